@@ -1,0 +1,34 @@
+"""What goes into the reader and what comes out."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import numpy as np
+
+
+@dataclass(frozen=True)
+class Recording:
+    """One series, oldest first."""
+
+    name: str
+    times: np.ndarray  # float64 epoch seconds, strictly increasing
+    values: np.ndarray  # float64, finite
+    group: str | None = None  # the file's stem, when the file holds several series
+    skipped: int = 0  # rows left out as missing or duplicate
+
+
+@dataclass(frozen=True)
+class FileFormat:
+    """Settles what a file leaves open. Each field is the command-line option of the same name."""
+
+    time_column: str | None = None
+    value_column: str | None = None
+    series_column: str | None = None
+    date_order: str | None = None  # "dmy" or "mdy"
+    decimal: str | None = None  # "." or ","
+    encoding: str | None = None
+    time_unit: str | None = None  # "s", "ms", "us", "ns" or "excel"
+    every: float | None = None  # seconds between rows, for a file with no times
