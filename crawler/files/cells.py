@@ -1,0 +1,61 @@
+"""Cells of text, what they look like, and where in the file they stand."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from crawler.errors import InputError
+
+MISSING = frozenset(
+    {"", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "..", "?", "\\n", "missing", "none", "null"}
+    | {"na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "inf", "+inf", "-inf", "infinity", "-infinity"}
+    | {"#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+)
+CLOCK = r"\d\d?:\d\d"
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+_KINDS = re.compile(
+    r"(?P<epoch>\d{9,19}(?:[.,]\d+)?$)"
+    r"|(?P<date>\d{4}(?:[-/年]\d|-?q\d|\.\d\d?\.\d\d?(?!\d)|\d{4}t\d)|\d\d?[-/]\d\d"
+    r"|\d\d?[-/.]\d\d?[-/.]\d\d"
+    rf"|(?:[a-z]{{3,9}},? )?(?:\d\d?\.?[- ])?{_MONTH}[- ]\d\d?)"
+    rf"|(?P<clock>{CLOCK})"
+    r"|(?P<number>[-+\u2212($€£¥ ]{0,4}[.,]?\d[\d.,'\u2019\s]*(?:e[-+]?\d+)?[-)%$€£¥\s]{0,4}$)",
+    re.IGNORECASE,
+)
+
+
+def is_missing(cell: str) -> bool:
+    return cell.strip().lower() in MISSING
+
+
+def kind_of(cell: str) -> str:
+    """One of epoch, date, clock, number, text and missing. A first impression, which parsing then checks."""
+    if match := _KINDS.match(cell.strip()[:64]):
+        return str(match.lastgroup)
+    return "missing" if is_missing(cell) else "text"
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str  # "" where the file gives none
+    position: int  # counted from 1
+    cells: list[str]
+    places: Sequence[int]
+    place_word: str = "line"
+
+    @property
+    def label(self) -> str:
+        """What a user types to pick this column."""
+        return repr(self.name[:40]) if self.name else str(self.position)
+
+    def locate(self, row: int) -> str:
+        return f"{self.place_word} {self.places[row]}"
+
+    def error(self, row: int, problem: str) -> InputError:
+        return InputError(f"{self.locate(row)}, column {self.label}: {self.cells[row][:60]!r} {problem}")
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: list[Column]
+    separator: str = ","
