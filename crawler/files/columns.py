@@ -34,7 +34,7 @@ def count_known_names(row: list[str], format: FileFormat) -> int:
     chosen = {
         _plain(name) for name in (format.time_column, format.value_column) if name and not name.isdigit()
     }
-    return len((_TIME_NAMES | _VALUE_NAMES | _SERIES_NAMES | chosen).intersection(map(_plain, row)) - {""})
+    return len((_TIME_NAMES | _VALUE_NAMES | chosen).intersection(map(_plain, row)) - {""})
 
 
 def column_kind(column: Column) -> str:
@@ -128,7 +128,8 @@ def assign_roles(table: Table, format: FileFormat) -> Roles:
         time = replace(time, cells=[f"{a.strip()} {b}" for a, b in zip(time.cells, clock.cells, strict=True)])
     if value is None:
         numeric = free("number", "epoch")
-        measured = [column for column in numeric if not _counts_rows(column)]
+        has_header = any(column.name for column in table.columns)
+        measured = [column for column in numeric if not (has_header and _counts_rows(column))]
         if not numeric:
             raise InputError(
                 f"{table.columns[0].locate(0)}: found no values in column {list_columns(table.columns)}. "

@@ -39,6 +39,8 @@ def split_series(table: Table, stem: str, format: FileFormat) -> list[Recording]
     rows = _in_order(rows, codes, times)
     rows = rows[np.append(~_repeats(rows, codes, times), True)]
     parts = np.split(rows, np.flatnonzero(np.diff(codes[rows])) + 1)
+    if roles.series and not format.series_column:
+        _check_spelling(roles.series[0], [names[codes[part[0]]] for part in parts], parts, times)
     totals = np.bincount(codes)
     panel = len(set(names) - {""}) > 1
     recordings = [
@@ -70,6 +72,19 @@ def _tidy(name: str) -> str:
     """Names that look alike are one name, and none can steer a terminal."""
     words = " ".join(unicodedata.normalize("NFC", name).split())
     return words if words.isprintable() else "".join(c for c in words if unicodedata.category(c) != "Cc")
+
+
+def _check_spelling(column: Column, names: list[str], parts: list[np.ndarray], times: np.ndarray) -> None:
+    """'north' and 'North' with no time in common are more likely a slip than two series."""
+    seen: dict[str, np.ndarray] = {}
+    for name, rows in zip(names, parts, strict=True):
+        other = seen.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), rows)
+        if other is not rows and not np.isin(times[rows], times[other]).any():
+            raise column.error(
+                rows[0],
+                f"is nearly the name on {column.locate(other[0])}, {column.cells[other[0]][:60]!r}. "
+                f"Spell them alike, or give --series-column {column.label} to keep them apart.",
+            )
 
 
 def _space_evenly(codes: np.ndarray, every: float) -> np.ndarray:
@@ -107,7 +122,7 @@ def _find_series(
         steps = np.abs(np.diff(values[ordered] / 2))
         clashes = np.flatnonzero(_repeats(ordered, keys, times) & (steps > 0))
         within = steps[np.diff(keys[ordered]) == 0]
-        return ordered[clashes[:, None] + [0, 1]], float((within / len(rows)).sum())
+        return np.column_stack([ordered[clashes], ordered[clashes + 1]]), float((within / len(rows)).sum())
 
     clashes, roughness = measure(codes)
     mixed = len(clashes) > _TOLERATED_CLASHES * len(rows)

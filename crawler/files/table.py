@@ -144,7 +144,10 @@ def _choose_separator(lines: list[str], format: FileFormat) -> tuple[str, list[_
                 before = reader.line_num
         except csv.Error:
             continue
-        score = weight * sum((alone or len(kinds) > 1) and _has_data(kinds) for _, _, kinds in rows)
+        score = weight * sum(
+            kinds in (("number",), ("epoch",)) if alone else len(kinds) > 1 and _has_data(kinds)
+            for _, _, kinds in rows
+        )
         if score > best[0]:
             best = (score, separator, rows)
     if not best[0]:
@@ -167,16 +170,17 @@ def _find_start(head: list[_HeadRow], format: FileFormat) -> tuple[list[str], in
         return not shared.isdisjoint(_TIME_KINDS) if timed else "number" in shared and "text" not in kinds
 
     first = next(index for index, (_, _, kinds) in enumerate(head) if kinds == usual)
-    titles = [
-        (count_known_names(row, format), kinds.count("text"), -index)
-        for index, (_, row, kinds) in enumerate(head[:first])
-        if kinds.count("text") >= min(2, len(usual)) or count_known_names(row, format)
-        if _TIME_KINDS.isdisjoint(kinds) and (count_known_names(row, format) or not _has_data(kinds))
-    ]
+    filled = len(usual) - usual.count("missing")
+    titles = []  # The header names (nearly) every column, uses familiar names, and stands above any units.
+    for index, (_, row, kinds) in enumerate(head[:first]):
+        known, words = count_known_names(row, format), kinds.count("text")
+        worded = words >= min(2, filled) or kinds == ("missing", "text")  # pandas and R name no index.
+        if _TIME_KINDS.isdisjoint(kinds) and (known or (worded and not _has_data(kinds))):
+            titles.append((len(row) >= filled and words >= filled - 1, known, words, -index))
     if not titles:
         start = next(before for before, _, kinds in head if kinds == usual or resembles_data(kinds))
         return [], len(usual), start
-    index = -max(titles)[2]
+    index = -max(titles)[-1]
     start = next(before for before, _, kinds in head[index + 1 :] if _has_data(kinds))
     for before, row, kinds in head[:index]:
         if timed and resembles_data(kinds) and "text" not in kinds:

@@ -134,9 +134,9 @@ def _from_dates(column: Column, order: str | None) -> np.ndarray:
             break
         seconds[pending] = _to_seconds(cells[pending], pattern)
         if "%y" in pattern and (late := seconds[pending] >= _YEAR_2050).any():
-            raise column.error(pending[late.argmax()], "may be in either century. Write the year in full.")
+            raise column.error(int(pending[late][0]), "may be in either century. Write the year in full.")
         pending = pending[np.isnan(seconds[pending])]
-    for row in np.flatnonzero(np.isnan(seconds)):
+    for row in np.flatnonzero(np.isnan(seconds)).tolist():
         if not is_missing(cells[row]):
             hint = f" in {order} order (--date-order)" if order else ""
             raise column.error(

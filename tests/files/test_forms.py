@@ -46,6 +46,8 @@ FORMS = {
     "title": "Report for 2024\n\n" + CLEAN,
     "padded title": "Report,\n,\n" + CLEAN,
     "metadata": "Exported,2024-05-01\nRows,4\nUnit,kW\n\n" + CLEAN,
+    "worded metadata": "Symbol,ABC\nSource,Feed\n" + save(("Date", "Close")),
+    "aligned": "".join(f"  {t:<14.0f}{v:<14}\n" for t, v in zip(TIMES, VALUES, strict=True)),
     "comments": "# made 2024-05-01, by hand\n" + CLEAN.replace(ROWS[1], "# pause\n" + ROWS[1]),
     "sep line": "sep=;\n" + save(delimiter=";"),
     "units row": HEADER + "s,kW\n" + "".join(ROWS),

@@ -41,6 +41,7 @@ T = 1_700_000_000
         ("load\n3,5\n4,5\n", "--every", {"every": 60, "decimal": ","}, (0, 3.5)),
         (f"t,v\n{T},1\n{T},2\n", "line 3.*line 2.*--series-column none", {"series_column": "none"}, (T, 2)),
         (f"t,n,value\n{T},7,1\n{T},8,2\n", "'n'.*--series-column", {"series_column": "n"}, (T, 1)),
+        (f"stream,t,v\nA,{T},1\na,{T + 1},2\n", "line 3.*line 2", {"series_column": "stream"}, (T, 1)),
         (f"Время;Мощность\n{T};1\n".encode("cp1251"), "--encoding", {"encoding": "cp1251"}, (T, 1)),
     ],
 )
@@ -72,6 +73,7 @@ def test_the_option_in_the_message_settles_it(read, content, message, options, f
         ("date,v\n2024-02-28 10:00 CST,1\n", "line 2.*not a date"),
         ("date,v\n13/01/55,1\n14/01/55,1\n", "line 2.*century"),
         (f"series,time,value\na,{T},1\n,{T + 1},2\n", "line 3.*names no series"),
+        ("date,load,flag\n2024-01-01,12 kW,1\n", "'load'.*--value-column"),
         (b"PK\x03\x04rest", "workbook"),
         ("[]", "no rows"),
         ('{"a": 1}', "pairs"),

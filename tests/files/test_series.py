@@ -103,3 +103,7 @@ def test_the_benchmark_data_reads_exactly():
 def test_a_series_called_total_is_not_a_footer(read):
     recordings = read("series,year,value\na,2001,1\nTotal,2001,2\nTotal,,3\n")
     assert {r.name: r.values.tolist() for r in recordings} == {"a": [1], "Total": [2]}
+
+
+def test_a_row_index_is_not_the_value(read):
+    assert read('"","x"\n"1",5\n"2",6\n', every=60)[0].values.tolist() == [5, 6]
