@@ -1,0 +1,1 @@
+"""A daemon that forecasts live streams on a microprediction exchange."""

@@ -1,0 +1,7 @@
+"""The plugin contract, the distribution type and the built-in strategies. Numerics only."""
+
+from strategies.contract import Series, Strategy, StrategyOptions
+from strategies.distribution import LEVELS, Distribution
+from strategies.point import PointStrategy
+
+__all__ = ["LEVELS", "Distribution", "PointStrategy", "Series", "Strategy", "StrategyOptions"]

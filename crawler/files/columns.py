@@ -31,9 +31,7 @@ def _plain(name: str) -> str:
 
 
 def count_known_names(row: list[str], format: FileFormat) -> int:
-    chosen = {
-        _plain(name) for name in (format.time_column, format.value_column) if name and not name.isdigit()
-    }
+    chosen = {_plain(name) for name in (format.time_column, format.value_column) if name and not name.isdigit()}
     return len((_TIME_NAMES | _VALUE_NAMES | chosen).intersection(map(_plain, row)) - {""})
 
 

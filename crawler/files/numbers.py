@@ -32,9 +32,7 @@ def parse_numbers(column: Column, decimal: str | None, separator: str) -> np.nda
     text = "\n".join(["nan" if is_missing(cell) else cell.strip() for cell in column.cells])
     cells = text.translate(_TYPOGRAPHY).split("\n")
     if len(cells) != len(column.cells):
-        raise column.error(
-            next(i for i, cell in enumerate(column.cells) if "\n" in cell.strip()), "is not a number."
-        )
+        raise column.error(next(i for i, cell in enumerate(column.cells) if "\n" in cell.strip()), "is not a number.")
     if _DRESS.search(text):
         cells = _undress(column, cells)
     mark = decimal or _find_decimal(column, cells, point_is_decimal)
@@ -85,7 +83,5 @@ def _find_decimal(column: Column, cells: list[str], point_is_decimal: bool) -> s
     if comma is None:
         for row, cell in enumerate(cells):
             if "," in cell or ("." in cell and not point_is_decimal):
-                raise column.error(
-                    row, "may hold decimals or thousands. Give --decimal '.' or --decimal ','."
-                )
+                raise column.error(row, "may hold decimals or thousands. Give --decimal '.' or --decimal ','.")
     return "."

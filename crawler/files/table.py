@@ -66,9 +66,7 @@ def _read_text(path: Path, encoding: str | None) -> str:
             raise InputError(f"this is {what}. Give the data as a plain CSV file.")
     try:
         decoded = (
-            raw.decode(encoding)
-            if encoding
-            else charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS).best()
+            raw.decode(encoding) if encoding else charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS).best()
         )
     except (LookupError, ValueError) as error:
         raise InputError(f"--encoding {encoding} does not fit: {error}.") from None
@@ -98,9 +96,7 @@ def _read_pairs(text: str) -> Table:
                 raise InputError(f"item {number} holds something other than numbers. {expected}.")
             cells.append(cell or "")
     places = range(1, len(rows) + 1)
-    return Table(
-        [Column("time", 1, cells[::2], places, "item"), Column("value", 2, cells[1::2], places, "item")]
-    )
+    return Table([Column("time", 1, cells[::2], places, "item"), Column("value", 2, cells[1::2], places, "item")])
 
 
 def _read_delimited(data: bytes, format: FileFormat) -> Table:
@@ -145,8 +141,7 @@ def _choose_separator(lines: list[str], format: FileFormat) -> tuple[str, list[_
         except csv.Error:
             continue
         score = weight * sum(
-            kinds in (("number",), ("epoch",)) if alone else len(kinds) > 1 and _has_data(kinds)
-            for _, _, kinds in rows
+            kinds in (("number",), ("epoch",)) if alone else len(kinds) > 1 and _has_data(kinds) for _, _, kinds in rows
         )
         if score > best[0]:
             best = (score, separator, rows)
@@ -213,9 +208,7 @@ def _read_rows(
             numbers.append(start + reader.line_num)
     except csv.Error as error:
         line = (numbers[-1] if numbers else start) + 1
-        raise InputError(
-            f"line {line}: a quotation mark is out of place or never closed ({error})."
-        ) from None
+        raise InputError(f"line {line}: a quotation mark is out of place or never closed ({error}).") from None
     return cells, numbers
 
 

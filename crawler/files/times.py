@@ -156,9 +156,7 @@ def _find_order(column: Column, cells: np.ndarray) -> str:
     ask = "Give --date-order dmy or --date-order mdy"
     if day_first and month_first:
         other = column.locate(min(day_first))
-        raise column.error(
-            min(month_first), f"has the month first, but {other} has the day first. Use one order."
-        )
+        raise column.error(min(month_first), f"has the month first, but {other} has the day first. Use one order.")
     starts, ends = ({date[part] for date in dates.values()} for part in (1, 4))
     if len(dates[first][4]) == 2 and len(ends) > len(starts) and not month_first:
         raise column.error(first, f"may begin or end with the year. {ask}, or write the year in full.")

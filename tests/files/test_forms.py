@@ -9,9 +9,7 @@ from datetime import UTC, datetime, timedelta, timezone
 import numpy as np
 import pytest
 
-STAMPS = [
-    datetime(2024, *parts, tzinfo=UTC) for parts in [(1, 2), (1, 13, 9, 30), (2, 3, 17, 5), (11, 4, 12)]
-]
+STAMPS = [datetime(2024, *parts, tzinfo=UTC) for parts in [(1, 2), (1, 13, 9, 30), (2, 3, 17, 5), (11, 4, 12)]]
 TIMES = [stamp.timestamp() for stamp in STAMPS]
 VALUES = [1234.5, -0.25, 1300.0, 1234567.125]
 
@@ -79,9 +77,7 @@ FORMS = {
     "epoch exponent": save(time=lambda t: f"{t.timestamp():.18e}"),
     "day numbers": save(("Date", "value"), time=lambda t: t.timestamp() / 86400 + 25569),
     "offsets": save(time=lambda t: t.astimezone(timezone(timedelta(hours=t.month - 5))).isoformat()),
-    "date and clock": dated(
-        "%d/%m/%Y %H:%M", header=("Date", "Time", "kW"), row=lambda i, t, v: (*t.split(), v)
-    ),
+    "date and clock": dated("%d/%m/%Y %H:%M", header=("Date", "Time", "kW"), row=lambda i, t, v: (*t.split(), v)),
     "midnight left out": dated("%m/%d/%Y %H:%M").replace(" 00:00", ""),
     **{
         pattern: dated(pattern)

@@ -149,9 +149,7 @@ def mutate(rng):
     data = bytearray(rng.choice(SEEDS).encode())
     for _ in range(rng.randint(1, 4)):
         at = rng.randrange(len(data) + 1)
-        scrap = rng.choice(
-            [rng.choice(SCRAPS).encode()] * 6 + [b"", rng.randbytes(2), data[rng.randint(0, at) : at]]
-        )
+        scrap = rng.choice([rng.choice(SCRAPS).encode()] * 6 + [b"", rng.randbytes(2), data[rng.randint(0, at) : at]])
         data[at : at + rng.choice([0, 1, 1, 3, 12])] = scrap
     return bytes(data) if rng.random() < 0.95 else rng.randbytes(rng.randrange(200))
 

@@ -38,9 +38,7 @@ def test_two_columns_can_name_a_series(read):
 
 
 def test_sensors_that_take_turns_do_not_pass_as_one(read):
-    text = "room,time,value\n" + "".join(
-        f"{'ab'[i % 2]},{T + i},{100 * (i % 2) + i % 3}\n" for i in range(40)
-    )
+    text = "room,time,value\n" + "".join(f"{'ab'[i % 2]},{T + i},{100 * (i % 2) + i % 3}\n" for i in range(40))
     with pytest.raises(InputError, match=r"'room'.*--series-column"):
         read(text)
     assert len(read(text, series_column="room")) == 2
@@ -91,12 +89,8 @@ def test_the_import_is_light():
 def test_the_benchmark_data_reads_exactly():
     for path in [*SHARED.glob("streams/*.csv"), *SHARED.glob("panels/*.csv")]:
         rows = csv.DictReader(path.read_text().splitlines())
-        expected = sorted(
-            (row.get("series", path.stem), float(row["time"]), float(row["value"])) for row in rows
-        )
-        found = [
-            (r.name, t, v) for r in read_recordings([path]) for t, v in zip(r.times, r.values, strict=True)
-        ]
+        expected = sorted((row.get("series", path.stem), float(row["time"]), float(row["value"])) for row in rows)
+        found = [(r.name, t, v) for r in read_recordings([path]) for t, v in zip(r.times, r.values, strict=True)]
         assert found == expected
 
 

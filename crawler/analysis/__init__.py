@@ -1,0 +1,1 @@
+"""Looking back: status, backtests and scores."""

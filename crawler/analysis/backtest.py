@@ -1,0 +1,108 @@
+"""Plays recorded streams on all cores, and sums up."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from joblib import Parallel, delayed, effective_n_jobs
+
+from crawler.analysis.match import MatchResult, play_match
+from crawler.analysis.scorekeeper import HorizonResult
+from crawler.analysis.scores import INTERVALS
+from crawler.errors import InputError
+from crawler.exchange.feeds.replay import Track, tracks_of
+from crawler.exchange.settings import ExchangeSettings
+from crawler.files import Recording
+from crawler.play.context import Plan
+
+ROWS_WORTH_A_PROCESS = 3000
+
+
+def backtest(
+    recordings: Sequence[Recording],
+    plan: Plan,
+    settings: ExchangeSettings,
+    *,
+    together: bool = False,
+    scenarios_out: Path | None = None,
+    jobs: int = -1,
+    advance: Callable[[int], None] = lambda rows: None,
+) -> dict[str, Any]:
+    """Each file is a group with a bankroll of its own, unless `together`. `advance` is told of rows played."""
+    groups: dict[object, list[Track]] = {}
+    files: dict[str, Path] = {}
+    for recording, track in zip(recordings, tracks_of(recordings), strict=True):
+        groups.setdefault(together or recording.group or (track.name,), []).append(track)
+        if scenarios_out is not None:
+            files[track.name] = _scenario_file(scenarios_out, recording, track)
+    ordered = sorted(groups.values(), key=_rows, reverse=True)
+    tasks = [(tracks, plan, settings, {t.name: files[t.name] for t in tracks if files}) for tracks in ordered]
+    if sum(map(_rows, ordered[1:])) < ROWS_WORTH_A_PROCESS or effective_n_jobs(jobs) == 1:
+        results = [play_match(*task, on_row=lambda: advance(1)) for task in tasks]
+    else:
+        results = []
+        played = Parallel(jobs, return_as="generator")(delayed(play_match)(*task) for task in tasks)
+        for tracks, result in zip(ordered, played, strict=True):
+            results.append(result)
+            advance(_rows(tracks))
+    return _summary(settings, results)
+
+
+def _rows(tracks: list[Track]) -> int:
+    return sum(len(track.times) for track in tracks)
+
+
+def _scenario_file(folder: Path, recording: Recording, track: Track) -> Path:
+    """Named like the file that the stream came from; a panel's ids are not trusted as file names."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror}.") from None
+    plain = recording.group is None and "/" not in recording.name
+    return folder / f"{recording.name if plain else track.name.removesuffix('.json')}.npz"
+
+
+def _summary(settings: ExchangeSettings, results: list[MatchResult]) -> dict[str, Any]:
+    horizons = sorted((each for result in results for each in result.horizons), key=lambda h: (h.stream, h.delay))
+    if not horizons:
+        raise InputError("No stream was played: the configuration's `streams` section rules them all out.")
+    balances: dict[str, float] = {}
+    for result in results:
+        for name, balance in result.balances.items():
+            balances[name] = balances.get(name, 0.0) + balance
+    faults: Counter[tuple[str, str]] = sum((result.faults for result in results), Counter())
+    delays = sorted({horizon.delay for horizon in horizons})
+    return {
+        "rules": settings.rules,
+        "streams": len({horizon.stream for horizon in horizons}),
+        "balances": dict(sorted(balances.items(), key=lambda item: -item[1])),
+        "delays": [{"delay": delay, **_pooled([h for h in horizons if h.delay == delay])} for delay in delays],
+        "horizons": [dataclasses.asdict(horizon) for horizon in horizons],
+        "faults": [{"event": event, "reason": reason, "count": count} for (event, reason), count in faults.items()],
+    }
+
+
+def _pooled(horizons: list[HorizonResult]) -> dict[str, Any]:
+    scored = [horizon for horizon in horizons if horizon.scored]
+    counts = [horizon.scored for horizon in scored]
+    ratios = [horizon.crps / horizon.naive_error for horizon in scored if horizon.naive_error and horizon.crps]
+    errors = np.array([horizon.winnings_error for horizon in scored])
+    weights: dict[str, float] = {}
+    for horizon in horizons:
+        for name, weight in horizon.weights.items():
+            weights[name] = weights.get(name, 0.0) + weight / len(horizons)
+    return {
+        "scored": sum(counts),
+        "crps_over_naive": float(np.exp(np.log(ratios).mean())) if ratios else np.nan,
+        "coverage": {
+            width: float(np.average([h.coverage[width] for h in scored], weights=counts)) if scored else np.nan
+            for width in INTERVALS
+        },
+        "settlements": sum(horizon.settlements for horizon in horizons),
+        "winnings": sum(horizon.winnings for horizon in horizons),
+        "winnings_error": float(np.sqrt(np.nansum(errors**2))) if np.isfinite(errors).any() else np.nan,
+        "weights": weights,
+    }

@@ -1,0 +1,123 @@
+import math
+from pathlib import Path
+from typing import Any
+
+import click
+
+from crawler.cli._options import (
+    PATH,
+    config_option,
+    delays_option,
+    file_options,
+    json_option,
+    print_json,
+    say_compiling,
+    with_exchange,
+)
+from crawler.cli._tables import print_table
+from crawler.files import FileFormat, read_recordings
+
+
+@click.command()
+@click.argument("paths", type=PATH, nargs=-1, required=True)
+@config_option
+@click.option("--rules", type=click.Choice(["nearest", "classic"]), help="[default: nearest]")
+@click.option("--rivals", metavar="LIST|none", help="From baseline and official.  [default: baseline]")
+@delays_option
+@click.option("--together", is_flag=True, help="Play all the files as one group, with one bankroll.")
+@click.option("--scenarios-out", type=PATH, help="Write each stream's scenarios to STREAM.npz in this folder.")
+@click.option("--jobs", type=click.IntRange(1), help="Processes to use.  [default: one for each core]")
+@json_option
+@file_options
+def command(
+    paths: tuple[Path, ...],
+    config_path: Path | None,
+    rules: str | None,
+    rivals: str | None,
+    delays: list[str] | None,
+    together: bool,
+    scenarios_out: Path | None,
+    jobs: int | None,
+    as_json: bool,
+    file_format: FileFormat,
+) -> None:
+    """Play recorded streams on a virtual clock, and score the forecasts."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from crawler.analysis.backtest import backtest
+    from crawler.config import load_config
+    from crawler.forecasting.warm_up import warm_up
+
+    config = load_config(config_path)
+    if rivals is None and "rivals" not in config.exchange.model_fields_set:
+        rivals = "baseline"  # the official sampler would take forty times longer than all the rest
+    chosen = None if rivals is None else [name for name in rivals.replace(",", " ").split() if name != "none"]
+    settings = with_exchange(config.exchange, rules=rules, rivals=chosen, delays=delays)
+    recordings = read_recordings(paths, file_format)
+    warm_up(settings.terms(), say_compiling)
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+        bar = progress.add_task("Playing", total=sum(len(recording.times) for recording in recordings))
+        result = backtest(
+            recordings,
+            config.plan(),
+            settings,
+            together=together,
+            scenarios_out=scenarios_out,
+            jobs=jobs or -1,
+            advance=lambda rows: progress.advance(bar, rows),
+        )
+    if as_json:
+        print_json(result)
+    else:
+        _show(result)
+
+
+def _show(result: dict[str, Any]) -> None:
+    shared = ["inside 50/90/98%", "winnings", "weights"]
+    print_table(
+        "By stream and delay (± is one standard error)",
+        ["stream", "delay", "scored", "CRPS", "last value's", *shared],
+        [
+            (
+                row["stream"],
+                row["delay"],
+                row["scored"],
+                _with_error(row, "crps", ".4g"),
+                _naive(row),
+                *_shared(row),
+            )
+            for row in result["horizons"]
+        ],
+    )
+    print_table(
+        f"By delay, over {result['streams']} streams",
+        ["delay", "scored", "CRPS over last value's", *shared],
+        [(row["delay"], row["scored"], round(row["crps_over_naive"], 3), *_shared(row)) for row in result["delays"]],
+    )
+    balances = [(name, f"{balance:+.1f}") for name, balance in result["balances"].items()]
+    print_table(f"Under {result['rules']} rules", ["player", "balance"], balances)
+    if result["faults"]:
+        print_table("Faults", ["event", "reason", "count"], [row.values() for row in result["faults"]], words=2)
+
+
+def _naive(row: dict[str, Any]) -> str | None:
+    return f"{row['naive_error']:.4g}" if row["scored"] else None
+
+
+def _shared(row: dict[str, Any]) -> tuple[str | None, ...]:
+    inside = "/".join(f"{100 * share:.0f}" for share in row["coverage"].values()) if row["scored"] else None
+    weights = sorted(row["weights"].items(), key=lambda item: -item[1])
+    return (
+        inside,
+        _with_error(row, "winnings", "+.1f") if row["settlements"] else None,
+        ", ".join(f"{name} {weight:.0%}" for name, weight in weights),
+    )
+
+
+def _with_error(row: dict[str, Any], key: str, style: str) -> str | None:
+    value, error = row[key], row[f"{key}_error"]
+    if math.isnan(value):
+        return None
+    return f"{value:{style}}" + ("" if math.isnan(error) else f" ± {float(f'{error:.2g}'):g}")

@@ -1,0 +1,6 @@
+"""The YAML configuration. Each room of the program declares its own section."""
+
+from crawler.config.loading import load_config
+from crawler.config.model import Config
+
+__all__ = ["Config", "load_config"]

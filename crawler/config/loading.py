@@ -1,0 +1,85 @@
+"""Reads a YAML file into a configuration."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from crawler.config.complaints import explain
+from crawler.config.model import Config
+from crawler.errors import InputError
+
+LARGEST_FILE = 1_000_000
+DEEPEST_NESTING = 32
+MOST_VALUES = 100_000
+"""With aliases spelled out."""
+
+
+def load_config(path: Path | None) -> Config:
+    """The defaults if there is no file. Raises InputError, with a line for each mistake."""
+    if path is None:
+        return Config()
+    document = _parse(path)
+    try:
+        return Config.model_validate(_plain(document), context={"folder": path.resolve().parent})
+    except ValidationError as error:
+        raise InputError("\n".join(explain(path, document, error))) from None
+
+
+def _parse(path: Path) -> Any:
+    try:
+        with path.open("rb") as file:
+            content = file.read(LARGEST_FILE + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(content) > LARGEST_FILE:
+        raise InputError(f"{path} is over the limit of {LARGEST_FILE:,} bytes for a configuration.")
+    try:
+        _check_size(path, content)
+        document = YAML().load(content)
+    except MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        problem = str(error.problem).split(" with value ")[0]
+        hint = "indent with spaces, not tabs" if "\\t" in problem else "check indents, colons and quotes"
+        if "alias" in f"{error.context} {problem}":
+            hint = "put a pattern that begins with * in quotes"
+        elif "duplicate key" in problem:
+            hint = "keep one of the two"
+        raise InputError(f"{path}:{mark.line + 1}: {problem}; {hint}") from None
+    except YAMLError as error:
+        reason = getattr(error, "reason", "it is not YAML")
+        raise InputError(f"Cannot read {path}: {reason}. Save it as UTF-8 text.") from None
+    except (ValueError, TypeError, LookupError) as error:
+        raise InputError(f"{path}: a value cannot be read ({type(error).__name__}); put it in quotes") from None
+    return {} if document is None else document
+
+
+def _check_size(path: Path, content: bytes) -> None:
+    """Walk the parser's events, which builds nothing, so that a bomb of aliases is refused unopened."""
+    open_nodes: list[tuple[str | None, int]] = []
+    anchors: dict[str | None, int] = {}
+    values = 0
+    for event in YAML().parse(content):
+        if isinstance(event, events.CollectionStartEvent):
+            open_nodes.append((event.anchor, values))
+            anchors[event.anchor] = MOST_VALUES  # until it is closed: an alias inside it would never end
+        elif isinstance(event, events.CollectionEndEvent):
+            anchor, values_before = open_nodes.pop()
+            anchors[anchor] = values - values_before
+        values += anchors.get(event.anchor, 1) if isinstance(event, events.AliasEvent) else 1
+        if len(open_nodes) > DEEPEST_NESTING or values > MOST_VALUES:
+            raise InputError(
+                f"{path}:{event.start_mark.line + 1}: over the limit of {DEEPEST_NESTING} levels of nesting "
+                f"or {MOST_VALUES:,} values, counting what aliases stand for"
+            )
+
+
+def _plain(node: Any, depth: int = 0) -> Any:
+    """Ordinary dicts and lists. A key left without a value, as when all below it is commented out, is unset."""
+    if depth > 2 * DEEPEST_NESTING:
+        raise InputError(f"Aliases nest the configuration deeper than {DEEPEST_NESTING} levels.")
+    if isinstance(node, dict):
+        return {key: _plain(value, depth + 1) for key, value in node.items() if value is not None}
+    return [_plain(item, depth + 1) for item in node] if isinstance(node, list) else node

@@ -1,0 +1,44 @@
+"""The whole configuration."""
+
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import Field
+
+from crawler.exchange.settings import ExchangeSettings
+from crawler.forecasting.settings import Assignment
+from crawler.play.settings import BankrollSettings, StreamSettings
+from crawler.runtime.settings import FilePath, Section
+
+if TYPE_CHECKING:
+    from crawler.play.context import Plan
+
+
+class LogSettings(Section):
+    """What is logged, and how."""
+
+    level: Literal["debug", "info", "warning", "error"] = Field("info", description="The least that is shown.")
+    format: Literal["auto", "console", "json"] = Field(
+        "auto", description="By default readable on a terminal, and JSON elsewhere."
+    )
+    summary_seconds: float = Field(30, ge=2, description="Time between summaries.")
+
+
+class Config(Section):
+    """A forecast-crawler configuration. Every key is optional."""
+
+    state_dir: FilePath | None = Field(None, description="Where the ledger, models and key are kept.")
+    key_file: FilePath | None = Field(None, description="A file that holds the write key.")
+    seed: int = Field(0, ge=0, lt=2**32, description="Seeds the strategies, and all chance in a backtest.")
+    exchange: ExchangeSettings = Field(default_factory=ExchangeSettings)
+    streams: StreamSettings = Field(default_factory=StreamSettings)
+    strategies: tuple[Assignment, ...] = Field(
+        (),
+        description="The first entry that matches a stream decides; other streams get the default ensemble.",
+    )
+    bankroll: BankrollSettings = Field(default_factory=BankrollSettings)
+    logging: LogSettings = Field(default_factory=LogSettings)
+
+    def plan(self) -> "Plan":
+        from crawler.play.context import Plan
+
+        return Plan(self.streams, self.strategies, self.bankroll, self.seed)

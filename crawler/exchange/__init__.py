@@ -1,0 +1,1 @@
+"""The interface that the crawler plays against, and the exchanges behind it."""

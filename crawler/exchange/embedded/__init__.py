@@ -1,0 +1,1 @@
+"""The exchange that the crawler brings with it."""

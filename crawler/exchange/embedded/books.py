@@ -1,0 +1,97 @@
+"""What the embedded exchange keeps: streams, pools of scenarios and accounts."""
+
+from array import array
+from collections import deque
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from crawler.exchange.interface import Earnings
+from crawler.game.names import Horizon
+from strategies.compiled import Floats
+
+
+class Entry(NamedTuple):
+    """A submission or, without scenarios, a cancellation."""
+
+    serial: int
+    code: str
+    live_at: float
+    scenarios: Floats | None
+
+
+@dataclass(slots=True)
+class Pool:
+    """The submissions for one horizon."""
+
+    horizon: Horizon
+    live: dict[str, Entry] = field(default_factory=dict)
+    quarantine: deque[Entry] = field(default_factory=deque)
+    newest: dict[str, Entry] = field(default_factory=dict)
+    """Each player's latest submission, live or not, unless they have cancelled since."""
+
+    def add(self, entry: Entry) -> None:
+        self.quarantine.append(entry)
+        if entry.scenarios is None:
+            self.newest.pop(entry.code, None)
+        else:
+            self.newest[entry.code] = entry
+
+    def promote(self, time: float) -> list[Entry]:
+        """Let out what has served its quarantine by `time`. Returns the entries that no longer matter."""
+        spent = []
+        while self.quarantine and self.quarantine[0].live_at <= time:
+            entry = self.quarantine.popleft()
+            if entry.code in self.live:
+                spent.append(self.live.pop(entry.code))
+            if entry.scenarios is None:
+                spent.append(entry)
+            else:
+                self.live[entry.code] = entry
+        return spent
+
+
+@dataclass(slots=True)
+class Stream:
+    name: str
+    owner: str
+    budget: float
+    touched: float
+    """When it last had a value, or its owner asked to keep it."""
+    pools: dict[int, Pool]
+    times: array = field(default_factory=lambda: array("d"))
+    values: array = field(default_factory=lambda: array("d"))
+
+    def newest_points(self, count: int) -> tuple[Floats, Floats]:
+        first = max(len(self.times) - count, 0)
+        return np.frombuffer(self.times[first:]), np.frombuffer(self.values[first:])
+
+
+@dataclass(slots=True)
+class Player:
+    code: str
+    name: str
+    house: bool = False
+    """The exchange's own players have endless credit, so that there is always someone to play."""
+    balance: float = 0.0
+    earnings: dict[Horizon, Earnings] = field(default_factory=dict)
+
+
+class Journal:
+    """Is told of every change to the books. This one forgets them; the store keeps them."""
+
+    def stream_changed(self, stream: Stream, new_points: int) -> None:
+        pass
+
+    def stream_removed(self, stream: Stream) -> None:
+        pass
+
+    def entry_added(self, horizon: Horizon, entry: Entry) -> None:
+        pass
+
+    def entries_spent(self, entries: list[Entry]) -> None:
+        pass
+
+    def player_changed(self, player: Player, horizon: Horizon | None = None) -> None:
+        pass

@@ -1,0 +1,180 @@
+"""The embedded exchange: publishing, quarantine, settlement and credit. Players are known by their codes."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from crawler.exchange.embedded.books import Entry, Journal, Player, Pool, Stream
+from crawler.exchange.interface import Crowd, Earnings, Refused
+from crawler.exchange.settings import ExchangeSettings
+from crawler.game.names import Horizon, is_valid_name
+from crawler.game.rules import LARGEST_VALUE
+from crawler.game.settlement import settle, with_classic_noise
+from crawler.runtime.clock import Clock
+from strategies.compiled import Floats
+
+LIFETIME_IN_GAPS = 10
+BANKRUPT_HORIZON_LIMIT = -1.0
+PROMOTION_SLACK = 600.0
+
+
+class Engine:
+    def __init__(self, settings: ExchangeSettings, clock: Clock, rng: np.random.Generator) -> None:
+        self.settings = settings
+        self.terms = settings.terms()
+        self.clock = clock
+        self.streams: dict[str, Stream] = {}
+        self.players: dict[str, Player] = {}
+        self.journal = Journal()
+        self.on_arrival: list[Callable[[Stream], None]] = []
+        self.last_serial = 0
+        self._rng = rng
+
+    def join(self, code: str, name: str, house: bool = False) -> Player:
+        if code not in self.players:
+            self.players[code] = Player(code, name, house)
+            self.journal.player_changed(self.players[code])
+        return self.players[code]
+
+    def open_stream(self, name: str, owner: str, budget: float = 1.0) -> Stream:
+        """The owner's stream of this name, created if need be."""
+        if name not in self.streams:
+            if not is_valid_name(name):
+                raise Refused("a stream's name is up to 200 of A-Z a-z 0-9 - _ . : and then .json")
+            pools = {delay: Pool(Horizon(name, delay)) for delay in self.terms.delays}
+            self.streams[name] = Stream(name, owner, budget, self.clock.now(), pools)
+            self.journal.stream_changed(self.streams[name], 0)
+        if self.streams[name].owner != owner:
+            raise Refused("the stream belongs to another key")
+        return self.streams[name]
+
+    def backfill(self, stream: Stream, times: Floats, values: Floats) -> None:
+        """Add history, which settles nothing. Points older than the stream's newest are left out."""
+        later = times > (stream.times[-1] if stream.times else -math.inf)
+        stream.times.extend(times[later][-self.settings.history :].tolist())
+        stream.values.extend(values[later][-self.settings.history :].tolist())
+        self._grown(stream, int(later.sum()))
+
+    def publish(self, stream: Stream, value: float, time: float | None = None) -> None:
+        """Add a point, by default stamped now, and settle every horizon against it."""
+        if not abs(value) <= LARGEST_VALUE:
+            raise Refused(f"a value must be a number no larger than {LARGEST_VALUE:g}")
+        time = self.clock.now() if time is None else time
+        if stream.times and time <= stream.times[-1]:
+            time = stream.times[-1] + 1e-4
+        for pool in stream.pools.values():
+            self.journal.entries_spent(pool.promote(time))
+            if len(pool.live) > 1:
+                self._settle(pool, value, stream.budget)
+        stream.times.append(time)
+        stream.values.append(value)
+        self._grown(stream, 1)
+
+    def submit(self, code: str, horizon: Horizon, scenarios: Floats) -> None:
+        pool = self.pool(horizon)
+        if scenarios.shape != (self.terms.scenarios,):
+            raise Refused(f"a submission is exactly {self.terms.scenarios} numbers")
+        ordered = np.sort(scenarios)
+        if not (ordered[0] >= -LARGEST_VALUE and ordered[-1] <= LARGEST_VALUE):
+            raise Refused(f"scenarios must be numbers no larger than {LARGEST_VALUE:g}")
+        player = self.players[code]
+        if self.is_bankrupt(player) and not _may_stay(player, horizon):
+            raise Refused("the key is bankrupt")
+        if self.terms.rules == "classic":
+            ordered = np.sort(with_classic_noise(ordered, self._rng))
+        self._enqueue(pool, code, ordered)
+
+    def cancel(self, code: str, horizon: Horizon) -> bool:
+        """Leave a horizon. Like a submission this takes the delay, so nobody can dodge what they foresee."""
+        pool = self.pool(horizon)
+        playing = code in pool.newest
+        if playing:
+            self._enqueue(pool, code, None)
+        return playing
+
+    def pool(self, horizon: Horizon) -> Pool:
+        if horizon.stream not in self.streams:
+            raise Refused("there is no such stream")
+        if horizon.delay not in self.terms.delays:
+            raise Refused(f"the delay must be one of {list(self.terms.delays)}")
+        return self.streams[horizon.stream].pools[horizon.delay]
+
+    def crowd(self, horizon: Horizon, values: Floats) -> Crowd | None:
+        submissions = [entry.scenarios for entry in self.pool(horizon).newest.values()]
+        if not submissions:
+            return None
+        below = sum(np.searchsorted(np.asarray(scenarios), values, side="right") for scenarios in submissions)
+        return Crowd(np.asarray(below) / (len(submissions) * self.terms.scenarios), len(submissions))
+
+    def leaderboard(self, stream: str | None = None, delay: int | None = None) -> list[tuple[Player, float]]:
+        """Players and their winnings, best first: overall, or on one stream, one delay or both."""
+        board = []
+        for player in self.players.values():
+            totals = [
+                earned.total
+                for horizon, earned in player.earnings.items()
+                if stream in (None, horizon.stream) and delay in (None, horizon.delay)
+            ]
+            if totals:
+                board.append((player, sum(totals)))
+        return sorted(board, key=lambda row: -row[1])
+
+    async def sweep(self) -> None:
+        """Drop streams that have lapsed, and take bankrupt players out of the horizons where they lose."""
+        now, lifetime = self.clock.now(), 3600 * self.settings.lifetime_hours
+        for stream in list(self.streams.values()):
+            if now - stream.touched > max(lifetime, LIFETIME_IN_GAPS * _mean_gap(stream)):
+                self.remove(stream)
+        for player in filter(self.is_bankrupt, self.players.values()):
+            for stream in self.streams.values():
+                for pool in stream.pools.values():
+                    if pool.horizon in player.earnings and not _may_stay(player, pool.horizon):
+                        self.cancel(player.code, pool.horizon)
+
+    def remove(self, stream: Stream) -> None:
+        del self.streams[stream.name]
+        self.journal.stream_removed(stream)
+
+    def is_bankrupt(self, player: Player) -> bool:
+        return not player.house and player.balance < -self.settings.credit
+
+    def _enqueue(self, pool: Pool, code: str, scenarios: Floats | None) -> None:
+        now = self.clock.now()
+        # Arrivals do the promoting; this only keeps the queue short on a stream that has none.
+        self.journal.entries_spent(pool.promote(now - PROMOTION_SLACK))
+        self.last_serial += 1
+        entry = Entry(self.last_serial, code, math.floor(now) + pool.horizon.delay, scenarios)
+        pool.add(entry)
+        self.journal.entry_added(pool.horizon, entry)
+
+    def _settle(self, pool: Pool, truth: float, budget: float) -> None:
+        scenarios = np.array([entry.scenarios for entry in pool.live.values()])
+        settlement = settle(self.terms.rules, scenarios, truth, self._rng)
+        assert settlement is not None
+        subsidy = budget * settlement.subsidy
+        for code, skill in zip(pool.live, settlement.skill.tolist(), strict=True):
+            player, payment = self.players[code], budget * skill + subsidy
+            before = player.earnings.get(pool.horizon) or Earnings()
+            player.earnings[pool.horizon] = Earnings(
+                before.total + payment, before.subsidy + subsidy, before.settlements + 1
+            )
+            player.balance += payment
+            self.journal.player_changed(player, pool.horizon)
+
+    def _grown(self, stream: Stream, new_points: int) -> None:
+        if not new_points:
+            return
+        del stream.times[: -self.settings.history], stream.values[: -self.settings.history]
+        stream.touched = self.clock.now()
+        self.journal.stream_changed(stream, new_points)
+        for listener in self.on_arrival:
+            listener(stream)
+
+
+def _may_stay(bankrupt: Player, horizon: Horizon) -> bool:
+    return horizon in bankrupt.earnings and bankrupt.earnings[horizon].total >= BANKRUPT_HORIZON_LIMIT
+
+
+def _mean_gap(stream: Stream) -> float:
+    return (stream.times[-1] - stream.times[0]) / (len(stream.times) - 1) if len(stream.times) > 1 else 0.0

@@ -1,0 +1,36 @@
+"""The embedded exchange with its own players, and the jobs that keep it going."""
+
+import numpy as np
+
+from crawler.exchange.embedded.baseline import Baseline
+from crawler.exchange.embedded.engine import Engine
+from crawler.exchange.embedded.official import OfficialRival
+from crawler.exchange.embedded.store import Store
+from crawler.exchange.settings import ExchangeSettings
+from crawler.runtime.clock import Clock
+from crawler.runtime.database import Database
+from crawler.runtime.jobs import Job
+from crawler.runtime.workers import Workers
+
+SWEEP_SECONDS = 60.0
+
+
+def open_house(
+    settings: ExchangeSettings,
+    clock: Clock,
+    rng: np.random.Generator,
+    workers: Workers,
+    database: Database | None = None,
+    pace: float = 1.0,
+) -> tuple[Engine, list[Job]]:
+    """The engine and its jobs. `pace` stretches the time between chores, for slow recorded streams."""
+    engine_rng, baseline_rng, official_rng = rng.spawn(3)
+    engine = Engine(settings, clock, engine_rng)
+    if database is not None:
+        Store(database, engine)
+    jobs = [Job("exchange_sweep", engine.sweep, SWEEP_SECONDS * pace)]
+    if "baseline" in settings.rivals:
+        Baseline(engine, baseline_rng)
+    if "official" in settings.rivals:
+        jobs.append(OfficialRival(engine, workers, official_rng).job())
+    return engine, jobs

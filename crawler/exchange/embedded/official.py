@@ -1,0 +1,82 @@
+"""The sampler of the official `microprediction` crawler, playing as a rival."""
+
+import contextlib
+import functools
+import io
+import random
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+
+from crawler.exchange.embedded.books import Stream
+from crawler.exchange.embedded.engine import Engine
+from crawler.exchange.interface import Refused
+from crawler.game.names import Horizon
+from crawler.runtime.jobs import Job
+from crawler.runtime.workers import Workers
+from strategies.compiled import Floats
+
+CODE, NAME = "official", "Official sampler"
+FEWEST_POINTS, MOST_POINTS = 25, 1000  # as the official crawler has them
+BATCH = 16
+SECONDS_FOR_A_BATCH = 60
+
+Request = tuple[str, Floats, Floats]
+
+
+class OfficialRival:
+    """It is slow, so it runs in a worker; when it falls behind, it skips to each stream's newest point."""
+
+    def __init__(self, engine: Engine, workers: Workers, rng: np.random.Generator) -> None:
+        self._engine, self._workers, self._rng = engine, workers, rng
+        self._waiting: dict[str, None] = {}
+        engine.join(CODE, NAME, house=True)
+        engine.on_arrival.append(self._note)
+
+    def job(self) -> Job:
+        return Job("official_rival", self._play, 0.25, due=lambda: -np.inf if self._waiting else np.inf)
+
+    def _note(self, stream: Stream) -> None:
+        if len(stream.times) >= FEWEST_POINTS:
+            self._waiting[stream.name] = None
+
+    async def _play(self) -> None:
+        requests: list[Request] = []
+        while self._waiting and len(requests) < BATCH:
+            del self._waiting[name := next(iter(self._waiting))]
+            if name in self._engine.streams:
+                requests.append((name, *self._engine.streams[name].newest_points(MOST_POINTS)))
+        if not requests:
+            return
+        terms, seed = self._engine.terms, int(self._rng.integers(2**32))
+        answers = await self._workers.run(
+            SECONDS_FOR_A_BATCH, _sample_all, requests, terms.delays, terms.scenarios, seed
+        )
+        for horizon, scenarios in answers:
+            # A rival that cannot play a stream sits it out.
+            with contextlib.suppress(Refused):
+                self._engine.submit(CODE, horizon, scenarios)
+
+
+def official_scenarios(name: str, times: Floats, values: Floats, delay: int, count: int) -> Floats:
+    """What the official crawler would submit. It draws on the global random generators."""
+    from microprediction import samplers
+    from scipy.stats import mode
+
+    # The package still expects the shape that SciPy returned before 1.11.
+    samplers.mode = functools.partial(mode, keepdims=True)
+    with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
+        scenarios = samplers.fox_sample(values[::-1].tolist(), times[::-1].tolist(), delay, count, name)
+    return np.array(scenarios, float)
+
+
+def _sample_all(requests: list[Request], delays: Sequence[int], count: int, seed: int) -> list[tuple[Horizon, Floats]]:
+    random.seed(seed)
+    np.random.seed(seed)
+    answers = []
+    for name, times, values in requests:
+        for delay in delays:
+            with contextlib.suppress(ArithmeticError, LookupError, ValueError):
+                answers.append((Horizon(name, delay), official_scenarios(name, times, values, delay, count)))
+    return answers

@@ -1,0 +1,128 @@
+"""Keeps the embedded exchange's books in the database."""
+
+import sqlite3
+from collections import Counter
+
+import numpy as np
+
+from crawler.exchange.embedded.books import Entry, Journal, Player, Stream
+from crawler.exchange.embedded.engine import Engine
+from crawler.exchange.interface import Earnings
+from crawler.game.names import Horizon
+from crawler.runtime.database import Database
+
+SCHEMA = """
+CREATE TABLE IF NOT EXISTS exchange_streams (
+    name TEXT PRIMARY KEY, owner TEXT NOT NULL, budget REAL NOT NULL) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS exchange_points (
+    stream TEXT, time REAL, value REAL NOT NULL, PRIMARY KEY (stream, time)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS exchange_entries (
+    serial INTEGER PRIMARY KEY, stream TEXT NOT NULL, delay INTEGER NOT NULL, code TEXT NOT NULL,
+    live_at REAL NOT NULL, scenarios BLOB);
+CREATE TABLE IF NOT EXISTS exchange_players (
+    code TEXT PRIMARY KEY, name TEXT NOT NULL, house INTEGER NOT NULL, balance REAL NOT NULL) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS exchange_earnings (
+    code TEXT, stream TEXT, delay INTEGER, total REAL NOT NULL, subsidy REAL NOT NULL,
+    settlements INTEGER NOT NULL, PRIMARY KEY (stream, delay, code)) WITHOUT ROWID;
+"""
+
+
+class Store(Journal):
+    """Loads the books into an empty engine, then gathers its changes for each save."""
+
+    def __init__(self, database: Database, engine: Engine) -> None:
+        self._engine = engine
+        self._new_points: Counter[str] = Counter()
+        self._removed_streams: set[str] = set()
+        self._added: dict[int, tuple[Horizon, Entry]] = {}
+        self._spent: list[int] = []
+        self._players: set[str] = set()
+        self._earnings: set[tuple[str, Horizon]] = set()
+        database.attach(self, SCHEMA)
+        self._load(database.connection)
+        engine.journal = self
+
+    def stream_changed(self, stream: Stream, new_points: int) -> None:
+        self._new_points[stream.name] += new_points
+
+    def stream_removed(self, stream: Stream) -> None:
+        self._new_points.pop(stream.name, None)
+        self._removed_streams.add(stream.name)
+        for pool in stream.pools.values():
+            self.entries_spent([*pool.live.values(), *pool.quarantine])
+
+    def entry_added(self, horizon: Horizon, entry: Entry) -> None:
+        self._added[entry.serial] = horizon, entry
+
+    def entries_spent(self, entries: list[Entry]) -> None:
+        for entry in entries:
+            if self._added.pop(entry.serial, None) is None:
+                self._spent.append(entry.serial)
+
+    def player_changed(self, player: Player, horizon: Horizon | None = None) -> None:
+        self._players.add(player.code)
+        if horizon is not None:
+            self._earnings.add((player.code, horizon))
+
+    def write(self, connection: sqlite3.Connection) -> None:
+        for name in self._removed_streams:
+            connection.execute("DELETE FROM exchange_streams WHERE name = ?", [name])
+            connection.execute("DELETE FROM exchange_points WHERE stream = ?", [name])
+        for name, count in self._new_points.items():
+            self._write_stream(connection, self._engine.streams[name], count)
+        connection.executemany("DELETE FROM exchange_entries WHERE serial = ?", zip(self._spent))
+        connection.executemany(
+            "INSERT INTO exchange_entries VALUES (?, ?, ?, ?, ?, ?)",
+            (
+                (serial, *horizon, code, live_at, None if scenarios is None else scenarios.tobytes())
+                for horizon, (serial, code, live_at, scenarios) in self._added.values()
+            ),
+        )
+        players = self._engine.players
+        connection.executemany(
+            "REPLACE INTO exchange_players VALUES (?, ?, ?, ?)",
+            ((code, players[code].name, players[code].house, players[code].balance) for code in self._players),
+        )
+        connection.executemany(
+            "REPLACE INTO exchange_earnings VALUES (?, ?, ?, ?, ?, ?)",
+            ((code, *horizon, *players[code].earnings[horizon]) for code, horizon in self._earnings),
+        )
+
+    def written(self) -> None:
+        for changes in (self._new_points, self._removed_streams, self._added):
+            changes.clear()
+        self._spent, self._players, self._earnings = [], set(), set()
+
+    @staticmethod
+    def _write_stream(connection: sqlite3.Connection, stream: Stream, new_points: int) -> None:
+        name, first = stream.name, max(len(stream.times) - new_points, 0)
+        connection.execute("REPLACE INTO exchange_streams VALUES (?, ?, ?)", [name, stream.owner, stream.budget])
+        connection.executemany(
+            "REPLACE INTO exchange_points VALUES (?, ?, ?)",
+            ((name, *point) for point in zip(stream.times[first:], stream.values[first:], strict=True)),
+        )
+        if stream.times:
+            connection.execute("DELETE FROM exchange_points WHERE stream = ? AND time < ?", [name, stream.times[0]])
+
+    def _load(self, connection: sqlite3.Connection) -> None:
+        engine = self._engine
+        for code, name, house, balance in connection.execute("SELECT * FROM exchange_players"):
+            engine.join(code, name, bool(house)).balance = balance
+        for code, name, delay, *totals in connection.execute("SELECT * FROM exchange_earnings"):
+            engine.players[code].earnings[Horizon(name, delay)] = Earnings(*totals)
+        for name, owner, budget in connection.execute("SELECT * FROM exchange_streams"):
+            # Time spent switched off does not count towards a stream's lapse.
+            stream = engine.open_stream(name, owner, budget)
+            query = "SELECT time, value FROM exchange_points WHERE stream = ? ORDER BY time"
+            for time, value in connection.execute(query, [name]):
+                stream.times.append(time)
+                stream.values.append(value)
+        query = "SELECT * FROM exchange_entries ORDER BY serial"
+        for serial, name, delay, code, live_at, blob in connection.execute(query):
+            engine.last_serial = serial
+            scenarios = None if blob is None else np.frombuffer(blob)
+            fits = scenarios is None or len(scenarios) == engine.terms.scenarios
+            if fits and delay in engine.terms.delays:
+                engine.streams[name].pools[delay].add(Entry(serial, code, live_at, scenarios))
+            else:
+                self._spent.append(serial)

@@ -1,0 +1,102 @@
+"""Streams that need no setting up: real data sets, games of chance and a three-body system."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from crawler.exchange.feeds.machine import MachineMetrics
+from crawler.exchange.feeds.publisher import Feed
+from crawler.exchange.settings import Demo
+from crawler.runtime.clock import Clock
+from strategies.compiled import Floats
+
+HISTORY = 300
+
+
+def demo_feeds(wanted: Iterable[Demo], clock: Clock, rng: np.random.Generator) -> list[Feed]:
+    feeds: list[Feed] = []
+    if "machine" in wanted:
+        feeds.append(MachineMetrics())
+    if "datasets" in wanted:
+        feeds += [Looped(name, values, clock) for name, values in _datasets().items()]
+    if "simulations" in wanted:
+        feeds += [
+            Chance("die.json", range(1, 7), rng),
+            Chance("coin.json", (-0.5, 0.5), rng),
+            ThreeBodies(rng),
+        ]
+    return feeds
+
+
+class Looped(Feed):
+    """A data set, one row every half minute, for ever. The row follows from the time, so a restart resumes."""
+
+    every = 30.0
+
+    def __init__(self, name: str, values: Floats, clock: Clock) -> None:
+        self.label, self._values, self._clock = name, values, clock
+        self._started = clock.now()
+
+    def _row(self) -> int:
+        # Counting from the start keeps a reading that is a little late from skipping a row.
+        return int(self._started // self.every) + round((self._clock.now() - self._started) / self.every)
+
+    def history(self) -> dict[str, Floats]:
+        rows = np.arange(-min(HISTORY, len(self._values) // 2), 0) + self._row()
+        return {self.label: self._values.take(rows % len(self._values))}
+
+    async def read(self) -> dict[str, float]:
+        return {self.label: float(self._values[self._row() % len(self._values)])}
+
+
+class Chance(Feed):
+    every = 10.0
+
+    def __init__(self, name: str, faces: Iterable[float], rng: np.random.Generator) -> None:
+        self.label, self._faces, self._rng = name, np.array(list(faces), float), rng
+
+    def history(self) -> dict[str, Floats]:
+        return {self.label: self._rng.choice(self._faces, HISTORY)}
+
+    async def read(self) -> dict[str, float]:
+        return {self.label: float(self._rng.choice(self._faces))}
+
+
+class ThreeBodies(Feed):
+    """One of three equal masses under softened gravity, observed with noise. A weak spring keeps them near."""
+
+    label = "three_body"
+    every = 10.0
+
+    def __init__(self, rng: np.random.Generator) -> None:
+        self._rng = rng
+        self._positions = rng.standard_normal((3, 3))
+        self._velocities = 0.3 * rng.standard_normal((3, 3))
+
+    def history(self) -> dict[str, Floats]:
+        return self._named(np.array([self._advance() for _ in range(HISTORY)]).T)
+
+    async def read(self) -> dict[str, float]:
+        return self._named(self._advance().tolist())
+
+    def _advance(self, steps: int = 5, tick: float = 0.02) -> Floats:
+        for _ in range(steps):
+            apart = self._positions[None] - self._positions[:, None]
+            pull = apart / ((apart**2).sum(axis=2, keepdims=True) + 0.1) ** 1.5
+            self._velocities += tick * (pull.sum(axis=1) - 0.05 * self._positions)
+            self._positions += tick * self._velocities
+        return self._positions[0] + 0.02 * self._rng.standard_normal(3)
+
+    @staticmethod
+    def _named(coordinates: Iterable) -> dict:
+        return {f"three_body_{axis}.json": values for axis, values in zip("xyz", coordinates, strict=True)}
+
+
+def _datasets() -> dict[str, Floats]:
+    from statsmodels.datasets import co2, elnino, sunspots
+
+    return {
+        "mauna_loa_co2.json": co2.load_pandas().data["co2"].dropna().to_numpy(),
+        "pacific_sea_temperature.json": elnino.load_pandas().data.drop(columns="YEAR").to_numpy().ravel(),
+        "sunspots.json": sunspots.load_pandas().data["SUNACTIVITY"].to_numpy(),
+    }

@@ -1,0 +1,73 @@
+"""All that the crawler knows of an exchange."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from crawler.game.names import Horizon
+from crawler.game.rules import Terms
+from strategies.compiled import Floats
+
+
+class ExchangeError(Exception):
+    """The request failed, and may work later. The message never holds a key."""
+
+
+class Refused(ExchangeError):
+    """The exchange understood the request and said no. Repeating it will not help."""
+
+
+class Listing(NamedTuple):
+    budget: float
+    own: bool = False
+    """Whether the user publishes this stream, and so wants it forecast whatever it pays."""
+
+
+class Earnings(NamedTuple):
+    """Running totals for one horizon."""
+
+    total: float = 0.0
+    subsidy: float = 0.0
+    settlements: int = 0
+
+
+@dataclass(frozen=True)
+class Account:
+    balance: float
+    bankruptcy: float
+    """The balance below which the key is bankrupt."""
+    earnings: dict[Horizon, Earnings]
+    """Totals that are never reset, so that asking twice counts nothing twice."""
+    rank: int | None = None
+    players: int | None = None
+
+
+class Crowd(NamedTuple):
+    """Everyone's newest scenarios for a horizon, ours included."""
+
+    shares: Floats
+    """The share at or below each value that was asked about."""
+    players: int
+
+
+class Exchange(Protocol):
+    """An exchange as one key sees it. Every method may raise ExchangeError."""
+
+    concurrency: int
+    """How many streams are worth serving at once."""
+
+    async def terms(self) -> Terms: ...
+
+    async def streams(self) -> dict[str, Listing]: ...
+
+    async def points(self, stream: str, count: int) -> tuple[Floats, Floats]:
+        """The times and values of the newest `count` points, oldest first. NaN stands for a non-number."""
+
+    async def submit(self, horizon: Horizon, scenarios: Floats, stale_at: float) -> None:
+        """Submit, giving up at `stale_at`, when a newer forecast will be due."""
+
+    async def cancel(self, horizon: Horizon) -> None: ...
+
+    async def account(self) -> Account: ...
+
+    async def crowd(self, horizon: Horizon, values: Floats) -> Crowd | None:
+        """The community's CDF at ascending `values`, or None if nobody plays or it is not shown."""

@@ -1,0 +1,1 @@
+"""One stream's pipeline: from raw points to a distribution for each horizon."""

@@ -1,0 +1,60 @@
+"""From the members' distributions to the forecast for each horizon."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from crawler.forecasting.atoms import with_atoms
+from crawler.forecasting.ensemble import Ensemble
+from crawler.forecasting.grid import find_grid
+from crawler.forecasting.pending import claim_slot, new_spans, playing_slot
+from crawler.game.forecast import Forecast
+from crawler.game.grid import Grid
+from strategies import Distribution, Series
+from strategies.compiled import Floats, Integers
+
+GRID_REVIEW = 64
+
+Packed = tuple[Floats, Floats, Integers]
+
+
+class Blend:
+    """Pools the members, then respects the stream's atoms and grid. Learns from matured forecasts alone."""
+
+    def __init__(self, delays: Sequence[int], priors: list[float]) -> None:
+        self.delays = delays
+        self.ensemble = Ensemble(len(delays), priors)
+        self._spans = new_spans(len(delays))
+        self._grid = Grid()
+        self._next_grid_review = 0
+
+    def learn(self, series: Series, fresh: int, steps: Sequence[int]) -> None:
+        for time, value in zip(series.times[-fresh:].tolist(), series.values[-fresh:].tolist(), strict=True):
+            for horizon, spans in enumerate(self._spans):
+                slot = playing_slot(spans, time)
+                if slot >= 0:
+                    self.ensemble.score(horizon, slot, value, steps[horizon])
+        if series.count >= self._next_grid_review or not self._grid.holds(value):
+            self._grid = find_grid(series.values)
+            self._next_grid_review = series.count + min(GRID_REVIEW, series.count // 4)
+
+    def forecast(self, series: Series, members: Sequence[Packed], steps: Sequence[int]) -> list[Forecast]:
+        """`members` holds, for each horizon, the knots of every member."""
+        time = series.times[-1]
+        forecasts = []
+        for horizon, delay in enumerate(self.delays):
+            slot = claim_slot(self._spans[horizon], time, delay)
+            knots = self.ensemble.pool(horizon, slot, members[horizon])
+            knots = with_atoms(*knots, series, steps[horizon])
+            forecasts.append(Forecast(delay, Distribution(*knots), self._grid))
+        return forecasts
+
+    def state(self) -> dict[str, Any]:
+        grid = (tuple(self._grid), self._next_grid_review)
+        return {"ensemble": vars(self.ensemble), "spans": self._spans, "grid": grid}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        vars(self.ensemble).update(state["ensemble"])
+        self._spans = np.array(state["spans"])
+        self._grid, self._next_grid_review = Grid(*state["grid"][0]), state["grid"][1]

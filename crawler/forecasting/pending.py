@@ -1,0 +1,40 @@
+"""Remembers which forecast will be playing when a later point arrives."""
+
+import numpy as np
+
+from crawler.forecasting.arrivals import LATENCY
+from strategies.compiled import Floats, kernel
+
+SLOTS = 16
+_FROM, _UNTIL = 0, 1
+
+
+def new_spans(horizons: int) -> Floats:
+    """For each horizon and slot, the times between which the forecast kept there is live."""
+    return np.full((horizons, SLOTS, 2), -np.inf)
+
+
+@kernel
+def claim_slot(spans: Floats, time: float, delay: int) -> int:
+    """Where to keep the forecast made at `time`, or -1: of a long horizon's forecasts a sample is enough."""
+    live_at = time + LATENCY + delay
+    newest, free = -np.inf, -1
+    for slot in range(SLOTS):
+        if spans[slot, _UNTIL] == np.inf:
+            spans[slot, _UNTIL] = live_at
+        if spans[slot, _UNTIL] <= time:
+            free = slot
+        newest = max(newest, spans[slot, _FROM])
+    if free < 0 or live_at - newest < delay / (SLOTS - 3):
+        return -1
+    spans[free, _FROM], spans[free, _UNTIL] = live_at, np.inf
+    return free
+
+
+@kernel
+def playing_slot(spans: Floats, time: float) -> int:
+    """The slot whose forecast meets a point that arrives at `time`, or -1."""
+    for slot in range(SLOTS):
+        if spans[slot, _FROM] <= time < spans[slot, _UNTIL]:
+            return slot
+    return -1

@@ -1,0 +1,156 @@
+"""Everything that is learned about one stream, and the forecasts made from it."""
+
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from crawler.forecasting.arrivals import steps_ahead, usual_gap
+from crawler.forecasting.blend import Blend, Packed
+from crawler.forecasting.ensemble import first_invalid
+from crawler.forecasting.history import History, usable_points
+from crawler.forecasting.member import Complaint, Member
+from crawler.forecasting.settings import Assignment
+from crawler.game.forecast import Forecast
+from strategies import Distribution, Series
+from strategies.compiled import Floats
+from strategies.distribution import pack
+from strategies.kde import KernelDensity
+
+REHEARSED = 64
+"""Of a long run of new points, this many are forecast one by one, to give the ensemble a track record."""
+CAUGHT_UP = 16
+ARRIVAL_REVIEW = 32
+STATE_VERSION = 1
+"""Raise it when saved state changes meaning: older state is then rebuilt from its history."""
+
+_ABSENT = Distribution(np.empty(0), np.empty(0))
+
+
+class Pipeline:
+    def __init__(
+        self, name: str, assignment: Assignment, delays: Sequence[int], seed: int, complain: Complaint
+    ) -> None:
+        self.assignment = assignment
+        self.delays = tuple(delays)
+        self.history = History(name)
+        own_seed = zlib.crc32(name.encode(), seed)
+        self.members = [Member(settings, own_seed, complain) for settings in assignment.use]
+        self.blend = Blend(self.delays, [settings.weight for settings in assignment.use])
+        self.gap: float | None = None
+        """The usual seconds between points."""
+        self.steps: list[int] = []
+        """Every step count that the members are asked about."""
+        self._complain = complain
+        self._plans: list[tuple[int, ...]] = []
+        self._typical_steps: list[int] = []
+        self._next_arrival_review = 0
+
+    @property
+    def series(self) -> Series:
+        return self.history.series
+
+    def observe(self, times: Floats, values: Floats) -> int:
+        """Learn from whichever points are new and usable, and return how many those were."""
+        times, values, dropped = usable_points(times, values, self.history.last_time)
+        if dropped:
+            self._complain("points_dropped", self.series.name, "not a usable number, or a repeated time")
+        if len(times) <= CAUGHT_UP:
+            self._learn(times, values)
+            return len(times)
+        first = max(len(times) - REHEARSED, 0)
+        self._learn(times[:first], values[:first])
+        for row in range(first, len(times)):
+            self._learn(times[row : row + 1], values[row : row + 1])
+            if row < len(times) - 1:
+                self.forecast()
+        return len(times)
+
+    def forecast(self) -> list[Forecast]:
+        """One for each delay, as of the newest point."""
+        series = self.series
+        opinions = [member.forecast(series, self.steps) for member in self.members]
+        packed = [self._packed(opinions, plan) for plan in self._plans]
+        return self.blend.forecast(series, packed, self._typical_steps)
+
+    def standings(self) -> list[tuple[int, str, float, float]]:
+        """The delay, name, weight and recent CRPS of each member at each horizon."""
+        ensemble = self.blend.ensemble
+        return [
+            (delay, member.settings.name, weight, score)
+            for delay, *columns in zip(
+                self.delays, ensemble.weights().tolist(), ensemble.scores().tolist(), strict=True
+            )
+            for member, weight, score in zip(self.members, *columns, strict=True)
+        ]
+
+    def state(self) -> dict[str, Any]:
+        series = self.series
+        return {
+            "history": (series.times, series.values, series.count),
+            "version": STATE_VERSION,
+            "delays": self.delays,
+            "members": {repr(member.settings): member.state() for member in self.members},
+            "blend": self.blend.state(),
+            "arrivals": (self._plans, self.gap, self._next_arrival_review),
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        """Resume, keeping whatever still fits the settings; the rest is learned again from the history."""
+        times, values, count = state["history"]
+        if not len(times):
+            return
+        self.series.count = count - len(times)
+        saved = state["members"] if state["version"] == STATE_VERSION else {}
+        keys = [repr(member.settings) for member in self.members]
+        if list(saved) == keys and state["delays"] == self.delays:
+            self.history.extend(times, values)
+            self.blend.restore(state["blend"])
+            plans, self.gap, self._next_arrival_review = state["arrivals"]
+            self._follow(plans)
+        else:
+            self.observe(times, values)
+        for member, key in zip(self.members, keys, strict=True):
+            if saved.get(key):
+                member.restore(saved[key])
+
+    def _learn(self, times: Floats, values: Floats) -> None:
+        if not len(times):
+            return
+        self.history.extend(times, values)
+        series = self.series
+        if series.count >= self._next_arrival_review:
+            self.gap = usual_gap(series.times)
+            self._follow(steps_ahead(series.times, self.delays))
+            self._next_arrival_review = series.count + min(ARRIVAL_REVIEW, series.count // 8)
+        fresh = min(len(times), len(series.values))
+        for member in self.members:
+            member.learn(series, fresh)
+        self.blend.learn(series, min(fresh, CAUGHT_UP), self._typical_steps)
+
+    def _follow(self, plans: list[tuple[int, ...]]) -> None:
+        self._plans = plans
+        self.steps = sorted({step for plan in plans for step in plan})
+        self._typical_steps = [sum(plan) // len(plan) for plan in plans]
+
+    def _packed(self, opinions: list[Sequence[Distribution] | None], plan: tuple[int, ...]) -> Packed:
+        """Each member's distribution for one horizon. A member that gave nonsense is left out."""
+        if not any(opinions):
+            self._complain("fallback_used", self.series.name, "no strategy gave a forecast")
+            opinions[0] = KernelDensity().forecast(self.series, self.steps)
+        choices = []
+        for step in plan:
+            column = self.steps.index(step)
+            parts = [opinion[column] if opinion else _ABSENT for opinion in opinions]
+            packed = pack(parts)
+            if (invalid := first_invalid(*packed)) >= 0:
+                self.members[invalid].fail(self.series, "its quantiles are not finite and ascending")
+                opinions[invalid] = None
+                return self._packed(opinions, plan)
+            choices.append(parts)
+        if len(plan) == 1:
+            return packed
+        evenly = np.ones(len(plan))
+        by_member = zip(*choices, strict=True)
+        return pack([Distribution.mixture(own, evenly) if len(own[0].values) else _ABSENT for own in by_member])

@@ -1,0 +1,35 @@
+"""Loads the compiled kernels before the work starts, compiling them if this is the first time."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from crawler.forecasting.pipeline import Pipeline
+from crawler.forecasting.settings import assignment_for
+from crawler.game.placement import place
+from crawler.game.rules import Terms
+
+
+def warm_up(terms: Terms, on_compile: Callable[[], None]) -> None:
+    """`on_compile` is called once if there is compiling to do, which takes some seconds."""
+    from numba.core import event
+
+    class FirstCompilation(event.Listener):
+        seen = False
+
+        def on_start(self, event: Any) -> None:
+            if not self.seen:
+                self.seen = True
+                on_compile()
+
+        def on_end(self, event: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", FirstCompilation()):
+        pipeline = Pipeline("warm_up.json", assignment_for("", ()), terms.delays[:1], 0, lambda *fault: None)
+        rows = np.arange(40.0)
+        pipeline.observe(rows * terms.delays[0] + rows % 3 * terms.delays[0] / 2.5, rows**2 % 7)
+        forecast = pipeline.forecast()[0]
+        place(forecast, terms)
+        forecast.scenarios(terms.scenarios)

@@ -1,0 +1,44 @@
+"""The evenly spaced values that a stream can take."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from strategies.compiled import Floats, kernel
+
+
+class Grid(NamedTuple):
+    """The values (origin + k x step) / scale. The scale keeps decimal ticks exact. A step of 0 is no grid."""
+
+    step: float = 0.0
+    origin: float = 0.0
+    scale: float = 1.0
+
+    @property
+    def tick(self) -> float:
+        return self.step / self.scale
+
+    def holds(self, value: float) -> bool:
+        ticks = (value * self.scale - self.origin) / self.step if self.step else 0.0
+        return abs(ticks - round(ticks)) < 1e-4
+
+
+@kernel
+def snapped(value: float, step: float, origin: float, scale: float) -> float:
+    return (origin + step * np.rint((value * scale - origin) / step)) / scale if step else value
+
+
+@kernel
+def snap_all_but_atoms(found: Floats, knots: Floats, step: float, origin: float, scale: float) -> Floats:
+    """Move ascending quantiles onto the grid, in place. One that is an atom of `knots` is exact already."""
+    knot = 0
+    for index in range(len(found) if step else 0):
+        while knot < len(knots) - 1 and knots[knot] < found[index]:
+            knot += 1
+        if not (knot < len(knots) - 1 and knots[knot] == found[index] == knots[knot + 1]):
+            found[index] = snapped(found[index], step, origin, scale)
+        place = index
+        while place and found[place - 1] > found[place]:
+            found[place - 1], found[place] = found[place], found[place - 1]
+            place -= 1
+    return found

@@ -1,0 +1,46 @@
+"""Names of streams and horizons."""
+
+import re
+from typing import NamedTuple
+
+_NAME = re.compile(r"[A-Za-z0-9_~.:-]{1,200}\.(?:json|html)", re.IGNORECASE | re.ASCII)
+
+
+class Horizon(NamedTuple):
+    """One stream at one delay: the unit that is entered, paid and left."""
+
+    stream: str
+    delay: int
+
+    def __str__(self) -> str:
+        return f"{self.delay}::{self.stream}"
+
+    @classmethod
+    def parse(cls, text: str) -> "Horizon":
+        """Read `70::die.json`. Raises ValueError for anything else."""
+        delay, _, stream = text.partition("::")
+        if not is_valid_name(stream):
+            raise ValueError(f"{text[:60]!r} is not a horizon such as 70::die.json")
+        return cls(stream, int(delay))
+
+
+def is_valid_name(name: str) -> bool:
+    return "::" not in name and _NAME.fullmatch(name) is not None
+
+
+def is_plain_name(name: str) -> bool:
+    """Whether a publisher may use the name; those with a tilde belong to derived streams."""
+    return is_valid_name(name) and "~" not in name
+
+
+def stream_names(labels: list[str]) -> list[str]:
+    """A distinct, valid stream name for each label, such as a file's stem."""
+    names: dict[str, None] = {}
+    for label in labels:
+        stem = re.sub(r"[^A-Za-z0-9_~.-]", "_", label.removesuffix(".json"))[:190] or "_"
+        name, copy = f"{stem}.json", 1
+        while name in names:
+            copy += 1
+            name = f"{stem}-{copy}.json"
+        names[name] = None
+    return list(names)

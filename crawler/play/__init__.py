@@ -1,0 +1,1 @@
+"""The loop: discovery, polling, submitting, rewards, the bankroll and the ledger."""

@@ -1,0 +1,64 @@
+"""Decides which horizons to play: those that pay, as far as the key's credit allows."""
+
+import math
+
+from crawler.exchange.interface import Account
+from crawler.game.names import Horizon
+from crawler.play import edge
+from crawler.play.ledger import Record
+from crawler.play.settings import BankrollSettings
+
+LOSING = "the evidence says that it loses"
+NO_CREDIT = "too little credit"
+FEWEST_HORIZONS = 4
+"""Even a key with no credit enters this many, since it can earn credit in no other way."""
+ENTRY_SHARE = 0.8
+REACTION_SECONDS = 30.0
+
+
+def stake(budget: float, delay: int, period: float) -> float:
+    """What a horizon could plausibly lose between turning bad and our leaving it taking effect."""
+    arrivals = 1 + (delay + REACTION_SECONDS) / period
+    return budget * min(arrivals, arrivals / 4 + 2 * math.sqrt(arrivals))
+
+
+class Bankroll:
+    def __init__(self, settings: BankrollSettings) -> None:
+        self.settings = settings
+        self.room = 0.0
+        """How far the balance is above bankruptcy."""
+        self._stakes: dict[Horizon, float] = {}
+        self._staked = 0.0
+
+    def objection(self, horizon: Horizon, record: Record, at_stake: float, own: bool) -> str | None:
+        """Why not to play the horizon now. Without an objection its stake is set aside."""
+        held = horizon in self._stakes
+        self.release(horizon)
+        if not own:
+            if self.settings.policy == "evidence" and edge.is_losing(record, self.settings.confidence):
+                return LOSING
+            affordable = self._staked + at_stake <= (1 if record.playing else ENTRY_SHARE) * self.room
+            among_the_few = len(self._stakes) < FEWEST_HORIZONS and (self.room > 0 or record.total > 0)
+            if not (held or affordable or among_the_few):
+                return NO_CREDIT
+        self._stakes[horizon] = at_stake
+        self._staked += at_stake
+        return None
+
+    def release(self, horizon: Horizon) -> None:
+        self._staked -= self._stakes.pop(horizon, 0.0)
+
+    def overdrawn(self, account: Account, records: dict[Horizon, Record]) -> list[Horizon]:
+        """The horizons to give up so that the stakes fit the credit: the least promising first."""
+        self.room = account.balance - account.bankruptcy
+        self._staked = sum(self._stakes.values())
+        excess = self._staked - self.room
+        if excess <= 0:
+            return []
+        ranked = sorted(self._stakes, key=lambda horizon: (records[horizon].edge, -self._stakes[horizon]))
+        given_up = []
+        for horizon in ranked[:-FEWEST_HORIZONS]:
+            if excess > 0:
+                excess -= self._stakes[horizon]
+                given_up.append(horizon)
+        return given_up

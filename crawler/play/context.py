@@ -1,0 +1,50 @@
+"""What the parts of the loop share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from crawler.exchange.interface import Exchange
+from crawler.forecasting.settings import Assignment
+from crawler.game.forecast import Forecast
+from crawler.game.rules import Terms
+from crawler.play.bankroll import Bankroll
+from crawler.play.followed import Followed
+from crawler.play.ledger import Ledger
+from crawler.play.positions import Positions
+from crawler.play.settings import BankrollSettings, StreamSettings
+from crawler.runtime.clock import Clock
+from crawler.runtime.digest import Digest
+from strategies import Series
+from strategies.compiled import Floats
+
+Watcher = Callable[[Series, Forecast, Floats], None]
+"""Is shown each forecast and its scenarios, whether or not they are submitted."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The part of the configuration that says how to play."""
+
+    streams: StreamSettings = field(default_factory=StreamSettings)
+    strategies: tuple[Assignment, ...] = ()
+    bankroll: BankrollSettings = field(default_factory=BankrollSettings)
+    seed: int = 0
+
+
+@dataclass
+class Context:
+    plan: Plan
+    clock: Clock
+    exchange: Exchange
+    digest: Digest
+    ledger: Ledger
+    bankroll: Bankroll
+    positions: Positions
+    terms: Terms = field(default_factory=Terms)
+    followed: dict[str, Followed] = field(default_factory=dict)
+    watchers: list[Watcher] = field(default_factory=list)
+
+    def delays(self) -> tuple[int, ...]:
+        """Those that the exchange offers and the user wants."""
+        wanted = self.plan.streams.delays
+        return tuple(delay for delay in self.terms.delays if wanted is None or delay in wanted)

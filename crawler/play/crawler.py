@@ -1,0 +1,179 @@
+"""The daemon itself: its parts, and the table of jobs that drives them."""
+
+import asyncio
+import contextlib
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from crawler.exchange.interface import Exchange, ExchangeError, Listing
+from crawler.forecasting.settings import assignment_for
+from crawler.play.agenda import Agenda
+from crawler.play.bankroll import Bankroll
+from crawler.play.checkpoints import Checkpoints
+from crawler.play.context import Context, Plan
+from crawler.play.discovery import Discovery
+from crawler.play.fetching import Fetcher
+from crawler.play.ledger import Ledger
+from crawler.play.positions import Positions
+from crawler.play.refits import Refits
+from crawler.play.rewards import Rewards
+from crawler.play.serving import Server
+from crawler.runtime.clock import Clock
+from crawler.runtime.database import Database
+from crawler.runtime.digest import Digest
+from crawler.runtime.jobs import Job, Tasks
+from crawler.runtime.workers import Workers
+
+DISPATCH_SECONDS = 0.1
+DISCOVERY_SECONDS = 30.0
+REWARD_SECONDS = 10.0
+CHECKPOINT_SECONDS = 300.0
+CHECKPOINTS_A_SECOND = 10
+"""With many streams each is saved less often, which bounds the writing."""
+
+
+@dataclass
+class Progress:
+    """Counts since the start."""
+
+    turns: int = 0
+    late_turns: int = 0
+    """Turns that began more than one of the stream's periods after they were due."""
+    backlog: int = 0
+    beats: int = 0
+    """Rises whenever the loop serves a stream or finds none waiting."""
+
+
+class Crawler:
+    def __init__(
+        self,
+        plan: Plan,
+        clock: Clock,
+        rng: np.random.Generator,
+        exchange: Exchange,
+        database: Database,
+        workers: Workers,
+        digest: Digest,
+    ) -> None:
+        ledger, bankroll = Ledger(database), Bankroll(plan.bankroll)
+        positions = Positions(exchange, ledger, bankroll, digest)
+        self.context = Context(plan, clock, exchange, digest, ledger, bankroll, positions)
+        self.progress = Progress()
+        self.rewards = Rewards(self.context)
+        self._agenda = Agenda()
+        self._checkpoints = Checkpoints(database, digest)
+        self.discovery = Discovery(self.context, self._agenda, self._checkpoints)
+        self._refits = Refits(workers, digest)
+        self._fetcher = Fetcher(self.context, self._checkpoints)
+        self._server = Server(self.context, self._fetcher, self._refits, rng)
+        self._lanes = Tasks()
+        self._connected = False
+
+    def jobs(self, pace: float = 1.0) -> list[Job]:
+        """`pace` stretches the time between chores, for slow recorded streams."""
+        owed = self.context.positions.cancels_owed
+        return [
+            Job("discover", self._discover, DISCOVERY_SECONDS * pace),
+            Job("dispatch", self._dispatch, DISPATCH_SECONDS, due=self._agenda.next_due),
+            Job("rewards", self.sync_rewards, REWARD_SECONDS * pace),
+            Job(
+                "cancel",
+                self.context.positions.send_cancels,
+                2.0,
+                due=lambda: -math.inf if owed else math.inf,
+            ),
+            self._refits.job(),
+        ]
+
+    def checkpoint_job(self) -> Job:
+        async def checkpoint() -> None:
+            self.checkpoint(most=5 * CHECKPOINTS_A_SECOND, older_than=CHECKPOINT_SECONDS)
+
+        return Job("checkpoint", checkpoint, 5.0, for_people=True)
+
+    def announce(self, name: str, listing: Listing, at: float) -> None:
+        """Have a stream served at the given time, and from now on only when announced."""
+        if name in self.context.followed or not self.discovery.consider(name, listing):
+            stream = self.context.followed[name]
+            if not stream.announced:
+                stream.announced, stream.due = True, math.inf
+            self._agenda.schedule(stream, at)
+
+    def adopt(self, plan: Plan) -> None:
+        """Play by a new plan, keeping whatever has been learned that still applies."""
+        context = self.context
+        context.plan, context.bankroll.settings = plan, plan.bankroll
+        for name, stream in context.followed.items():
+            old = stream.pipeline
+            if old and (old.assignment, old.delays) != (
+                assignment_for(name, plan.strategies),
+                context.delays(),
+            ):
+                self._checkpoints.keep(old)
+                stream.pipeline = None
+
+    def checkpoint(self, most: int, older_than: float = 0.0) -> int:
+        """Mark the streams that have gone longest unsaved for the next save. Returns how many."""
+        now = self.context.clock.now()
+        unsaved = [
+            stream
+            for stream in self.context.followed.values()
+            if stream.pipeline
+            and stream.pipeline.series.count != stream.saved_count
+            and now - stream.saved_at >= older_than
+        ]
+        for stream in sorted(unsaved, key=lambda stream: stream.saved_at)[:most]:
+            assert stream.pipeline is not None
+            self._checkpoints.keep(stream.pipeline)
+            stream.saved_at, stream.saved_count = now, stream.pipeline.series.count
+        return min(most, len(unsaved))
+
+    async def sync_rewards(self) -> None:
+        if self._connected:
+            with self._tolerating("rewards"):
+                await self.rewards.sync()
+
+    async def stop(self) -> None:
+        await self._lanes.cancel()
+
+    async def _discover(self) -> None:
+        with self._tolerating("discovery"):
+            terms = await self.context.exchange.terms()
+            if terms != self.context.terms:
+                self.context.terms = terms
+                self.adopt(self.context.plan)
+            if not self._connected:
+                await self.rewards.sync()
+                self._connected = True
+            await self.discovery.run()
+
+    async def _dispatch(self) -> None:
+        self.progress.backlog = self._agenda.ripen(self.context.clock.now())
+        self.progress.beats += not self.progress.backlog
+        for _ in range(min(self.progress.backlog, self.context.exchange.concurrency - len(self._lanes))):
+            self._lanes.start(self._lane())
+
+    async def _lane(self) -> None:
+        context, progress = self.context, self.progress
+        while turn := self._agenda.take():
+            stream, was_due = turn
+            due = math.inf
+            if context.followed.get(stream.name) is stream:
+                progress.turns += 1
+                lateness = context.clock.now() - was_due
+                progress.late_turns += stream.pipeline is not None and lateness > max(stream.rhythm.period, 1)
+                due = await self._server.serve(stream)
+            self._agenda.finish(stream, due)
+            progress.beats += 1
+            # An exchange in this process never makes us wait, and the other jobs need their turn.
+            await asyncio.sleep(0)
+
+    @contextlib.contextmanager
+    def _tolerating(self, subject: str) -> Iterator[None]:
+        try:
+            yield
+        except ExchangeError as error:
+            self.context.digest.fault("request_failed", subject, error)

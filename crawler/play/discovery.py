@@ -1,0 +1,77 @@
+"""Follows streams as they appear, and lets go of those that vanish or are filtered out."""
+
+from crawler.exchange.interface import Listing
+from crawler.game.names import is_valid_name
+from crawler.play.agenda import Agenda
+from crawler.play.checkpoints import Checkpoints
+from crawler.play.context import Context
+from crawler.play.followed import Followed
+from crawler.play.settings import StreamSettings
+from crawler.runtime.settings import matches
+
+VANISHED = "the stream is no longer listed"
+DEAD = "the stream has gone quiet"
+UNWANTED_DELAY = "its delay is not among those to play"
+
+
+def objection(name: str, listing: Listing, settings: StreamSettings) -> str | None:
+    """Why the configuration rules a stream out."""
+    if not is_valid_name(name):
+        return "its name is not valid"
+    if matches(name, settings.exclude):
+        return "streams.exclude matches it"
+    if not matches(name, settings.include):
+        return "streams.include does not match it"
+    if listing.budget < settings.min_budget:
+        return "its budget is under streams.min_budget"
+    if settings.max_budget is not None and listing.budget > settings.max_budget:
+        return "its budget is over streams.max_budget"
+    return None
+
+
+class Discovery:
+    def __init__(self, context: Context, agenda: Agenda, checkpoints: Checkpoints) -> None:
+        self._context, self._agenda, self._checkpoints = context, agenda, checkpoints
+        self.ignored: dict[str, str] = {}
+        """The reason for each stream that is listed but not followed."""
+
+    async def run(self) -> None:
+        context = self._context
+        listings = await context.exchange.streams()
+        ignored_before, self.ignored = self.ignored, {}
+        for name, listing in listings.items():
+            if reason := self.consider(name, listing):
+                self.ignored[name] = reason
+                if ignored_before.get(name) != reason:
+                    context.digest.add("streams_ignored", name[:205], reason)
+        for name in [name for name in context.followed if name not in listings or name in self.ignored]:
+            del context.followed[name]
+            self._checkpoints.forget(name)
+        self._leave_the_unwanted()
+
+    def consider(self, name: str, listing: Listing) -> str | None:
+        """Follow the stream, or say why not."""
+        context = self._context
+        if reason := objection(name, listing, context.plan.streams):
+            return reason
+        if name in context.followed:
+            context.followed[name].listing = listing
+        else:
+            now = context.clock.now()
+            context.followed[name] = Followed(name, listing, heard_at=now)
+            self._agenda.schedule(context.followed[name], now)
+        return None
+
+    def _leave_the_unwanted(self) -> None:
+        context = self._context
+        now, delays = context.clock.now(), context.delays()
+        dead = {name for name, stream in context.followed.items() if stream.is_dead(now)}
+        for horizon, record in context.ledger.records.items():
+            if not record.playing:
+                continue
+            if horizon.stream not in context.followed:
+                context.positions.leave(horizon, self.ignored.get(horizon.stream, VANISHED))
+            elif horizon.stream in dead:
+                context.positions.leave(horizon, DEAD)
+            elif horizon.delay not in delays:
+                context.positions.leave(horizon, UNWANTED_DELAY)

@@ -1,0 +1,69 @@
+"""Brings a stream's pipeline up to date with as small a request as will do."""
+
+import numpy as np
+
+from crawler.forecasting.history import KEPT
+from crawler.forecasting.pipeline import Pipeline
+from crawler.forecasting.settings import assignment_for
+from crawler.play.checkpoints import Checkpoints
+from crawler.play.context import Context
+from crawler.play.followed import Followed
+from crawler.play.polling import Rhythm
+from strategies.compiled import Floats
+
+GREATEST_SKEW = 2 * 3600.0
+"""How far the exchange's clock may be behind ours before a live stream looks dead at first sight."""
+
+
+class Fetcher:
+    def __init__(self, context: Context, checkpoints: Checkpoints) -> None:
+        self._context, self._checkpoints = context, checkpoints
+
+    async def catch_up(self, stream: Followed) -> tuple[int, float]:
+        """Fetch and learn what is new. Returns how many points that was, and when to poll next."""
+        context = self._context
+        pipeline = self._pipeline(stream)
+        known_until, asked_at = pipeline.history.last_time, context.clock.now()
+        count = int(min(stream.rhythm.points_since(asked_at) + 2.5, KEPT)) if pipeline.series.count else KEPT
+        while True:
+            times, values = await context.exchange.points(stream.name, count)
+            # A reply that does not reach back to a known point may have left some out.
+            if len(times) < count or count == KEPT or times[0] <= known_until:
+                break
+            count = min(8 * count, KEPT)
+        if len(times) and times[-1] < known_until and _is_another_history(times, pipeline):
+            context.digest.fault("history_rewritten", stream.name, "its newest point is older than before")
+            self._checkpoints.forget(stream.name)
+            stream.pipeline, stream.rhythm = None, Rhythm()
+            return 0, asked_at
+        fresh = pipeline.observe(times, values)
+        if not fresh:
+            return 0, stream.rhythm.missed(asked_at) if pipeline.series.count else asked_at + 10
+        now = context.clock.now()
+        stream.owes_forecast = True
+        stream.heard_at = now if known_until > -np.inf else min(now, pipeline.history.last_time + GREATEST_SKEW)
+        return fresh, stream.rhythm.arrived(pipeline.series.times[-fresh:], now)
+
+    def _pipeline(self, stream: Followed) -> Pipeline:
+        if stream.pipeline is None:
+            stream.pipeline = self._new_pipeline(stream.name)
+            if not self._checkpoints.resume(stream.pipeline):
+                stream.pipeline = self._new_pipeline(stream.name)
+            series = stream.pipeline.series
+            if series.count:
+                now = self._context.clock.now()
+                stream.rhythm = Rhythm()
+                stream.rhythm.arrived(series.times, now)
+                stream.heard_at = min(now, series.times[-1] + GREATEST_SKEW)
+                stream.saved_at, stream.saved_count = now, series.count
+        return stream.pipeline
+
+    def _new_pipeline(self, name: str) -> Pipeline:
+        context = self._context
+        assignment = assignment_for(name, context.plan.strategies)
+        return Pipeline(name, assignment, context.delays(), context.plan.seed, context.digest.fault)
+
+
+def _is_another_history(times: Floats, pipeline: Pipeline) -> bool:
+    """Whether a reply that ends in the past shows points that we never saw, unlike a merely stale one."""
+    return bool(np.nanmax(times) < pipeline.history.last_time and times[-1] not in pipeline.series.times)

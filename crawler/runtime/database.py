@@ -1,0 +1,134 @@
+"""The SQLite file in the state folder."""
+
+import contextlib
+import fcntl
+import json
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any, Protocol
+
+from crawler.errors import InputError, UnavailableError
+
+FORMAT_VERSION = 1
+FILE_NAME = "crawler.sqlite3"
+
+
+class Saveable(Protocol):
+    """Something that gathers changes in memory and writes them in batches."""
+
+    def write(self, connection: sqlite3.Connection) -> None:
+        """Write the changes, but keep them: the transaction may yet fail."""
+
+    def written(self) -> None:
+        """The transaction was committed."""
+
+
+class Database:
+    """The writer's connection. `folder=None` keeps everything in memory."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self._lock: IO[str] | None = None
+        self._parts: list[Saveable] = []
+        if folder is None:
+            self.connection = sqlite3.connect(":memory:")
+        else:
+            self._lock = _lock(folder)
+            self.connection = sqlite3.connect(folder / FILE_NAME, timeout=2)
+        try:
+            with _explained(folder):
+                _check_version(self.connection, folder)
+                self.connection.executescript(
+                    f"""PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+                    PRAGMA journal_size_limit = 67108864; PRAGMA user_version = {FORMAT_VERSION};
+                    CREATE TABLE IF NOT EXISTS notes (topic TEXT PRIMARY KEY, note TEXT NOT NULL);"""
+                )
+        except InputError:
+            self.close()
+            raise
+        self._unsaved_notes: dict[str, Any] = {}
+
+    def attach(self, part: Saveable, schema: str) -> None:
+        """Create the part's tables if need be, and include it in every save."""
+        self.connection.executescript(f"BEGIN; {schema} COMMIT;")
+        self._parts.append(part)
+
+    def note(self, topic: str, note: Any) -> None:
+        """Remember a small JSON value from the next save on."""
+        self._unsaved_notes[topic] = note
+
+    def recall(self, topic: str) -> Any:
+        if topic in self._unsaved_notes:
+            return self._unsaved_notes[topic]
+        return read_note(self.connection, topic)
+
+    def save(self) -> None:
+        """Write all changes in one transaction, so that a crash leaves the parts in agreement."""
+        with self.connection:
+            for part in self._parts:
+                part.write(self.connection)
+            notes = [(topic, json.dumps(note)) for topic, note in self._unsaved_notes.items()]
+            self.connection.executemany("REPLACE INTO notes VALUES (?, ?)", notes)
+        self._unsaved_notes.clear()
+        for part in self._parts:
+            part.written()
+
+    def close(self) -> None:
+        self.connection.close()
+        if self._lock:
+            self._lock.close()
+
+
+@contextlib.contextmanager
+def reading(folder: Path) -> Iterator[sqlite3.Connection]:
+    """One consistent view of a state folder, whether or not a daemon is writing to it."""
+    path = folder / FILE_NAME
+    with _explained(folder):
+        if not path.exists():
+            raise InputError(f"{folder} holds no state yet. Start `crawler run`, or give --state-dir.")
+        with contextlib.closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=rw", uri=True)) as connection:
+            connection.row_factory = sqlite3.Row
+            connection.executescript("PRAGMA query_only = ON; BEGIN;")
+            _check_version(connection, folder)
+            yield connection
+
+
+def read_note(connection: sqlite3.Connection, topic: str) -> Any:
+    row = connection.execute("SELECT note FROM notes WHERE topic = ?", [topic]).fetchone()
+    return json.loads(row[0]) if row else None
+
+
+def has_table(connection: sqlite3.Connection, name: str) -> bool:
+    return connection.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [name]).fetchone() is not None
+
+
+@contextlib.contextmanager
+def _explained(folder: Path | None) -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.DatabaseError, PermissionError) as error:
+        kind = UnavailableError if isinstance(error, sqlite3.OperationalError) else InputError
+        raise kind(f"Cannot use {FILE_NAME} in {folder}: {error}.") from error
+
+
+def _check_version(connection: sqlite3.Connection, folder: Path | None) -> None:
+    version = connection.execute("PRAGMA user_version").fetchone()[0]
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"The state in {folder} has format {version}, from a newer release; this one reads up to "
+            f"format {FORMAT_VERSION}. Upgrade forecast-crawler, or give another --state-dir."
+        )
+
+
+def _lock(folder: Path) -> IO[str]:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = (folder / "lock").open("a")
+    except OSError as error:
+        raise InputError(f"Cannot use {folder} as the state folder: {error.strerror}.") from error
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        lock.close()
+        raise UnavailableError(f"Another daemon is using {folder}. Stop it, or give another --state-dir.") from None
+    return lock

@@ -1,0 +1,57 @@
+"""A row of the table of jobs, which APScheduler drives live and the virtual driver in a replay."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine
+from dataclasses import dataclass
+from typing import Any
+
+import structlog
+
+log = structlog.get_logger()
+
+LONGEST_RUN = 120.0
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    run: Callable[[], Awaitable[None]]
+    every: float
+    """Seconds between runs, on the daemon's clock."""
+    due: Callable[[], float] | None = None
+    """When there is next anything to do, if the job knows. It lets a virtual clock skip idle runs."""
+    for_people: bool = False
+    """Whether `every` is in real seconds even when the clock runs fast."""
+
+    async def attempt(self) -> None:
+        """Run once. A run that fails or hangs is logged, and does not cost the next one."""
+        try:
+            async with asyncio.timeout(LONGEST_RUN):
+                await self.run()
+        except Exception:
+            log.exception("job_failed", job=self.name)
+
+
+class Tasks:
+    """Work that outlives the job that started it."""
+
+    def __init__(self) -> None:
+        self._running: set[asyncio.Task[None]] = set()
+
+    def __len__(self) -> int:
+        return len(self._running)
+
+    def start(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work)
+        self._running.add(task)
+        task.add_done_callback(self._finished)
+
+    def _finished(self, task: asyncio.Task[None]) -> None:
+        self._running.discard(task)
+        if not task.cancelled() and task.exception():
+            log.error("job_failed", job=getattr(task.get_coro(), "__name__", ""), exc_info=task.exception())
+
+    async def cancel(self) -> None:
+        for task in self._running:
+            task.cancel()
+        await asyncio.gather(*self._running, return_exceptions=True)

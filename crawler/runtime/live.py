@@ -1,0 +1,53 @@
+"""Drives the table of jobs in real time, with APScheduler."""
+
+import asyncio
+import contextlib
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+
+from apscheduler.schedulers.asyncio import AsyncIOScheduler
+
+from crawler.runtime.jobs import Job, Tasks
+
+SHORTEST_INTERVAL = 0.02
+
+
+async def drive(jobs: Sequence[Job], speed: float, stop: asyncio.Event) -> None:
+    """Run each job now and then at its interval, until `stop` is set."""
+    scheduler = AsyncIOScheduler(timezone=UTC, job_defaults={"coalesce": True, "misfire_grace_time": None})
+    tasks = Tasks()
+    busy: set[Job] = set()
+
+    async def attempt(job: Job) -> None:
+        try:
+            await job.attempt()
+        finally:
+            busy.discard(job)
+
+    async def launch(job: Job) -> None:
+        if job not in busy:
+            busy.add(job)
+            tasks.start(attempt(job))
+
+    for job in jobs:
+        seconds = job.every if job.for_people else max(job.every / speed, SHORTEST_INTERVAL)
+        scheduler.add_job(launch, "interval", [job], seconds=seconds, next_run_time=datetime.now(UTC))
+    scheduler.start()
+    try:
+        while not stop.is_set():
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(stop.wait(), 1.0)
+            _catch_up_with_the_clock(scheduler)
+    finally:
+        scheduler.pause()
+        await asyncio.sleep(0.01)  # runs that were already handed out start, and can then be cancelled
+        scheduler.shutdown(wait=False)
+        await tasks.cancel()
+
+
+def _catch_up_with_the_clock(scheduler: AsyncIOScheduler) -> None:
+    """APScheduler waits for a time of day, so a clock that is set back would stop it for as long."""
+    now = datetime.now(UTC)
+    for scheduled in scheduler.get_jobs():
+        if scheduled.next_run_time > now + scheduled.trigger.interval + timedelta(seconds=1):
+            scheduled.reschedule("interval", seconds=scheduled.trigger.interval.total_seconds())

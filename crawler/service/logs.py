@@ -1,0 +1,81 @@
+"""Sets up structlog: readable on a terminal, JSON elsewhere, and never a write key."""
+
+import logging
+import os
+import sys
+from typing import Any
+
+import structlog
+
+from crawler.config.model import LogSettings
+
+_JOURNAL_PRIORITIES = {"debug": 7, "info": 6, "warning": 4, "error": 3, "critical": 2}
+_secrets: set[str] = set()
+
+
+def conceal(secret: str) -> None:
+    """Blank this text out of every line that is logged from now on, whatever put it there."""
+    _secrets.add(secret)
+
+
+def concealed(text: str) -> str:
+    for secret in _secrets:
+        text = text.replace(secret, "<write key>")
+    return text
+
+
+def configure_logging(settings: LogSettings) -> None:
+    readable = settings.format == "console" or (settings.format == "auto" and sys.stderr.isatty())
+    renderer: Any = structlog.processors.JSONRenderer()
+    if readable:
+        # The default formatter of exceptions prints local variables.
+        plain = structlog.dev.plain_traceback
+        renderer = structlog.dev.ConsoleRenderer(
+            colors=sys.stderr.isatty(),
+            sort_keys=False,
+            pad_event_to=18,
+            repr_native_str=True,
+            exception_formatter=plain,
+        )
+    to_journal = _stderr_is_the_journal()
+
+    def render(logger: Any, method: str, event: Any) -> str:
+        priority = f"<{_JOURNAL_PRIORITIES[event['level']]}>" if to_journal else ""
+        return priority + concealed(renderer(logger, method, event))
+
+    stamper = structlog.processors.TimeStamper("%H:%M:%S" if readable else "iso", utc=not readable)
+    level = logging.getLevelNamesMapping()[settings.level.upper()]
+    structlog.configure(
+        processors=[
+            structlog.processors.add_log_level,
+            stamper,
+            structlog.processors.format_exc_info,
+            render,
+        ],
+        wrapper_class=structlog.make_filtering_bound_logger(level),
+        logger_factory=lambda: structlog.WriteLogger(sys.stderr),
+    )
+    logging.basicConfig(handlers=[_Forwarder()], level=logging.WARNING, force=True)
+    logging.captureWarnings(True)
+    logging.getLogger("apscheduler").setLevel(logging.ERROR)
+
+
+class _Forwarder(logging.Handler):
+    """Sends what libraries log through the same renderer."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        level = logging.ERROR if record.levelno >= logging.ERROR else logging.WARNING
+        structlog.get_logger().log(
+            level,
+            "library_message",
+            source=record.name,
+            message=record.getMessage(),
+            exc_info=record.exc_info,
+        )
+
+
+def _stderr_is_the_journal() -> bool:
+    if "JOURNAL_STREAM" not in os.environ:
+        return False
+    status = os.fstat(2)
+    return os.environ["JOURNAL_STREAM"] == f"{status.st_dev}:{status.st_ino}"

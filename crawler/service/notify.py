@@ -1,0 +1,34 @@
+"""Tells systemd how the service is doing, as sd_notify(3) describes."""
+
+import contextlib
+import os
+import socket
+from collections.abc import Callable
+
+from crawler.runtime.jobs import Job
+
+LONGEST_BETWEEN_REPORTS = 5.0
+
+
+def notify(*assignments: str) -> None:
+    """Does nothing outside systemd."""
+    address = os.environ.get("NOTIFY_SOCKET")
+    if not address:
+        return
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel, contextlib.suppress(OSError):
+        channel.setblocking(False)
+        channel.sendto("\n".join(assignments).encode(), "\0" + address[1:] if address[0] == "@" else address)
+
+
+def watchdog_job(beats: Callable[[], int], headline: Callable[[], str]) -> Job:
+    """Feeds the watchdog only while `beats` keeps rising, so that a loop which is stuck gets restarted."""
+    last_beats = beats()
+
+    async def report() -> None:
+        nonlocal last_beats
+        if beats() != last_beats:
+            last_beats = beats()
+            notify("WATCHDOG=1", f"STATUS={headline()}")
+
+    allowed = int(os.environ.get("WATCHDOG_USEC") or 0) / 1e6
+    return Job("watchdog", report, min(allowed / 4 or float("inf"), LONGEST_BETWEEN_REPORTS), for_people=True)

@@ -1,0 +1,126 @@
+"""A direct autoregression for each horizon."""
+
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+from pydantic import Field
+
+from strategies.compiled import Floats, Integers, kernel
+from strategies.contract import Series, StrategyOptions
+from strategies.lags import Lags
+from strategies.numerics import solve_ridge
+from strategies.point import STEP_COUNTS_KEPT, PointStrategy
+
+FIRST_ORDER = 3
+SELECTION_POINTS = 600
+OUTLIER_ENERGY = 25.0
+
+
+class DirectAutoregression(PointStrategy):
+    """Regresses the value at each horizon on earlier values, updating the fit with every point."""
+
+    class Options(StrategyOptions):
+        lags: Lags | None = Field(
+            None, description="Counted back from the target, such as 5-20. By default statsmodels chooses."
+        )
+        max_order: int = Field(12, ge=1, le=64, description="The most lags that statsmodels may choose.")
+        memory: int = Field(400, ge=20, description="Points over which old evidence fades.")
+
+    def reset(self) -> None:
+        self.refit_every = 0 if self.options.lags else 1000
+        self.order = min(FIRST_ORDER, self.options.max_order)
+        self.regressions: dict[int, tuple[Integers, Floats]] = {}
+
+    def fit(self, series: Series, steps: Sequence[int]) -> int:
+        """The order that the Bayesian information criterion prefers."""
+        from statsmodels.tsa.ar_model import ar_select_order
+
+        values = series.values[-SELECTION_POINTS:]
+        values = values.clip(*np.quantile(values, [0.005, 0.995]))
+        most = min(self.options.max_order, len(values) // 8)
+        if most < 1 or values.std() == 0:
+            return self.order
+        with warnings.catch_warnings(action="ignore"):
+            chosen = ar_select_order((values - values.mean()) / values.std(), most, ic="bic").ar_lags
+        return max(chosen or [1])
+
+    def adopt(self, fitted: int) -> None:
+        if fitted != self.order:
+            self.order = fitted
+            self.regressions.clear()
+
+    def learn(self, series: Series, fresh: int) -> None:
+        for step in list(self.regressions):
+            if step in self.error_records:
+                _update(*self.regressions[step], series.values, step, fresh, self.options.memory)
+            else:
+                del self.regressions[step]
+
+    def predict(self, series: Series, step: int) -> float:
+        if step not in self.regressions:
+            self._start_regression(series, step)
+        return _predict(*self.regressions[step], series.values)
+
+    def _start_regression(self, series: Series, step: int) -> None:
+        lags = np.array(self.options.lags or range(1, self.order + 1))
+        # The lags move back together until the newest of them is known.
+        ages = lags - min(step, lags[0])
+        size = len(ages) + 1
+        sums = np.zeros((size + 3, max(size, 3)))
+        sums[-1, 0] = np.median(series.values[-self.options.memory :])
+        _update(ages, sums, series.values, step, 2 * self.options.memory, self.options.memory)
+        if len(self.regressions) >= 2 * STEP_COUNTS_KEPT:
+            del self.regressions[next(iter(self.regressions))]
+        self.regressions[step] = ages, sums
+
+
+# The rows of `sums`: X'X, then X'y, the coefficients, and (centre, points, typical energy).
+
+
+@kernel
+def _features(ages: Integers, centre: float, values: Floats, origin: int, features: Floats) -> float:
+    """Fill in the features, all relative to the newest lag, so that no evidence means a random walk."""
+    anchor = values[max(origin - ages[0], 0)]
+    features[0] = anchor - centre
+    for lag in range(1, len(ages)):
+        features[lag] = values[max(origin - ages[lag], 0)] - anchor
+    features[len(ages)] = 1.0
+    return anchor
+
+
+@kernel
+def _predict(ages: Integers, sums: Floats, values: Floats) -> float:
+    features = np.empty(len(ages) + 1)
+    prediction = _features(ages, sums[-1, 0], values, len(values) - 1, features)
+    for index in range(len(features)):
+        prediction += sums[-2, index] * features[index]
+    return prediction
+
+
+@kernel
+def _update(ages: Integers, sums: Floats, values: Floats, step: int, fresh: int, memory: int) -> None:
+    size = len(ages) + 1
+    features = np.empty(size)
+    keep = 1 - 1 / memory
+    centre, points, typical = sums[-1, 0], sums[-1, 1], sums[-1, 2]
+    for target in range(max(len(values) - fresh, step + ages[-1]), len(values)):
+        change = values[target] - _features(ages, centre, values, target - step, features)
+        energy = change * change
+        for index in range(1, size - 1):
+            energy += features[index] * features[index]
+        if energy > 0:
+            typical = energy if typical == 0 else typical * (1.2 if energy > typical else 1 / 1.1)
+        # An outlier counts only as much as a large ordinary move.
+        energy += 1e-4 * features[0] * features[0]
+        weight = OUTLIER_ENERGY * typical / energy if energy > OUTLIER_ENERGY * typical else 1.0
+        points = keep * points + weight
+        for row in range(size):
+            weighted = weight * features[row]
+            sums[size, row] = keep * sums[size, row] + weighted * change
+            for column in range(row + 1):
+                sums[row, column] = keep * sums[row, column] + weighted * features[column]
+    sums[-1, 1], sums[-1, 2] = points, typical
+    coefficients = solve_ridge(sums, sums[size, :size], 10 * size / (points + 1) ** 2)
+    for index in range(size):
+        sums[-2, index] = coefficients[index]

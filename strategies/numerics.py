@@ -1,0 +1,69 @@
+"""Small kernels that several strategies need."""
+
+import numpy as np
+
+from strategies.compiled import Floats, Integers, kernel, vector_kernel
+from strategies.distribution import LEVELS
+
+
+@vector_kernel
+def ascending_order(values: Floats) -> Integers:
+    """Argsort by counting. Up to a few hundred values it beats a real sort, having no branches."""
+    size = len(values)
+    order = np.zeros(size, np.int64)
+    ties = np.zeros(size, np.int64)
+    for index in range(size):
+        value = values[index]
+        rank = 0
+        for other in range(size):
+            rank += values[other] < value
+        order[rank + ties[rank]] = index
+        ties[rank] += 1
+    return order
+
+
+@kernel
+def sorted_quantiles(ordered: Floats) -> Floats:
+    """The quantiles at LEVELS of what the next draw may be, given earlier draws in ascending order."""
+    size = len(ordered)
+    found = np.empty(len(LEVELS))
+    body = (ordered[size - 1 - size // 10] - ordered[size // 10]) / 4
+    for index in range(len(LEVELS)):
+        position = LEVELS[index] * (size + 1) - 1
+        if position <= 0:
+            found[index] = ordered[0] + body * position
+        elif position >= size - 1:
+            found[index] = ordered[size - 1] + body * (position - size + 1)
+        else:
+            left = int(position)
+            between = ordered[left] + (position - left) * (ordered[left + 1] - ordered[left])
+            found[index] = min(between, ordered[left + 1])
+    return found
+
+
+@vector_kernel
+def solve_ridge(gram: Floats, moment: Floats, ridge: float) -> Floats:
+    """Least squares from the lower triangle of X'X and from X'y, the diagonal grown by the share `ridge`."""
+    size = len(moment)
+    factor = np.zeros((size, size))
+    solution = np.empty(size)
+    for row in range(size):
+        for column in range(row + 1):
+            rest = float(gram[row, column]) * (1 + ridge if column == row else 1.0)
+            for inner in range(column):
+                rest -= factor[row, inner] * factor[column, inner]
+            if column < row:
+                factor[row, column] = rest * factor[column, column]
+            elif rest > 1e-300:
+                # The diagonal holds reciprocals; 0 drops a feature that never varied.
+                factor[row, row] = 1 / np.sqrt(rest)
+        rest = float(moment[row])
+        for inner in range(row):
+            rest -= factor[row, inner] * solution[inner]
+        solution[row] = rest * factor[row, row]
+    for row in range(size - 1, -1, -1):
+        rest = solution[row]
+        for inner in range(row + 1, size):
+            rest -= factor[inner, row] * solution[inner]
+        solution[row] = rest * factor[row, row]
+    return solution

@@ -1,0 +1,105 @@
+"""Turns a point forecast into a distribution, from the errors that it has made."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+
+from strategies.compiled import Floats, kernel
+from strategies.contract import Series, Strategy
+from strategies.distribution import Distribution
+from strategies.numerics import sorted_quantiles
+
+ERRORS = 96
+PENDING = 24
+FEWEST_REPLAYED = 8
+STEP_COUNTS_KEPT = 10
+
+# One flat record for each step count keeps the state small and the kernel call cheap.
+_TARGETS, _PREDICTIONS, _BY_AGE, _BY_SIZE = 0, PENDING, 2 * PENDING, 2 * PENDING + ERRORS
+_OLDEST = _BY_SIZE + ERRORS
+
+
+class PointStrategy(Strategy):
+    """A strategy that only predicts a number."""
+
+    replays_history = True
+    """Whether `predict` may be run on earlier parts of the series to find its first errors."""
+
+    def __init__(self, options: object = None, seed: int = 0) -> None:
+        self.error_records: dict[int, Floats] = {}
+        super().__init__(options, seed)
+
+    @abstractmethod
+    def predict(self, series: Series, step: int) -> float:
+        """The value expected `step` points ahead."""
+
+    def forecast(self, series: Series, steps: Sequence[int]) -> list[Distribution]:
+        forecasts = []
+        for step in steps:
+            prediction = float(self.predict(series, step))
+            record = self.error_records.pop(step, None)
+            if record is None:
+                record = _new_record(self._first_errors(series, step))
+            self.error_records[step] = record
+            forecasts.append(Distribution(_spread(record, series.values, series.count, step, prediction)))
+        while len(self.error_records) > max(STEP_COUNTS_KEPT, len(steps)):
+            del self.error_records[next(iter(self.error_records))]
+        return forecasts
+
+    def _first_errors(self, series: Series, step: int) -> Floats:
+        """Errors to start from, oldest first."""
+        values = series.values
+        known = min(len(values) - step, ERRORS)
+        if self.replays_history and known >= FEWEST_REPLAYED:
+            past = [self.predict(series.before(step + age), step) for age in reversed(range(known))]
+            return values[-known:] - np.array(past, float)
+        gap = min(step, len(values) // 2)
+        if gap == 0:
+            return np.zeros(1)
+        changes = (values[gap:] - values[:-gap])[-ERRORS // 2 :] * np.sqrt(step / gap)
+        return np.column_stack([changes, -changes]).ravel()
+
+
+def _new_record(errors: Floats) -> Floats:
+    by_age = np.resize(np.nan_to_num(errors, nan=0, posinf=0, neginf=0), ERRORS)
+    return np.concatenate([np.zeros(2 * PENDING), by_age, np.sort(by_age), [0]])
+
+
+@kernel
+def _spread(record: Floats, values: Floats, count: int, step: int, prediction: float) -> Floats:
+    """Settle the predictions that have matured, note this one, and add the errors' quantiles to it."""
+    free, newest_target = -1, 0.0
+    for slot in range(PENDING):
+        target = record[_TARGETS + slot]
+        if 0 < target <= count:
+            if count - target < len(values):
+                _replace_oldest(record, values[int(target) - count - 1] - record[_PREDICTIONS + slot])
+            record[_TARGETS + slot] = 0
+        if record[_TARGETS + slot] == 0:
+            free = slot
+        newest_target = max(newest_target, record[_TARGETS + slot])
+    # Far-off predictions overlap, so an evenly spaced few tell nearly as much as all of them.
+    if free >= 0 and np.isfinite(prediction) and count + step - newest_target >= step / PENDING:
+        record[_TARGETS + free] = count + step
+        record[_PREDICTIONS + free] = prediction
+    quantiles = sorted_quantiles(record[_BY_SIZE:_OLDEST])
+    for index in range(len(quantiles)):
+        quantiles[index] += prediction
+    return quantiles
+
+
+@kernel
+def _replace_oldest(record: Floats, error: float) -> None:
+    oldest = int(record[_OLDEST])
+    position = _BY_SIZE
+    while record[position] != record[_BY_AGE + oldest]:
+        position += 1
+    while position > _BY_SIZE and record[position - 1] > error:
+        record[position] = record[position - 1]
+        position -= 1
+    while position < _OLDEST - 1 and record[position + 1] < error:
+        record[position] = record[position + 1]
+        position += 1
+    record[position] = record[_BY_AGE + oldest] = error
+    record[_OLDEST] = (oldest + 1) % ERRORS
