@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
+from crawler.forecasting.defaults import DEFAULTS
 from crawler.forecasting.registry import strategy_class
 from crawler.runtime.settings import Patterns, Section, matches
 
@@ -61,7 +62,7 @@ class Assignment(Section):
 
 @cache
 def default_assignments() -> tuple[Assignment, ...]:
-    return (Assignment.model_validate({"use": ["ar", "kde", "lag_reversal"]}),)
+    return tuple(map(Assignment.model_validate, DEFAULTS))
 
 
 def assignment_for(stream: str, assignments: Sequence[Assignment]) -> Assignment:

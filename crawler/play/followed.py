@@ -1,11 +1,13 @@
 """A stream that the crawler is following."""
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 from crawler.exchange.interface import Listing
 from crawler.forecasting.pipeline import Pipeline
 from crawler.play.polling import Rhythm
+from crawler.play.standing import Standing
 
 QUIET_PERIODS = 20
 QUIET_SECONDS = 1800.0
@@ -28,10 +30,8 @@ class Followed:
     failures: int = 0
     saved_at: float = -math.inf
     saved_count: int = 0
-    fingerprints: dict[int, tuple[int, float]] = field(default_factory=dict)
-    """For each delay, a hash of the standing submission and when it was sent."""
-    barred_until: dict[int, float] = field(default_factory=dict)
-    """For each delay whose submission was refused, when to ask again."""
+    standings: defaultdict[int, Standing] = field(default_factory=lambda: defaultdict(Standing))
+    """For each delay."""
 
     def is_dead(self, now: float) -> bool:
         return now - self.heard_at > max(QUIET_SECONDS, QUIET_PERIODS * self.rhythm.period)

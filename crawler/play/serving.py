@@ -2,12 +2,8 @@
 
 import numpy as np
 
-from crawler.exchange.interface import ExchangeError, Refused
-from crawler.game.forecast import Forecast
-from crawler.game.names import Horizon
-from crawler.game.placement import place
-from crawler.play import edge
-from crawler.play.bankroll import stake
+from crawler.exchange.interface import ExchangeError
+from crawler.play.bidding import Bidder
 from crawler.play.context import Context
 from crawler.play.discovery import DEAD
 from crawler.play.fetching import Fetcher
@@ -15,14 +11,12 @@ from crawler.play.followed import Followed
 from crawler.play.refits import Refits
 
 SHORT_HISTORY = "it has fewer points than streams.min_history"
-BARRED_SECONDS = 3600.0
-RENEW_SECONDS = 900.0
-"""An unchanged submission is sent again after this long, in case the exchange has lost it."""
 
 
 class Server:
     def __init__(self, context: Context, fetcher: Fetcher, refits: Refits, rng: np.random.Generator) -> None:
         self._context, self._fetcher, self._refits, self._rng = context, fetcher, refits, rng
+        self._bidder = Bidder(context)
 
     async def serve(self, stream: Followed) -> float:
         """Returns when the stream is next due. No fault escapes to cost another stream its turn."""
@@ -43,42 +37,10 @@ class Server:
         context, pipeline = self._context, stream.pipeline
         assert pipeline is not None
         self._refits.consider(pipeline)
-        now = context.clock.now()
-        objection = DEAD if stream.is_dead(now) else None
+        objection = DEAD if stream.is_dead(context.clock.now()) else None
         if pipeline.series.count < context.plan.streams.min_history:
             objection = SHORT_HISTORY
         for forecast in pipeline.forecast():
             if context.followed.get(stream.name) is stream:
-                await self._play_horizon(stream, forecast, fresh, objection, now)
+                await self._bidder.bid(stream, forecast, fresh, objection)
         stream.owes_forecast = False
-
-    async def _play_horizon(
-        self, stream: Followed, forecast: Forecast, fresh: int, objection: str | None, now: float
-    ) -> None:
-        context, delay = self._context, forecast.delay
-        assert stream.pipeline is not None
-        horizon = Horizon(stream.name, delay)
-        scenarios = place(forecast, context.terms)
-        for watcher in context.watchers:
-            watcher(stream.pipeline.series, forecast, scenarios)
-        if now < stream.barred_until.get(delay, 0):
-            return
-        record = context.ledger.edit(horizon)
-        if not record.playing:
-            edge.age(record, fresh)
-        at_stake = stake(stream.listing.budget, delay, stream.rhythm.period)
-        if objection := objection or context.bankroll.objection(horizon, record, at_stake, stream.listing.own):
-            context.positions.leave(horizon, objection)
-            return
-        fingerprint = hash(scenarios.tobytes())
-        standing, sent_at = stream.fingerprints.pop(delay, (None, now))
-        if not (record.playing and fingerprint == standing and now - sent_at < RENEW_SECONDS):
-            try:
-                await context.positions.submit(horizon, scenarios, stale_at=now + stream.rhythm.period)
-            except Refused as refusal:
-                context.digest.fault("submission_refused", str(horizon), str(refusal))
-                context.positions.leave(horizon, f"refused: {refusal}")
-                stream.barred_until[delay] = now + BARRED_SECONDS
-                return
-            sent_at = now
-        stream.fingerprints[delay] = fingerprint, sent_at
