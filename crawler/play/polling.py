@@ -40,7 +40,7 @@ class Rhythm:
                 self._probe = FIRST_PROBE
             else:
                 self._lag -= self._probe
-                self._probe = min(2 * self._probe, self.period / 4)
+                self._probe = min(1.6 * self._probe, self.period / 4)
         self._stamp, self._missed_at = stamps[-1], -math.inf
         self._lag = min(self._lag, now - self._stamp)
         self._gaps = (self._gaps + np.diff(stamps).tolist())[-GAPS_KEPT:]
@@ -59,7 +59,7 @@ class Rhythm:
             return now + LONGEST_WAIT
         if overdue < 0 and self.is_regular:
             return now + max(MARGIN - overdue, SHORTEST_WAIT)
-        patience = max(overdue, (self.period - self.early) / 2, 2 * SHORTEST_WAIT)
+        patience = max(overdue, 2 * SHORTEST_WAIT if self.is_regular else 0.6 * self.period)
         return now + min(patience, max(self.period, SHORTEST_WAIT), LONGEST_WAIT)
 
     @property

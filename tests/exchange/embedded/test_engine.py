@@ -1,0 +1,100 @@
+import asyncio
+
+import numpy as np
+import pytest
+
+from crawler.exchange.embedded.engine import Engine
+from crawler.exchange.interface import Refused
+from crawler.exchange.settings import ExchangeSettings
+from crawler.game.names import Horizon
+from tests.support import START, HandClock
+
+HORIZON = Horizon("s.json", 70)
+
+
+class Table:
+    """Two players, `a` and `b`, on one stream."""
+
+    def __init__(self, **settings):
+        self.clock = HandClock()
+        self.engine = Engine(ExchangeSettings(**settings), self.clock, np.random.default_rng(0))
+        self.stream = self.engine.open_stream("s.json", "owner", budget=2)
+        self.a, self.b = self.engine.join("a", "A"), self.engine.join("b", "B")
+
+    def bet(self, at, **values):
+        self.clock.time = START + at
+        for code, value in values.items():
+            self.engine.submit(code, HORIZON, np.full(225, float(value)))
+
+    def arrive(self, at, value):
+        """What `a` is paid."""
+        self.clock.time, before = START + at, self.a.balance
+        self.engine.publish(self.stream, value)
+        return self.a.balance - before
+
+
+def test_a_submission_waits_out_its_delay_then_plays_until_replaced():
+    table = Table()
+    table.bet(0.9, a=1, b=2)
+    assert [table.arrive(69.9, 1), table.arrive(70, 1), table.arrive(500, 1)] == [0, 2, 2]
+    table.bet(500, a=9)
+    assert [table.arrive(569, 1), table.arrive(570, 1)] == [2, -2]
+    assert table.a.earnings[HORIZON] == (4, 0, 4)
+    assert [(player.name, total) for player, total in table.engine.leaderboard("s.json", 70)] == [("A", 4), ("B", -4)]
+
+
+def test_a_cancellation_takes_the_delay_and_outlasts_queued_submissions():
+    table = Table()
+    table.bet(0, a=1, b=2)
+    table.bet(60, a=1)
+    assert table.engine.cancel("a", HORIZON)
+    assert not table.engine.cancel("a", HORIZON)
+    assert [table.arrive(129, 1), table.arrive(130, 1), table.arrive(999, 1)] == [2, 0, 0]
+
+
+def test_classic_looks_only_upwards_and_pays_a_subsidy():
+    table = Table(rules="classic")
+    table.bet(0, a=0.9999, b=1.049)
+    assert table.arrive(70, 1) == pytest.approx(2 * (-1 + 0.04))
+    assert table.arrive(71, 5) == pytest.approx(2 * 0.04)
+    assert table.a.earnings[HORIZON].subsidy == pytest.approx(0.16)
+
+
+def test_a_bankrupt_player_is_taken_out_and_refused():
+    table = Table(credit=3)
+    table.bet(0, a=9, b=1)
+    table.arrive(70, 1)
+    table.bet(70, a=9)
+    table.arrive(71, 1)
+    with pytest.raises(Refused, match="bankrupt"):
+        table.bet(72, a=1)
+    asyncio.run(table.engine.sweep())
+    assert table.arrive(200, 1) == 0
+
+
+@pytest.mark.parametrize(
+    ("horizon", "scenarios", "cause"),
+    [
+        (HORIZON, np.zeros(224), "225"),
+        (HORIZON, np.append(np.zeros(224), np.nan), "numbers"),
+        (HORIZON, np.append(np.zeros(224), -np.inf), "numbers"),
+        (Horizon("s.json", 55), np.zeros(225), "delay"),
+        (Horizon("t.json", 70), np.zeros(225), "no such stream"),
+    ],
+)
+def test_a_bad_submission_is_refused_with_its_cause(horizon, scenarios, cause):
+    with pytest.raises(Refused, match=cause):
+        Table().engine.submit("a", horizon, scenarios)
+
+
+def test_only_the_owner_has_the_stream():
+    with pytest.raises(Refused, match="another key"):
+        Table().engine.open_stream("s.json", "a")
+
+
+def test_a_stream_without_values_lapses():
+    table = Table(lifetime_hours=1)
+    for at, listed in ((3000, True), (3700, False)):
+        table.clock.time = START + at
+        asyncio.run(table.engine.sweep())
+        assert ("s.json" in table.engine.streams) == listed
