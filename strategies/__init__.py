@@ -3,5 +3,15 @@
 from strategies.contract import Series, Strategy, StrategyOptions
 from strategies.distribution import LEVELS, Distribution
 from strategies.point import PointStrategy
+from strategies.post import CrossSection, PostProcessor
 
-__all__ = ["LEVELS", "Distribution", "PointStrategy", "Series", "Strategy", "StrategyOptions"]
+__all__ = [
+    "LEVELS",
+    "CrossSection",
+    "Distribution",
+    "PointStrategy",
+    "PostProcessor",
+    "Series",
+    "Strategy",
+    "StrategyOptions",
+]

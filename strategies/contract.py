@@ -1,10 +1,11 @@
 """What a strategy is given and what it must do."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from strategies.compiled import Floats
@@ -26,11 +27,45 @@ class Series:
     values: Floats
     count: int
     """Points seen so far, including those that no longer fit in the arrays."""
+    group: Mapping[str, "Series"] | None = field(default=None, repr=False, compare=False)
+    """The crawler's own view of the group. Strategies read `siblings`."""
+
+    @property
+    def siblings(self) -> Mapping[str, "Series"]:
+        """The other streams of the group by name, each as it was at this stream's newest point."""
+        return _Siblings(self.group or {}, self.name, self.times[-1])
+
+    def at(self, times: Floats) -> Floats:
+        """The newest value that was known at each time; before the first point, the first value."""
+        return self.values[np.maximum(self.times.searchsorted(times, side="right") - 1, 0)]
+
+    def alone(self) -> "Series":
+        return Series(self.name, self.times, self.values, self.count)
 
     def before(self, points: int) -> "Series":
         """The series as it was `points` points ago."""
         end = len(self.values) - points
-        return Series(self.name, self.times[:end], self.values[:end], self.count - points)
+        return Series(self.name, self.times[:end], self.values[:end], self.count - points, self.group)
+
+
+class _Siblings(Mapping[str, Series]):
+    def __init__(self, group: Mapping[str, Series], own: str, time: float) -> None:
+        self._group, self._own, self._time = group, own, time
+
+    def __getitem__(self, name: str) -> Series:
+        whole = self._group[name]
+        end = int(whole.times.searchsorted(self._time, side="right"))
+        if name == self._own or not end:
+            raise KeyError(name)
+        return Series(name, whole.times[:end], whole.values[:end], whole.count - len(whole.times) + end)
+
+    def __iter__(self) -> Iterator[str]:
+        for name, whole in self._group.items():
+            if name != self._own and whole.count and whole.times[0] <= self._time:
+                yield name
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
 
 
 class Strategy(ABC):
@@ -39,6 +74,14 @@ class Strategy(ABC):
     Options: ClassVar[type[StrategyOptions]] = StrategyOptions
     refit_every: int = 0
     """New points between calls of `fit`; 0 for a strategy that has no slow fit."""
+    uses_siblings: bool = False
+    """Whether it reads `series.siblings`."""
+    pooled: bool = False
+    """Whether one `fit`, on a stream and its siblings, serves the whole group."""
+    slow: ClassVar[bool] = False
+    """Whether a built-in forecasts in a worker, as every plugin does."""
+    needs: ClassVar[Mapping[str, str]] = {}
+    """The optional modules that it imports, each with the extra that installs it."""
 
     def __init__(self, options: Any = None, seed: int = 0) -> None:
         self.options: Any = options if options is not None else self.Options()
@@ -53,10 +96,21 @@ class Strategy(ABC):
 
     @abstractmethod
     def forecast(self, series: Series, steps: Sequence[int]) -> Sequence[Distribution]:
-        """One distribution for each number of steps ahead. Step 1 is the next point."""
+        """One distribution for each number of steps ahead. Step 1 is the next point. An empty list abstains."""
+
+    @classmethod  # noqa: B027
+    def prepare(cls, options: Any) -> None:
+        """Load whatever all its streams share. A worker calls this once, with time to spare."""
+
+    @classmethod
+    def forecast_many(
+        cls, requests: Sequence[tuple["Strategy", Series, Sequence[int]]]
+    ) -> Sequence[Sequence[Distribution]] | None:
+        """In a worker, the forecasts for a batch of streams, if making them together is quicker."""
+        return None
 
     def fit(self, series: Series, steps: Sequence[int]) -> Any:
-        """The slow part of learning. It runs in a worker, on a copy, and its result goes to `adopt`."""
+        """The slow part of learning. It runs in a worker, on a copy, and its result goes to `adopt`, unless None."""
         raise NotImplementedError
 
     def adopt(self, fitted: Any) -> None:

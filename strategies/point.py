@@ -7,13 +7,14 @@ import numpy as np
 
 from strategies.compiled import Floats, kernel
 from strategies.contract import Series, Strategy
-from strategies.distribution import Distribution
+from strategies.distribution import LEVELS, Distribution
 from strategies.numerics import sorted_quantiles
 
 ERRORS = 96
 PENDING = 24
 FEWEST_REPLAYED = 8
 STEP_COUNTS_KEPT = 10
+RECENT, CALM = 24, 4.0
 
 # One flat record for each step count keeps the state small and the kernel call cheap.
 _TARGETS, _PREDICTIONS, _BY_AGE, _BY_SIZE = 0, PENDING, 2 * PENDING, 2 * PENDING + ERRORS
@@ -84,7 +85,15 @@ def _spread(record: Floats, values: Floats, count: int, step: int, prediction: f
         record[_TARGETS + free] = count + step
         record[_PREDICTIONS + free] = prediction
     quantiles = sorted_quantiles(record[_BY_SIZE:_OLDEST])
+    # Once calm has returned, the errors of a past upheaval belong in the tails alone.
+    reach = 0.0
+    for age in range(1, RECENT + 1):
+        reach = max(reach, CALM * abs(record[_BY_AGE + (int(record[_OLDEST]) - age) % ERRORS]))
     for index in range(len(quantiles)):
+        if reach > 0 and LEVELS[index] <= 0.95:
+            quantiles[index] = min(quantiles[index], reach)
+        if reach > 0 and LEVELS[index] >= 0.05:
+            quantiles[index] = max(quantiles[index], -reach)
         quantiles[index] += prediction
     return quantiles
 

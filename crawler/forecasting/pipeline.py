@@ -9,8 +9,10 @@ import numpy as np
 from crawler.forecasting.arrivals import steps_ahead, usual_gap
 from crawler.forecasting.blend import Blend, Packed
 from crawler.forecasting.ensemble import first_invalid
+from crawler.forecasting.ensemblers import combine
 from crawler.forecasting.history import History, usable_points
-from crawler.forecasting.member import Complaint, Member
+from crawler.forecasting.isolated import IsolatedMember
+from crawler.forecasting.member import Complaint, LocalMember, Member
 from crawler.forecasting.settings import Assignment
 from crawler.game.forecast import Forecast
 from strategies import Distribution, Series
@@ -36,15 +38,22 @@ class Pipeline:
         self.delays = tuple(delays)
         self.history = History(name)
         own_seed = zlib.crc32(name.encode(), seed)
-        self.members = [Member(settings, own_seed, complain) for settings in assignment.use]
-        self.blend = Blend(self.delays, [settings.weight for settings in assignment.use])
+        self.members: list[Member] = [
+            (IsolatedMember if settings.traits.isolated else LocalMember)(
+                settings, assignment.refits_kept, own_seed, complain
+            )
+            for settings in assignment.use
+        ]
+        self._learned = assignment.ensemble == "learned"
+        self.blend = Blend(self.delays, [settings.weight for settings in assignment.use] if self._learned else [1.0])
         self.gap: float | None = None
         """The usual seconds between points."""
         self.steps: list[int] = []
         """Every step count that the members are asked about."""
         self._complain = complain
         self._plans: list[tuple[int, ...]] = []
-        self._typical_steps: list[int] = []
+        self.typical_steps: list[int] = []
+        """One for each delay."""
         self._next_arrival_review = 0
 
     @property
@@ -63,19 +72,19 @@ class Pipeline:
         self._learn(times[:first], values[:first])
         for row in range(first, len(times)):
             self._learn(times[row : row + 1], values[row : row + 1])
-            if row < len(times) - 1:
-                self.forecast()
+            if row < len(times) - 1 and any(opinions := self._opinions()):
+                self._blended(opinions)
         return len(times)
 
     def forecast(self) -> list[Forecast]:
         """One for each delay, as of the newest point."""
-        series = self.series
-        opinions = [member.forecast(series, self.steps) for member in self.members]
-        packed = [self._packed(opinions, plan) for plan in self._plans]
-        return self.blend.forecast(series, packed, self._typical_steps)
+        return self._blended(self._opinions())
 
     def standings(self) -> list[tuple[int, str, float, float]]:
         """The delay, name, weight and recent CRPS of each member at each horizon."""
+        if not self._learned:
+            total = sum(settings.weight for settings in self.assignment.use)
+            return [(at, each.name, each.weight / total, np.nan) for at in self.delays for each in self.assignment.use]
         ensemble = self.blend.ensemble
         return [
             (delay, member.settings.name, weight, score)
@@ -91,7 +100,8 @@ class Pipeline:
             "history": (series.times, series.values, series.count),
             "version": STATE_VERSION,
             "delays": self.delays,
-            "members": {repr(member.settings): member.state() for member in self.members},
+            "members": {member.key: member.state() for member in self.members},
+            "ensemble": self.assignment.ensemble,
             "blend": self.blend.state(),
             "arrivals": (self._plans, self.gap, self._next_arrival_review),
         }
@@ -103,8 +113,8 @@ class Pipeline:
             return
         self.series.count = count - len(times)
         saved = state["members"] if state["version"] == STATE_VERSION else {}
-        keys = [repr(member.settings) for member in self.members]
-        if list(saved) == keys and state["delays"] == self.delays:
+        keys = [member.key for member in self.members]
+        if list(saved) == keys and (state["delays"], state["ensemble"]) == (self.delays, self.assignment.ensemble):
             self.history.extend(times, values)
             self.blend.restore(state["blend"])
             plans, self.gap, self._next_arrival_review = state["arrivals"]
@@ -114,6 +124,18 @@ class Pipeline:
         for member, key in zip(self.members, keys, strict=True):
             if saved.get(key):
                 member.restore(saved[key])
+            else:
+                member.learn(self.series, 0)
+
+    def _opinions(self) -> list[Sequence[Distribution] | None]:
+        series = self.series
+        return [member.forecast(series, self.steps) for member in self.members]
+
+    def _blended(self, opinions: list[Sequence[Distribution] | None]) -> list[Forecast]:
+        packed = [self._packed(opinions, plan) for plan in self._plans]
+        if not self._learned:
+            packed = [pack([combine(self.assignment, members)]) for members in packed]
+        return self.blend.forecast(self.series, packed, self.typical_steps)
 
     def _learn(self, times: Floats, values: Floats) -> None:
         if not len(times):
@@ -127,17 +149,18 @@ class Pipeline:
         fresh = min(len(times), len(series.values))
         for member in self.members:
             member.learn(series, fresh)
-        self.blend.learn(series, min(fresh, CAUGHT_UP), self._typical_steps)
+        self.blend.learn(series, min(fresh, CAUGHT_UP), self.typical_steps)
 
     def _follow(self, plans: list[tuple[int, ...]]) -> None:
         self._plans = plans
         self.steps = sorted({step for plan in plans for step in plan})
-        self._typical_steps = [sum(plan) // len(plan) for plan in plans]
+        self.typical_steps = [sum(plan) // len(plan) for plan in plans]
 
     def _packed(self, opinions: list[Sequence[Distribution] | None], plan: tuple[int, ...]) -> Packed:
         """Each member's distribution for one horizon. A member that gave nonsense is left out."""
         if not any(opinions):
-            self._complain("fallback_used", self.series.name, "no strategy gave a forecast")
+            if all(member.is_resting for member in self.members):
+                self._complain("fallback_used", self.series.name, "no strategy gave a forecast")
             opinions[0] = KernelDensity().forecast(self.series, self.steps)
         choices = []
         for step in plan:

@@ -1,30 +1,61 @@
-"""Finds strategies by name. The built-in ones are entry points like anyone else's."""
+"""Finds strategies and post-processors by name or by file. The built-in ones are entry points like anyone's."""
 
 from difflib import get_close_matches
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from importlib.util import find_spec
+from typing import Any, NamedTuple
 
-from strategies import Strategy
+from strategies import PostProcessor, Strategy
+from strategies.loading import class_in_file, names_a_file
 
-GROUP = "forecast_crawler.strategies"
+DISTRIBUTION = "forecast-crawler"
+
+
+class Kind(NamedTuple):
+    word: str
+    group: str
+    base: type
+
+
+STRATEGY = Kind("strategy", "forecast_crawler.strategies", Strategy)
+POST_PROCESSOR = Kind("post-processor", "forecast_crawler.post_processors", PostProcessor)
 
 
 @cache
-def installed() -> dict[str, EntryPoint]:
-    return {entry.name: entry for entry in sorted(entry_points(group=GROUP))}
+def installed(kind: Kind = STRATEGY) -> dict[str, EntryPoint]:
+    return {entry.name: entry for entry in sorted(entry_points(group=kind.group), key=lambda entry: entry.name)}
 
 
 @cache
-def strategy_class(name: str) -> type[Strategy]:
-    """Raises ValueError, with the likely fix, if there is no such strategy."""
-    if name not in installed():
-        close = get_close_matches(name.lower(), installed(), 1)
-        hint = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(installed())}"
-        raise ValueError(f"no strategy is called {name!r}; {hint}")
+def find_class(kind: Kind, name: str) -> Any:
+    """Raises ValueError, with the likely fix, if there is no such thing."""
+    if names_a_file(name):
+        return class_in_file(name, kind.base)
+    if name not in installed(kind):
+        close = get_close_matches(name.lower(), installed(kind), 1)
+        hint = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(installed(kind))}, or a .py file"
+        raise ValueError(f"no {kind.word} is called {name!r}; {hint}")
     try:
-        found = installed()[name].load()
+        found = installed(kind)[name].load()
     except Exception as error:
-        raise ValueError(f"the strategy {name!r} failed to load: {error!r}") from error
-    if not (isinstance(found, type) and issubclass(found, Strategy)):
-        raise ValueError(f"{name!r} is not a subclass of strategies.Strategy")
+        raise ValueError(f"the {kind.word} {name!r} failed to load: {error!r}") from error
+    if not (isinstance(found, type) and issubclass(found, kind.base)):
+        raise ValueError(f"{name!r} is not a subclass of strategies.{kind.base.__name__}")
     return found
+
+
+def strategy_class(name: str) -> type[Strategy]:
+    return find_class(STRATEGY, name)
+
+
+def is_built_in(kind: Kind, name: str) -> bool:
+    return name in installed(kind) and installed(kind)[name].module.startswith("strategies.")
+
+
+def missing_extra(found: Any) -> str | None:
+    """What to install before the class can be used."""
+    for module, extra in found.needs.items():
+        if find_spec(module) is None:
+            return f"needs {module}: pip install '{DISTRIBUTION}[{extra}]'"
+    return None

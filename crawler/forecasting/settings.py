@@ -1,54 +1,189 @@
 """The `strategies` section of the configuration."""
 
+import inspect
 from collections.abc import Sequence
-from functools import cache
-from typing import Annotated, Any
+from difflib import get_close_matches
+from functools import cache, cached_property, partial
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from crawler.forecasting.defaults import DEFAULTS
-from crawler.forecasting.registry import strategy_class
+from crawler.forecasting.registry import POST_PROCESSOR, STRATEGY, Kind, find_class, is_built_in, missing_extra
 from crawler.runtime.settings import Patterns, Section, matches
+from strategies import Strategy
+from strategies.donate import Donate
+from strategies.lags import Lags
+from strategies.loading import names_a_file, resolved, split_reference
+
+ScoreName = Literal["neighbours", "embedding", "autoencoder", "error_forest", "dropout", "width", "size", "chance"]
 
 
-class MemberSettings(Section):
-    """One strategy in an ensemble."""
+class Limits(Section):
+    """What a plugin may use in its worker."""
 
-    strategy: str = Field(description="A name from `crawler strategies`.")
-    options: Any = Field({}, validate_default=True, description="The strategy's own settings.")
-    label: str | None = Field(None, description="Its name in logs and scores; by default the strategy's.")
-    weight: float = Field(1.0, gt=0, description="Its share of the trust before there is any evidence.")
+    seconds: float | None = Field(
+        None, gt=0, le=100, description="For a batch of streams; by default 5, or 60 for a slow built-in."
+    )
+    megabytes: int = Field(2048, ge=64, description="Memory, beyond what loading it took.")
 
-    @field_validator("strategy")
+
+class Part(Section):
+    """A class that is named in the configuration, with its options."""
+
+    kind: ClassVar[Kind]
+    key: ClassVar[str]
+    """The field that names it."""
+
+    @field_validator("strategy", "step", check_fields=False)
     @classmethod
-    def _installed(cls, name: str) -> str:
-        strategy_class(name)
+    def _installed(cls, name: str, info: ValidationInfo) -> str:
+        if names_a_file(name):
+            name = resolved(name, (info.context or {}).get("folder", Path()))
+        found = find_class(cls.kind, name)
+        if missing := missing_extra(found):
+            raise ValueError(f"{name} {missing}")
+        if inspect.isabstract(found):
+            raise ValueError(f"{found.__name__} must define {' and '.join(sorted(found.__abstractmethods__))}()")
         return name
 
-    @field_validator("options")
+    @field_validator("options", check_fields=False)
     @classmethod
     def _accepted(cls, options: Any, info: ValidationInfo) -> Any:
-        if "strategy" not in info.data:
+        if cls.key not in info.data:
             return options
-        return strategy_class(info.data["strategy"]).Options.model_validate(options or {}, context=info.context)
+        model = find_class(cls.kind, info.data[cls.key]).Options
+        if isinstance(options, dict) and not is_built_in(STRATEGY, info.data[cls.key]):
+            for unknown in [str(key) for key in options if key not in model.model_fields]:
+                close = get_close_matches(unknown, model.model_fields, 1)
+                hint = f"did you mean `{close[0]}`?" if close else f"it takes {', '.join(model.model_fields) or 'none'}"
+                raise ValueError(f"unknown option `{unknown}`; {hint}")
+        return model.model_validate(options or {}, context=info.context)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Another process must load a plugin's file before it can make the plugin's options.
+        return type(self).model_validate, (self.model_dump(exclude_unset=True),)
+
+    @property
+    def reference(self) -> str:
+        return getattr(self, self.key)
+
+    @property
+    def found(self) -> Any:
+        return find_class(self.kind, self.reference)
+
+    @property
+    def is_plugin(self) -> bool:
+        return not is_built_in(self.kind, self.reference)
 
     @property
     def name(self) -> str:
-        return self.label or self.strategy
+        if not names_a_file(self.reference):
+            return self.reference
+        file, name = split_reference(self.reference)
+        return name or file.stem
 
 
-def _from_name(given: Any) -> Any:
-    return {"strategy": given} if isinstance(given, str) else given
+class Traits(NamedTuple):
+    isolated: bool
+    pooled: bool
+    uses_siblings: bool
+    refit_every: int
 
 
-Listed = Annotated[MemberSettings, BeforeValidator(_from_name, json_schema_input_type=str | MemberSettings)]
+class MemberSettings(Part):
+    """One strategy in an ensemble."""
+
+    kind = STRATEGY
+    key = "strategy"
+
+    strategy: str = Field(description="A name from `crawler strategies`, or a Python file: mine.py or mine.py:Class.")
+    options: Any = Field({}, validate_default=True, description="The strategy's own settings.")
+    label: str | None = Field(None, description="Its name in logs and scores; by default the strategy's.")
+    weight: float = Field(1.0, gt=0, description="Its share of the trust before there is any evidence.")
+    isolate: bool | None = Field(None, description="Whether it runs in a worker, as plugins do by default.")
+    limits: Limits = Field(default_factory=Limits)
+
+    @property
+    def name(self) -> str:
+        return self.label or super().name
+
+    @cached_property
+    def traits(self) -> Traits:
+        isolated = self.is_plugin or self.found.slow if self.isolate is None else self.isolate
+        # A plugin's constructor must not run in the daemon, so its class speaks for it.
+        told = self.found if self.is_plugin else self.found(self.options)
+        return Traits(isolated, told.pooled, told.pooled or told.uses_siblings, told.refit_every)
+
+    def build(self, seed: int, refits_kept: int = 1) -> Strategy:
+        strategy = self.found(self.options, seed)
+        return Donate(strategy, refits_kept) if refits_kept > 1 and strategy.refit_every else strategy
+
+
+class StepSettings(Part):
+    """One post-processor."""
+
+    kind = POST_PROCESSOR
+    key = "step"
+
+    step: str = Field(description="A name from `crawler strategies`, or a Python file.")
+    options: Any = Field({}, validate_default=True, description="The step's own settings.")
+    limits: Limits = Field(default_factory=Limits)
+
+
+class ConfidenceSettings(Section):
+    """How uncertain each forecast is, and which to sit out."""
+
+    score: ScoreName = Field("width", description="The measure of uncertainty.")
+    sit_out: float = Field(0.0, ge=0, lt=1, description="The least certain share of forecasts, which is not played.")
+    compare: tuple[ScoreName, ...] = Field((), description="More scores to report in backtests and forecasts.")
+    lags: Lags = Field(tuple(range(1, 13)), description="The window that the learned scores look at.")
+    refit_every: int = Field(100, ge=1, description="New points in each stream between their fits.")
+
+    @field_validator("score", "compare")
+    @classmethod
+    def _installed(cls, given: Any) -> Any:
+        from strategies.confidence import SCORES
+
+        for name in [given] if isinstance(given, str) else given:
+            if missing := missing_extra(SCORES[name]):
+                raise ValueError(f"{name} {missing}")
+        return given
+
+
+def _from_name(key: str, given: Any) -> Any:
+    return {key: given} if isinstance(given, str) else given
+
+
+Listed = Annotated[
+    MemberSettings, BeforeValidator(partial(_from_name, "strategy"), json_schema_input_type=str | MemberSettings)
+]
+ListedStep = Annotated[
+    StepSettings, BeforeValidator(partial(_from_name, "step"), json_schema_input_type=str | StepSettings)
+]
+
+
+def _default_members() -> tuple[MemberSettings, ...]:
+    return assignment_for("", ()).use
 
 
 class Assignment(Section):
-    """Which strategies forecast which streams."""
+    """Which strategies forecast which streams. The streams that one entry matches are a group."""
 
     match: Patterns = Field(("*",), description="Patterns for the names of streams.")
-    use: tuple[Listed, ...] = Field(min_length=1, max_length=32, description="The members of the ensemble.")
+    use: tuple[Listed, ...] = Field(
+        default_factory=_default_members,
+        min_length=1,
+        max_length=32,
+        description="The members of the ensemble; by default those of the default ensemble.",
+    )
+    ensemble: Literal["learned", "mean", "geometric", "donate"] = Field(
+        "learned", description="How the members' forecasts are combined."
+    )
+    refits: int = Field(5, ge=2, le=10, description="Successive fits that `donate` combines.")
+    post: tuple[ListedStep, ...] = Field((), max_length=16, description="Post-processors, in order.")
+    confidence: ConfidenceSettings | None = Field(None, description="Scores each forecast's uncertainty.")
 
     @field_validator("use")
     @classmethod
@@ -58,6 +193,22 @@ class Assignment(Section):
             if names.count(name) > 1:
                 raise ValueError(f"{name!r} is used twice; give one of them another `label`")
         return members
+
+    @model_validator(mode="after")
+    def _something_to_donate(self) -> Self:
+        if self.ensemble == "donate" and not any(member.traits.refit_every for member in self.use):
+            raise ValueError("`donate` combines successive fits, and none of these strategies is ever refitted")
+        return self
+
+    @property
+    def refits_kept(self) -> int:
+        return self.refits if self.ensemble == "donate" else 1
+
+    @cached_property
+    def in_rounds(self) -> bool:
+        """Whether its streams are forecast together, rather than each at once on its own."""
+        together = any(member.traits.isolated or member.traits.uses_siblings for member in self.use)
+        return bool(together or self.post or self.confidence)
 
 
 @cache

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from crawler.exchange.interface import Exchange
+from crawler.forecasting.group import Verdict
 from crawler.forecasting.settings import Assignment
 from crawler.game.forecast import Forecast
 from crawler.game.rules import Terms
@@ -43,6 +44,8 @@ class Context:
     terms: Terms = field(default_factory=Terms)
     followed: dict[str, Followed] = field(default_factory=dict)
     watchers: list[Watcher] = field(default_factory=list)
+    reviewers: list[Callable[[Series, Verdict], None]] = field(default_factory=list)
+    """Are shown each forecast that was made in a round, with its uncertainty and its raw form."""
 
     def delays(self) -> tuple[int, ...]:
         """Those that the exchange offers and the user wants."""

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +12,7 @@ from crawler.exchange.interface import Exchange, ExchangeError, Listing
 from crawler.forecasting.settings import assignment_for
 from crawler.play.agenda import Agenda
 from crawler.play.bankroll import Bankroll
+from crawler.play.bidding import Bidder
 from crawler.play.checkpoints import Checkpoints
 from crawler.play.context import Context, Plan
 from crawler.play.discovery import Discovery
@@ -20,6 +21,7 @@ from crawler.play.ledger import Ledger
 from crawler.play.positions import Positions
 from crawler.play.refits import Refits
 from crawler.play.rewards import Rewards
+from crawler.play.rounds import Rounds
 from crawler.play.serving import Server
 from crawler.runtime.clock import Clock
 from crawler.runtime.database import Database
@@ -57,7 +59,9 @@ class Crawler:
         database: Database,
         workers: Workers,
         digest: Digest,
+        hire: Callable[[], Workers] | None = None,
     ) -> None:
+        """`workers` runs the built-in fits. `hire` makes a worker for a plugin; by default, one of the same kind."""
         ledger, bankroll = Ledger(database), Bankroll(plan.bankroll)
         positions = Positions(exchange, ledger, bankroll, digest)
         self.context = Context(plan, clock, exchange, digest, ledger, bankroll, positions)
@@ -68,7 +72,9 @@ class Crawler:
         self.discovery = Discovery(self.context, self._agenda, self._checkpoints)
         self._refits = Refits(workers, digest)
         self._fetcher = Fetcher(self.context, self._checkpoints)
-        self._server = Server(self.context, self._fetcher, self._refits, rng)
+        bidder = Bidder(self.context)
+        self.rounds = Rounds(self.context, bidder, self._refits, hire or type(workers))
+        self._server = Server(self.context, self._fetcher, bidder, self._refits, self.rounds, rng)
         self._lanes = Tasks()
         self._connected = False
 
@@ -78,6 +84,7 @@ class Crawler:
         return [
             Job("discover", self._discover, DISCOVERY_SECONDS * pace),
             Job("dispatch", self._dispatch, DISPATCH_SECONDS, due=self._agenda.next_due),
+            self.rounds.job(),
             Job("rewards", self.sync_rewards, REWARD_SECONDS * pace),
             Job(
                 "cancel",
@@ -138,6 +145,7 @@ class Crawler:
 
     async def stop(self) -> None:
         await self._lanes.cancel()
+        await self.rounds.stop()
 
     async def _discover(self) -> None:
         with self._tolerating("discovery"):

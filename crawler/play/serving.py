@@ -3,20 +3,27 @@
 import numpy as np
 
 from crawler.exchange.interface import ExchangeError
+from crawler.forecasting.fits import own_fits
 from crawler.play.bidding import Bidder
 from crawler.play.context import Context
-from crawler.play.discovery import DEAD
 from crawler.play.fetching import Fetcher
 from crawler.play.followed import Followed
 from crawler.play.refits import Refits
-
-SHORT_HISTORY = "it has fewer points than streams.min_history"
+from crawler.play.rounds import Rounds, objection_to
 
 
 class Server:
-    def __init__(self, context: Context, fetcher: Fetcher, refits: Refits, rng: np.random.Generator) -> None:
+    def __init__(
+        self,
+        context: Context,
+        fetcher: Fetcher,
+        bidder: Bidder,
+        refits: Refits,
+        rounds: Rounds,
+        rng: np.random.Generator,
+    ) -> None:
         self._context, self._fetcher, self._refits, self._rng = context, fetcher, refits, rng
-        self._bidder = Bidder(context)
+        self._bidder, self._rounds = bidder, rounds
 
     async def serve(self, stream: Followed) -> float:
         """Returns when the stream is next due. No fault escapes to cost another stream its turn."""
@@ -36,10 +43,11 @@ class Server:
     async def _play(self, stream: Followed, fresh: int) -> None:
         context, pipeline = self._context, stream.pipeline
         assert pipeline is not None
-        self._refits.consider(pipeline)
-        objection = DEAD if stream.is_dead(context.clock.now()) else None
-        if pipeline.series.count < context.plan.streams.min_history:
-            objection = SHORT_HISTORY
+        if pipeline.assignment.in_rounds:
+            self._rounds.enter(stream, fresh)
+            return
+        self._refits.add(own_fits(pipeline))
+        objection = objection_to(stream, context)
         for forecast in pipeline.forecast():
             if context.followed.get(stream.name) is stream:
                 await self._bidder.bid(stream, forecast, fresh, objection)

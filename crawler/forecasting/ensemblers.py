@@ -1,0 +1,62 @@
+"""The ensemblers that have fixed weights."""
+
+import numpy as np
+
+from crawler.forecasting.blend import Packed
+from crawler.forecasting.settings import Assignment
+from strategies import LEVELS, Distribution, PointStrategy
+from strategies.compiled import Floats, Integers, kernel
+from strategies.knots import mass_below
+
+DOUBT = 1e-4
+"""This much of the mixture is added to each density, so that no member's zero is a veto."""
+
+
+def combine(assignment: Assignment, members: Packed) -> Distribution:
+    """One distribution from those members that gave one."""
+    values, levels, bounds = members
+    present = np.flatnonzero(np.diff(bounds))
+    parts = [Distribution(values[bounds[at] : bounds[at + 1]], levels[bounds[at] : bounds[at + 1]]) for at in present]
+    if len(parts) == 1:
+        return parts[0]
+    weights = np.array([assignment.use[at].weight for at in present])
+    weights /= weights.sum()
+    if assignment.ensemble != "geometric":
+        return Distribution.mixture(parts, weights)
+    are_points = all(
+        issubclass(assignment.use[at].found, PointStrategy) or part.values[0] == part.values[-1]
+        for at, part in zip(present, parts, strict=True)
+    )
+    if are_points and min(part.median for part in parts) > 0:
+        return geometric_of_values(parts, weights)
+    return Distribution(*_geometric_of_densities(values, levels, bounds[:-1][present], bounds[1:][present], weights))
+
+
+def geometric_of_values(parts: list[Distribution], weights: Floats) -> Distribution:
+    """The members' mean errors, about the geometric mean of their medians."""
+    errors = sum(weight * (part.quantiles(LEVELS) - part.median) for weight, part in zip(weights, parts, strict=True))
+    return Distribution(np.exp(weights @ np.log([part.median for part in parts])) + errors)
+
+
+@kernel
+def _geometric_of_densities(
+    values: Floats, levels: Floats, starts: Integers, ends: Integers, weights: Floats
+) -> tuple[Floats, Floats]:
+    """Each distinct knot and each gap between two is a cell, in which every density is even."""
+    edges = np.unique(values).repeat(2)
+    masses = np.zeros((len(weights), len(edges)))
+    mixture = np.zeros(len(edges))
+    for part in range(len(weights)):
+        own_values, own_levels = values[starts[part] : ends[part]], levels[starts[part] : ends[part]]
+        reached = 0.0
+        for cell in range(1, len(edges)):
+            below = max(mass_below(own_values, own_levels, edges[cell], cell % 2 == 1), reached)
+            masses[part, cell], reached = below - reached, below
+            mixture[cell] += weights[part] * masses[part, cell]
+    joint = np.zeros(len(edges))
+    for cell in range(1, len(edges)):
+        mass = 1.0
+        for part in range(len(weights)):
+            mass *= (masses[part, cell] + DOUBT * mixture[cell]) ** weights[part]
+        joint[cell] = joint[cell - 1] + mass
+    return edges, joint / joint[-1]

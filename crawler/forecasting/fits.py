@@ -1,0 +1,84 @@
+"""Slow fits, as errands for a worker."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from crawler.forecasting.member import Complaint, Member
+from crawler.forecasting.pipeline import Pipeline
+from crawler.forecasting.sandbox import Sandbox, Unavailable, explained
+from crawler.runtime.workers import Workers
+from strategies.loading import described
+
+SECONDS_FOR_A_BATCH = 100.0
+
+
+@dataclass(frozen=True)
+class Fit:
+    owner: object
+    """A newer fit for the same owner replaces one that is still waiting."""
+    stream: str
+    name: str
+    call: Callable[[], Callable[[], Any] | None]
+    """Gives what the worker is to run, from the data as it is by then."""
+    land: Callable[[Any], None]
+    sandbox: Sandbox | None = None
+    """Where a plugin's fit runs."""
+
+
+def own_fits(pipeline: Pipeline, sandboxes: Sequence[Sandbox | None] = ()) -> Iterator[Fit]:
+    """The fits that are due for one stream alone. `sandboxes` has an item for each member, if any is isolated."""
+    for index, member in enumerate(pipeline.members):
+        if member.claim_fit(pipeline.series.count):
+            yield _own_fit(member, pipeline, sandboxes[index] if sandboxes else None)
+
+
+def _own_fit(member: Member, pipeline: Pipeline, sandbox: Sandbox | None) -> Fit:
+    life, series = member.life, pipeline.series
+
+    def land(fitted: Any) -> None:
+        if member.life == life:
+            member.adopt(series, fitted)
+
+    return Fit(
+        member, series.name, member.settings.name, lambda: member.fit_call(series, pipeline.steps), land, sandbox
+    )
+
+
+async def perform(fits: Sequence[Fit], workers: Workers, complain: Complaint) -> bool:
+    """Run fits that share a worker. False means that it is not there yet, and they should be tried later."""
+    batch = [(fit, call) for fit in fits if (call := fit.call())]
+    if not batch:
+        return True
+    calls, sandbox = [call for _, call in batch], fits[0].sandbox
+    try:
+        if sandbox:
+            results = await sandbox.run(_fit_all, calls, seconds=SECONDS_FOR_A_BATCH)
+        else:
+            results = await workers.run(SECONDS_FOR_A_BATCH, _fit_all, calls)
+    except Unavailable:
+        return not (sandbox and sandbox.is_loading)
+    except Exception as error:
+        results = [_Failure(explained(error, SECONDS_FOR_A_BATCH))] * len(batch)
+    for (fit, _), result in zip(batch, results, strict=True):
+        if isinstance(result, _Failure):
+            complain("fit_failed", fit.stream, f"{fit.name}: {result}")
+        elif result is not None:
+            fit.land(result)
+    return True
+
+
+class _Failure(str):
+    """Why a fit gave nothing."""
+
+
+def _fit_all(calls: list[Callable[[], Any]]) -> list[Any]:
+    results = []
+    for call in calls:
+        try:
+            results.append(call())
+        except MemoryError:
+            raise
+        except Exception as error:
+            results.append(_Failure(described(error)))
+    return results

@@ -1,0 +1,231 @@
+"""Streams that are forecast together: for siblings, pooled fits, plugins, post-processors and confidence."""
+
+import asyncio
+from collections import Counter, deque
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+
+from crawler.forecasting.fits import Fit, own_fits
+from crawler.forecasting.isolated import IsolatedMember, consult
+from crawler.forecasting.pipeline import Pipeline
+from crawler.forecasting.post import Steps, with_distribution
+from crawler.forecasting.sandbox import Sandbox
+from crawler.forecasting.settings import Assignment, MemberSettings, StepSettings
+from crawler.game.forecast import Forecast
+from crawler.runtime.digest import Digest
+from crawler.runtime.workers import Workers
+from strategies import CrossSection, Series
+
+if TYPE_CHECKING:
+    from crawler.forecasting.doubts import Doubts
+
+MOST_POOLED_STREAMS = 1000
+MOST_POOLED_STEPS = 6
+FORECASTS_BETWEEN_BREATHS = 64
+
+CrowdMedian = Callable[[str, Forecast], Awaitable[float]]
+
+
+@dataclass(slots=True)
+class Verdict:
+    forecast: Forecast
+    raw: Forecast
+    """As it was before the post-processors."""
+    uncertainty: dict[str, float] = field(default_factory=dict)
+    sits_out: bool = False
+
+
+class SharedFit:
+    """One model for the whole group."""
+
+    def __init__(self, refit_every: int) -> None:
+        self._refit_every, self._next_at = refit_every, 0
+        self.results: deque[tuple[float, Any]] = deque(maxlen=2)
+        """Each with the time of the newest point that it may have seen."""
+
+    def claim(self, points: int, streams: int) -> bool:
+        """Whether a fit is due. A young group is refitted each time that it has grown by half."""
+        if points < self._next_at or not self._refit_every:
+            return False
+        self._next_at = points + max(min(self._refit_every * streams, points // 2), 1)
+        return True
+
+    def known_at(self, time: float) -> tuple[float, Any] | None:
+        return next((result for result in reversed(self.results) if result[0] <= time), None)
+
+
+class Group:
+    def __init__(
+        self, assignment: Assignment, seed: int, hire: Callable[[], Workers], now: Callable[[], float], digest: Digest
+    ) -> None:
+        self.assignment, self._digest = assignment, digest
+        self.pipelines: dict[str, Pipeline] = {}
+        self._series: dict[str, Series] = {}
+        self._counted: dict[str, int] = {}
+        self._points = 0
+        self._latest: dict[str, tuple[int, list[Forecast], list[float]]] = {}
+        """For the post-processors: each stream's count, raw forecasts and the crowd's medians."""
+        self._sandboxes: list[Sandbox] = []
+
+        def sandbox_for(settings: MemberSettings | StepSettings) -> Sandbox:
+            self._sandboxes.append(Sandbox(settings, hire, now, digest.fault))
+            return self._sandboxes[-1]
+
+        # A plugin's fits have a worker of their own, so that its forecasts do not queue behind them.
+        self._forecasters = {at: sandbox_for(each) for at, each in enumerate(assignment.use) if each.traits.isolated}
+        self._fitters = [sandbox_for(each) if each.traits.isolated else None for each in assignment.use]
+        self._pooled = {
+            at: SharedFit(each.traits.refit_every) for at, each in enumerate(assignment.use) if each.traits.pooled
+        }
+        self.steps = Steps(assignment.post, sandbox_for, digest.fault, digest.add)
+        self._doubts: Doubts | None = None
+        self._doubts_fit = SharedFit(0)
+        if assignment.confidence:
+            from crawler.forecasting import doubts
+
+            self._doubts = doubts.Doubts(assignment.confidence, seed)
+            self._doubts_fit = SharedFit(assignment.confidence.refit_every if self._doubts.learned else 0)
+
+    def join(self, pipeline: Pipeline) -> None:
+        series = pipeline.series
+        if self.pipelines.get(series.name) is not pipeline:
+            self.leave(series.name)
+            self.pipelines[series.name], self._series[series.name] = pipeline, series
+            series.group = self._series
+
+    def leave(self, name: str) -> None:
+        for table in (self.pipelines, self._series, self._counted, self._latest):
+            table.pop(name, None)
+        if self._doubts:
+            self._doubts.forget(name)
+
+    def close(self) -> None:
+        for sandbox in self._sandboxes:
+            sandbox.close()
+
+    def fits(self, pipelines: Sequence[Pipeline]) -> Iterator[Fit]:
+        """Those that are due now that these streams have new points."""
+        for pipeline in pipelines:
+            series = pipeline.series
+            self._points += min(series.count - self._counted.get(series.name, 0), len(series.values))
+            self._counted[series.name] = series.count
+            yield from own_fits(pipeline, self._fitters)
+        newest = max(pipeline.history.last_time for pipeline in pipelines)
+        # A fit that stops at the earliest of the newest points can serve all of those streams.
+        anchor = min(
+            (each for each in pipelines if newest - each.history.last_time <= (each.gap or 0) / 2),
+            key=lambda each: each.history.last_time,
+        )
+        for at, shared in self._pooled.items():
+            if shared.claim(self._points, len(self.pipelines)):
+                member = anchor.members[at]
+                yield self._shared_fit(shared, anchor, member.settings.name, member.fit_call, self._fitters[at])
+        if self._doubts and self._doubts_fit.claim(self._points, len(self.pipelines)):
+            yield self._shared_fit(self._doubts_fit, anchor, "confidence", self._doubts.fit_call, None)
+
+    async def round(self, pipelines: Sequence[Pipeline], crowd: CrowdMedian | None = None) -> dict[str, list[Verdict]]:
+        """Each stream's forecasts. One that fails, or gets a new point meanwhile, is left out."""
+        counts = {pipeline: pipeline.series.count for pipeline in pipelines}
+        for pipeline in pipelines if self._pooled else ():
+            self._hand_out_fits(pipeline)
+        await asyncio.gather(
+            *(
+                consult(
+                    sandbox, [(cast(IsolatedMember, each.members[at]), each.series, each.steps) for each in pipelines]
+                )
+                for at, sandbox in self._forecasters.items()
+            )
+        )
+        verdicts: dict[str, list[Verdict]] = {}
+        for done, (pipeline, count) in enumerate(counts.items(), 1):
+            if pipeline.series.count == count:
+                try:
+                    verdicts[pipeline.series.name] = [Verdict(each, each) for each in pipeline.forecast()]
+                except Exception as error:
+                    self._digest.fault("stream_failed", pipeline.series.name, error)
+            if done % FORECASTS_BETWEEN_BREATHS == 0:
+                await asyncio.sleep(0)
+        if verdicts and self.assignment.post:
+            await self._post_process(
+                {each: count for each, count in counts.items() if each.series.name in verdicts}, verdicts, crowd
+            )
+        current = [
+            each for each, count in counts.items() if each.series.count == count and each.series.name in verdicts
+        ]
+        if current and self._doubts:
+            await self._judge(self._doubts, current, verdicts)
+        return {each.series.name: verdicts[each.series.name] for each in current if each.series.count == counts[each]}
+
+    def _shared_fit(
+        self,
+        shared: SharedFit,
+        anchor: Pipeline,
+        name: str,
+        call_for: Callable[[Series, Sequence[int]], Callable[[], Any] | None],
+        sandbox: Sandbox | None,
+    ) -> Fit:
+        seen_until = np.inf
+
+        def call() -> Callable[[], Any] | None:
+            nonlocal seen_until
+            seen_until = anchor.history.last_time
+            sample = list(self.pipelines.values())[:: len(self.pipelines) // MOST_POOLED_STREAMS + 1]
+            group = {each.series.name: each.series.alone() for each in sample}
+            steps = Counter(step for each in sample for step in each.steps).most_common(MOST_POOLED_STEPS)
+            return call_for(replace(anchor.series, group=group), sorted(step for step, _ in steps))
+
+        return Fit(
+            shared, anchor.series.name, name, call, lambda fit: shared.results.append((seen_until, fit)), sandbox
+        )
+
+    def _hand_out_fits(self, pipeline: Pipeline) -> None:
+        for at, shared in self._pooled.items():
+            member, result = pipeline.members[at], shared.known_at(pipeline.history.last_time)
+            if result is not None and member.shared_fit is not result and not member.is_resting:
+                member.shared_fit = result
+                member.adopt(pipeline.series, result[1])
+
+    async def _post_process(
+        self, counts: dict[Pipeline, int], verdicts: dict[str, list[Verdict]], crowd: CrowdMedian | None
+    ) -> None:
+        """The streams of this round are adjusted beside those others whose last forecast is still their newest."""
+        for pipeline, count in counts.items():
+            name = pipeline.series.name
+            raw = [verdict.raw for verdict in verdicts[name]]
+            medians = [await crowd(name, each) if crowd and self.steps.uses_crowd else np.nan for each in raw]
+            self._latest[name] = (count, raw, medians)
+        now, delays = max(each.history.last_time for each in counts), next(iter(counts)).delays
+        present = [
+            (each, *self._latest[name][1:])
+            for name, each in self.pipelines.items()
+            if name in self._latest
+            and (each.series.count, each.delays) == (self._latest[name][0], delays)
+            and (each in counts or 0 <= now - each.history.last_time < 0.9 * (each.gap or 0))
+        ]
+        for horizon in range(len(delays) if present else 0):
+            section = CrossSection(
+                [each.series.alone() for each, _, _ in present],
+                [raw[horizon].distribution for _, raw, _ in present],
+                [each.typical_steps[horizon] for each, _, _ in present],
+                np.array([medians[horizon] for _, _, medians in present]),
+            )
+            for (each, raw, _), adjusted in zip(present, await self.steps.apply(section), strict=True):
+                if each in counts:
+                    verdicts[each.series.name][horizon].forecast = with_distribution(raw[horizon], adjusted)
+
+    async def _judge(self, doubts: "Doubts", pipelines: list[Pipeline], verdicts: dict[str, list[Verdict]]) -> None:
+        by_delay: dict[int, list[Verdict]] = {}
+        for done, pipeline in enumerate(pipelines, 1):
+            _, fitted = self._doubts_fit.known_at(pipeline.history.last_time) or (None, None)
+            for verdict, step in zip(verdicts[pipeline.series.name], pipeline.typical_steps, strict=True):
+                verdict.uncertainty = doubts.scores(pipeline.series, verdict.forecast, step, fitted)
+                by_delay.setdefault(verdict.forecast.delay, []).append(verdict)
+            if done % FORECASTS_BETWEEN_BREATHS == 0:
+                await asyncio.sleep(0)
+        for delay, judged in by_delay.items():
+            scores = [verdict.uncertainty[doubts.settings.score] for verdict in judged]
+            for verdict, sits_out in zip(judged, doubts.least_certain(delay, scores), strict=True):
+                verdict.sits_out = sits_out

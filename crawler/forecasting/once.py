@@ -1,0 +1,60 @@
+"""Forecasts recorded series once, from their ends, as the daemon would on first meeting them."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from threadpoolctl import threadpool_limits
+
+from crawler.files import Recording
+from crawler.forecasting.fits import perform
+from crawler.forecasting.group import Group, Verdict
+from crawler.forecasting.pipeline import Pipeline
+from crawler.forecasting.sandbox import WaitedWorkers
+from crawler.forecasting.settings import Assignment, assignment_for
+from crawler.game.names import stream_names
+from crawler.runtime.digest import Digest
+from crawler.runtime.workers import InlineWorkers
+
+
+def forecast_once(
+    recordings: Sequence[Recording], assignments: Sequence[Assignment], delays: Sequence[int], seed: int, digest: Digest
+) -> list[list[Verdict]]:
+    """For each recording, a verdict for each delay; none where `digest` has been told why."""
+    names = stream_names([recording.name for recording in recordings])
+    groups: dict[int, Group] = {}
+    with threadpool_limits(1):
+        for name, recording in zip(names, recordings, strict=True):
+            assignment = assignment_for(name, assignments)
+            pipeline = Pipeline(name, assignment, delays, seed, digest.fault)
+            if pipeline.observe(recording.times, recording.values):
+                if id(assignment) not in groups:
+                    groups[id(assignment)] = Group(assignment, seed, WaitedWorkers, lambda: 0.0, digest)
+                groups[id(assignment)].join(pipeline)
+        # A thread of its own, since the caller may be inside an event loop, as in a notebook.
+        with ThreadPoolExecutor(1) as thread:
+            verdicts = thread.submit(asyncio.run, _play(list(groups.values()), digest)).result()
+    return [verdicts.get(name, []) for name in names]
+
+
+async def _play(groups: list[Group], digest: Digest) -> dict[str, list[Verdict]]:
+    verdicts = {}
+    for group in groups:
+        with contextlib.closing(group):
+            for pipelines in _ending_together(group):
+                for fit in list(group.fits(pipelines)):
+                    await perform([fit], InlineWorkers(0), digest.fault)
+                verdicts |= await group.round(pipelines)
+    return verdicts
+
+
+def _ending_together(group: Group) -> Iterator[list[Pipeline]]:
+    """Earliest first, so that a series which ended long ago learns nothing from what came after."""
+    batch: list[Pipeline] = []
+    for pipeline in sorted(group.pipelines.values(), key=lambda each: each.history.last_time):
+        if batch and pipeline.history.last_time - batch[0].history.last_time > (batch[0].gap or 0) / 2:
+            yield batch
+            batch = []
+        batch.append(pipeline)
+    yield batch

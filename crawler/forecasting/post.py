@@ -1,0 +1,68 @@
+"""Runs a group's post-processors in order, each timed and behind a guard."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from crawler.forecasting.member import Complaint
+from crawler.forecasting.sandbox import Sandbox, Unavailable
+from crawler.forecasting.settings import StepSettings
+from crawler.game.forecast import Forecast
+from strategies import CrossSection, Distribution
+from strategies.distribution import even_levels
+from strategies.loading import described
+from strategies.validity import checked
+
+_FINE = even_levels(500)
+_DITHER = (np.arange(len(_FINE)) * (5**0.5 - 1) / 2 % 1 - 0.5) * 0.999
+
+
+class Steps:
+    def __init__(
+        self,
+        steps: Sequence[StepSettings],
+        sandbox_for: Callable[[StepSettings], Sandbox],
+        complain: Complaint,
+        note: Callable[[str, str, str], None],
+    ) -> None:
+        self._steps = [(step, sandbox_for(step) if step.is_plugin else None) for step in steps]
+        self._complain, self._note = complain, note
+        self.uses_crowd = any((step.found if step.is_plugin else step.found(step.options)).uses_crowd for step in steps)
+        self.calls: Counter[str] = Counter()
+        self.microseconds: Counter[str] = Counter()
+
+    async def apply(self, section: CrossSection) -> Sequence[Distribution]:
+        """A step that fails is passed over."""
+        for step, sandbox in self._steps:
+            started = time.perf_counter()  # only reported, so a seed still replays the run
+            try:
+                distributions = await sandbox.run(_apply, step, section) if sandbox else _apply(step, section)
+            except Unavailable:
+                continue
+            except Exception as error:
+                self._complain("post_processor_failed", step.name, f"{step.name}: {described(error)}")
+                continue
+            section = replace(section, distributions=distributions)
+            spent = time.perf_counter() - started
+            self.calls[step.name] += 1
+            self.microseconds[step.name] += round(1e6 * spent)
+            self._note("post_processed", f"{1e3 * spent:.2f} ms for {len(distributions)} streams", step.name)
+        return section.distributions
+
+
+def _apply(step: StepSettings, section: CrossSection) -> list[Distribution]:
+    return checked(step.found(step.options).apply(section), len(section.series))
+
+
+def with_distribution(forecast: Forecast, distribution: Distribution) -> Forecast:
+    """Atoms that were moved off the stream's grid could win nothing, so each is shared between its neighbours."""
+    old, values = forecast.distribution, distribution.values
+    if np.array_equal(values, old.values) and np.array_equal(distribution.levels, old.levels):
+        return forecast
+    if forecast.grid.step and not all(map(forecast.grid.holds, values[1:][values[1:] == values[:-1]].tolist())):
+        dithered = np.sort(distribution.quantiles(_FINE) + forecast.grid.tick * _DITHER)
+        distribution = Distribution(dithered, np.linspace(0, 1, len(dithered)))
+    return forecast._replace(distribution=distribution)

@@ -1,0 +1,162 @@
+"""Gathers the streams of a group as their points come in, then forecasts and bids for them together."""
+
+import asyncio
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from crawler.exchange.interface import ExchangeError
+from crawler.forecasting.group import Group, Verdict
+from crawler.forecasting.pipeline import Pipeline
+from crawler.game.forecast import Forecast
+from crawler.game.names import Horizon
+from crawler.play.bidding import Bidder
+from crawler.play.context import Context
+from crawler.play.discovery import DEAD
+from crawler.play.followed import Followed
+from crawler.play.refits import Refits
+from crawler.runtime.jobs import Job, Tasks
+from crawler.runtime.workers import Workers
+
+SHORT_HISTORY = "it has fewer points than streams.min_history"
+UNCERTAIN = "its forecast is among the least certain"
+GATHER_SECONDS = 0.3
+"""How long a polled stream waits for the rest of its group."""
+TIDY_SECONDS = 30.0
+CROWD_PROBES = np.array([0.002, 0.02, 0.1, 0.25, 0.4, 0.5, 0.6, 0.75, 0.9, 0.98, 0.998])
+
+
+def objection_to(stream: Followed, context: Context) -> str | None:
+    """Why none of the stream's horizons is to be played."""
+    if stream.pipeline and stream.pipeline.series.count < context.plan.streams.min_history:
+        return SHORT_HISTORY
+    return DEAD if stream.is_dead(context.clock.now()) else None
+
+
+@dataclass
+class _Table:
+    group: Group
+    waiting: dict[Followed, int] = field(default_factory=dict)
+    """With the number of points since the last bid."""
+    starts_at: float = math.inf
+    busy: bool = False
+
+
+class Rounds:
+    def __init__(self, context: Context, bidder: Bidder, refits: Refits, hire: Callable[[], Workers]) -> None:
+        self._context, self._bidder, self._refits, self._hire = context, bidder, refits, hire
+        self._tables: list[_Table] = []
+        self._playing = Tasks()
+        self._tidied_at = -math.inf
+
+    @property
+    def groups(self) -> list[Group]:
+        return [table.group for table in self._tables]
+
+    def job(self) -> Job:
+        return Job("rounds", self._start_those_due, 0.1, due=self._next_due)
+
+    def enter(self, stream: Followed, fresh: int) -> None:
+        assert stream.pipeline is not None
+        table = self._table_for(stream.pipeline)
+        table.group.join(stream.pipeline)
+        table.waiting[stream] = table.waiting.get(stream, 0) + fresh
+        patience = 0 if stream.announced else GATHER_SECONDS
+        table.starts_at = min(table.starts_at, self._context.clock.now() + patience)
+        stream.owes_forecast = False
+
+    async def stop(self) -> None:
+        await self._playing.cancel()
+        self.close()
+
+    def close(self) -> None:
+        for table in self._tables:
+            table.group.close()
+
+    def _table_for(self, pipeline: Pipeline) -> _Table:
+        assignment, context = pipeline.assignment, self._context
+        for table in self._tables:
+            if table.group.assignment is assignment or table.group.assignment == assignment:
+                return table
+        self._tables.append(_Table(Group(assignment, context.plan.seed, self._hire, context.clock.now, context.digest)))
+        return self._tables[-1]
+
+    def _next_due(self) -> float:
+        due = math.inf
+        for table in self._tables:
+            due = due if table.busy else min(due, table.starts_at)
+        return due
+
+    async def _start_those_due(self) -> None:
+        now = self._context.clock.now()
+        if abs(now - self._tidied_at) >= TIDY_SECONDS:
+            self._tidied_at = now
+            self._tidy()
+        for table in self._tables:
+            # The second test is for a clock that was set back.
+            if table.waiting and not table.busy and not now < table.starts_at <= now + GATHER_SECONDS:
+                table.busy = True
+                self._playing.start(self._play(table))
+
+    def _tidy(self) -> None:
+        """Let go of streams that are no longer followed, and of groups that have none left."""
+        for table in list(self._tables):
+            for name, pipeline in list(table.group.pipelines.items()):
+                stream = self._context.followed.get(name)
+                if not table.busy and (stream is None or stream.pipeline is not pipeline):
+                    table.group.leave(name)
+            if not table.group.pipelines:
+                table.group.close()
+                self._tables.remove(table)
+
+    async def _play(self, table: _Table) -> None:
+        group, waiting = table.group, table.waiting
+        table.waiting, table.starts_at = {}, math.inf
+        try:
+            seated = {
+                stream: stream.pipeline
+                for stream in waiting
+                if stream.pipeline and stream.pipeline is group.pipelines.get(stream.name)
+            }
+            if not seated:
+                return
+            counts = {stream: pipeline.series.count for stream, pipeline in seated.items()}
+            self._refits.add(group.fits(list(seated.values())))
+            verdicts = await group.round(list(seated.values()), self._crowd_median)
+            turns = (
+                (stream, verdicts[stream.name], waiting[stream])
+                for stream, pipeline in seated.items()
+                if stream.name in verdicts and stream.pipeline is pipeline and pipeline.series.count == counts[stream]
+            )
+            await asyncio.gather(*(self._bid(turns) for _ in range(self._context.exchange.concurrency)))
+        finally:
+            table.busy = False
+
+    async def _bid(self, turns: Iterator[tuple[Followed, list[Verdict], int]]) -> None:
+        context = self._context
+        for stream, verdicts, fresh in turns:
+            objection = objection_to(stream, context)
+            try:
+                for verdict in verdicts:
+                    if context.followed.get(stream.name) is stream and stream.pipeline:
+                        for reviewer in context.reviewers:
+                            reviewer(stream.pipeline.series, verdict)
+                        doubt = UNCERTAIN if verdict.sits_out else None
+                        await self._bidder.bid(stream, verdict.forecast, fresh, objection or doubt)
+            except Exception as error:
+                context.digest.fault(
+                    "request_failed" if isinstance(error, ExchangeError) else "stream_failed", stream.name, error
+                )
+                stream.owes_forecast = True
+            await asyncio.sleep(0)
+
+    async def _crowd_median(self, name: str, forecast: Forecast) -> float:
+        probes = np.unique(forecast.quantiles(CROWD_PROBES))
+        try:
+            crowd = await self._context.exchange.crowd(Horizon(name, forecast.delay), probes)
+        except ExchangeError as error:
+            self._context.digest.fault("request_failed", name, error)
+            return np.nan
+        return np.nan if crowd is None else float(np.interp(0.5, crowd.shares, probes))

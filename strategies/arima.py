@@ -1,0 +1,77 @@
+"""ARIMA, estimated by statsmodels."""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from strategies.classical import Classical, ClassicalOptions, calmed
+from strategies.compiled import Floats, kernel
+from strategies.contract import Series
+
+CANDIDATES = ((1, 0), (0, 1), (1, 1), (2, 1), (2, 2))
+Terms = Annotated[int, Field(ge=0, le=12)]
+
+
+class Model(NamedTuple):
+    ar: Floats
+    differences: int
+    ma: Floats
+
+
+class Arima(Classical):
+    """ARIMA(p, d, q), with a mean when d is 0."""
+
+    class Options(ClassicalOptions):
+        order: tuple[Terms, Annotated[int, Field(ge=0, le=2)], Terms] | None = Field(
+            None, description="[p, d, q]. By default a unit-root test chooses d, and the BIC p and q."
+        )
+
+    def estimate(self, series: Series, standardised: Floats) -> Model | None:
+        from statsmodels.tsa.arima.model import ARIMA
+        from statsmodels.tsa.stattools import adfuller
+
+        orders = [self.options.order]
+        if self.options.order is None:
+            wanders = not adfuller(standardised, maxlag=4, autolag=None)[1] < 0.01
+            orders = [(p, int(wanders), q) for p, q in ((0, 0), *CANDIDATES)]
+        fits = []
+        for order in orders:
+            try:
+                fits.append(ARIMA(standardised, order=order, trend="n").fit(cov_type="none", low_memory=True))
+            except np.linalg.LinAlgError:
+                continue  # this order does not suit the data
+        best = min((each for each in fits if np.isfinite(each.bic)), key=lambda each: each.bic, default=None)
+        return best and Model(np.array(best.arparams, float), best.model.order[1], np.array(best.maparams, float))
+
+    def project(self, series: Series, step: int) -> float:
+        return _project(*self.model, calmed(series.values[-self.options.history :]), step)
+
+
+@kernel
+def _project(ar: Floats, differences: int, ma: Floats, values: Floats, step: int) -> float:
+    if len(values) <= differences:
+        return values[-1]
+    mean = values.mean() if differences == 0 else 0.0
+    known = len(values) - differences
+    path, shocks = np.zeros(known + step), np.zeros(known + step)
+    for at in range(known):
+        path[at] = values[at + differences] - mean
+        if differences == 1:
+            path[at] -= values[at]
+        elif differences == 2:
+            path[at] += values[at] - 2 * values[at + 1]
+    level, slope = values[-1], values[-1] - values[-2] if differences == 2 else 0.0
+    for at in range(len(path)):
+        expected = 0.0
+        for lag in range(min(len(ar), at)):
+            expected += ar[lag] * path[at - 1 - lag]
+        for lag in range(min(len(ma), at)):
+            expected += ma[lag] * shocks[at - 1 - lag]
+        if at < known:
+            shocks[at] = path[at] - expected
+        else:
+            path[at] = expected
+            slope = expected + (slope if differences == 2 else 0.0)
+            level += slope
+    return level if differences else mean + path[-1]

@@ -1,0 +1,69 @@
+"""Amazon's pretrained Chronos models."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from strategies.classical import calmed
+from strategies.contract import Series, Strategy, StrategyOptions
+from strategies.distribution import Distribution
+from strategies.learner import probit_spreader
+
+FARTHEST_STEP = 256
+
+
+class Chronos(Strategy):
+    """Chronos-2 or Chronos-Bolt, in batches, for those with CPU to spare. It downloads the model once."""
+
+    slow = True
+    needs: ClassVar = {"chronos": "chronos"}
+
+    class Options(StrategyOptions):
+        model: str = Field("amazon/chronos-2", description="Its name on Hugging Face, or a folder.")
+        context: int = Field(500, ge=8, le=2048, description="The newest points that it reads.")
+        precision: Literal["float32", "bfloat16"] = Field(
+            "float32", description="bfloat16 is quicker on processors that have it, and far slower on the rest."
+        )
+
+    @classmethod
+    def prepare(cls, options: Any) -> None:
+        _pipeline(options.model, options.precision)
+
+    def forecast(self, series: Series, steps: Sequence[int]) -> Sequence[Distribution]:
+        return self.forecast_many([(self, series, steps)])[0]
+
+    @classmethod
+    def forecast_many(cls, requests: Sequence[tuple[Strategy, Series, Sequence[int]]]) -> list[list[Distribution]]:
+        import torch
+
+        options = requests[0][0].options
+        pipeline = _pipeline(options.model, options.precision)
+        # The model works in single precision at best, so it is given changes from the last value, near 1 in size.
+        pasts = [calmed(series.values[-options.context :]) - series.values[-1] for _, series, _ in requests]
+        units = [np.abs(past).max() for past in pasts]
+        contexts = [
+            torch.tensor(past / (unit or 1), dtype=torch.float32) for past, unit in zip(pasts, units, strict=True)
+        ]
+        length = min(max(max(steps) for _, _, steps in requests), FARTHEST_STEP)
+        spreader = probit_spreader(pipeline.quantiles)
+        forecasts = []
+        for (_, series, steps), unit, output in zip(requests, units, pipeline.predict(contexts, length), strict=True):
+            known = np.sort(output.float().numpy().reshape(-1, length).astype(float), axis=0)
+            moves = np.sort(spreader @ known[:, np.minimum(steps, length) - 1], axis=0).T
+            forecasts.append([Distribution(series.values[-1] + unit * own) for own in moves])
+        return forecasts
+
+
+@cache
+def _pipeline(model: str, precision: str) -> Any:
+    import torch
+    from chronos import BaseChronosPipeline
+
+    torch.set_num_threads(1)
+    pipeline = BaseChronosPipeline.from_pretrained(model, device_map="cpu", dtype=getattr(torch, precision))
+    if not hasattr(pipeline, "quantiles"):
+        raise ValueError(f"{model} gives no quantiles; choose a Chronos-2 or Chronos-Bolt model")
+    return pipeline

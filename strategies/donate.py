@@ -1,0 +1,43 @@
+"""Keeps several successive fits of one strategy, and mixes their forecasts."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from strategies.compiled import Floats
+from strategies.contract import Series, Strategy
+from strategies.distribution import Distribution
+
+
+def donate_weights(count: int) -> Floats:
+    """Oldest first, each weighing as much as all before it: 1/16, 1/16, 1/8, 1/4, 1/2 for five."""
+    return 2.0 ** (np.maximum(np.arange(count), 1) - count) if count > 1 else np.ones(1)
+
+
+class Donate(Strategy):
+    def __init__(self, first: Strategy, kept: int) -> None:
+        super().__init__(first.options, first.seed)
+        self.refit_every, self.kept = first.refit_every, kept
+        self.versions = [first]
+        self.fits: list[Any] = []
+
+    def learn(self, series: Series, fresh: int) -> None:
+        for version in self.versions:
+            version.learn(series, fresh)
+
+    def forecast(self, series: Series, steps: Sequence[int]) -> list[Distribution]:
+        opinions = [opinion for version in self.versions if (opinion := version.forecast(series, steps))]
+        return [Distribution.mixture(parts, donate_weights(len(parts))) for parts in zip(*opinions, strict=True)]
+
+    def fit(self, series: Series, steps: Sequence[int]) -> Any:
+        return self.versions[-1].fit(series, steps)
+
+    def adopt(self, fitted: Any) -> None:
+        if self.fits:
+            # A fit may be large, and shared by a whole group, so it is not copied.
+            self.versions.append(copy.deepcopy(self.versions[-1], {id(self.fits[-1]): self.fits[-1]}))
+        self.versions[-1].adopt(fitted)
+        self.fits = [fitted]
+        del self.versions[: -self.kept]

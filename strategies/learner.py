@@ -1,0 +1,118 @@
+"""What the strategies that learn from windows share."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+from statistics import NormalDist
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from strategies.compiled import Floats, Integers
+from strategies.contract import Series, Strategy, StrategyOptions
+from strategies.distribution import NORMAL_QUANTILES, Distribution
+from strategies.lags import Lags
+from strategies.windows import Scaler, ages_of, examples, newest_window, related
+
+FEWEST_EXAMPLES = 30
+KEY_LEVELS = np.array([0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98])
+
+
+def probit_spreader(levels: Iterable[float]) -> Floats:
+    """The matrix that takes quantiles at these levels to those at LEVELS, along straight lines in probits."""
+    known = np.array([NormalDist().inv_cdf(level) for level in levels])
+    left = (known.searchsorted(NORMAL_QUANTILES) - 1).clip(0, len(known) - 2)
+    along = ((NORMAL_QUANTILES - known[left]) / (known[left + 1] - known[left]))[:, None]
+    return (1 - along) * np.eye(len(known))[left] + along * np.eye(len(known))[left + 1]
+
+
+FROM_KEY_LEVELS = probit_spreader(KEY_LEVELS)
+
+
+class LearnerOptions(StrategyOptions):
+    lags: Lags = Field(tuple(range(1, 13)), description="Counted back from the target, such as 5-20.")
+    pooled: bool = Field(True, description="Learn one model from all the streams of the group.")
+    refit_every: int = Field(100, ge=1, description="New points in each stream between fits.")
+    examples: int = Field(20_000, ge=100, le=500_000, description="The most windows to learn from, newest first.")
+
+
+class SiblingOptions(LearnerOptions):
+    siblings: int = Field(
+        0, ge=0, le=16, description="Also read this many related streams; each stream is then fitted alone."
+    )
+
+    @model_validator(mode="after")
+    def _one_way_to_use_the_group(self) -> Self:
+        if self.siblings and self.pooled and "pooled" in self.model_fields_set:
+            raise ValueError("each stream has its own `siblings`, so they cannot be `pooled`; choose one of the two")
+        return self
+
+
+class Lesson(NamedTuple):
+    """What was learned for one number of steps."""
+
+    ages: Integers
+    siblings: list[str]
+    scaler: Scaler
+    from_newest: bool
+    """Whether the model predicts the change from the newest lag, and not from the window's centre."""
+    model: Any
+
+
+class Learner(Strategy):
+    """Abstains until its first fit, and while its window is flat."""
+
+    Options = LearnerOptions
+
+    def reset(self) -> None:
+        self.siblings = getattr(self.options, "siblings", 0)
+        self.pooled = self.options.pooled and not self.siblings
+        self.uses_siblings = self.siblings > 0
+        self.refit_every = self.options.refit_every
+        self.lessons: dict[int, Lesson] = {}
+
+    @abstractmethod
+    def train(self, features: Floats, targets: Floats, rng: np.random.Generator) -> Any:
+        """A model of plain arrays, so that forecasting needs no heavy library."""
+
+    @abstractmethod
+    def quantiles(self, model: Any, features: Floats) -> Floats:
+        """Of the target, at LEVELS."""
+
+    def fit(self, series: Series, steps: Sequence[int]) -> dict[int, Lesson] | None:
+        group = [series, *series.siblings.values()] if self.pooled else [series]
+        siblings, lessons = related(series, self.siblings), {}
+        for step in steps:
+            ages = ages_of(self.options.lags, step)
+            seen = examples(group, ages, step, self.options.examples, siblings)
+            if len(seen.outcomes) < FEWEST_EXAMPLES:
+                continue
+            features, targets = seen.windows.features, seen.targets
+            changes = targets - features[:, len(ages) - 1]
+            from_newest = bool(np.abs(changes).mean() < 0.9 * np.abs(targets).mean())
+            scaler = Scaler.of(features)
+            model = self.train(scaler(features), changes if from_newest else targets, np.random.default_rng(self.seed))
+            lessons[step] = Lesson(ages, siblings, scaler, from_newest, model)
+        return lessons or None
+
+    def adopt(self, fitted: dict[int, Lesson]) -> None:
+        self.lessons = fitted
+
+    def forecast(self, series: Series, steps: Sequence[int]) -> list[Distribution]:
+        forecasts = []
+        for step in steps if self.lessons else ():
+            taught = nearest_step(self.lessons, step)
+            lesson = self.lessons[taught]
+            features, centre, scale = (column[0] for column in newest_window(series, lesson.ages, lesson.siblings))
+            if scale == 0:
+                return []
+            quantiles = np.sort(self.quantiles(lesson.model, lesson.scaler(features)))
+            if lesson.from_newest:
+                quantiles = features[len(lesson.ages) - 1] + math.sqrt(step / taught) * quantiles
+            forecasts.append(Distribution(centre + scale * quantiles))
+        return forecasts
+
+
+def nearest_step(known: Iterable[int], step: int) -> int:
+    return min(known, key=lambda other: abs(math.log(other / step)))

@@ -1,0 +1,73 @@
+"""Finds a class in a user's Python file."""
+
+import importlib.util
+import sys
+import zlib
+from pathlib import Path
+from types import ModuleType
+
+
+def names_a_file(reference: str) -> bool:
+    return reference.endswith(".py") or ".py:" in reference
+
+
+def split_reference(reference: str) -> tuple[Path, str]:
+    """The file and the class, if one is named, of `file.py` or `file.py:Class`."""
+    file, _, name = (reference, "", "") if reference.endswith(".py") else reference.rpartition(":")
+    return Path(file), name
+
+
+def resolved(reference: str, folder: Path) -> str:
+    """The same reference, no longer depending on the working directory."""
+    file, name = split_reference(reference)
+    file = (folder / file.expanduser()).resolve()
+    if not file.is_file():
+        raise ValueError(f"there is no file {file}")
+    return f"{file}:{name}" if name else str(file)
+
+
+def class_in_file(reference: str, base: type | tuple[type, ...]) -> type:
+    """The named subclass of `base`, or the only one that the file defines. Raises ValueError."""
+    file, name = split_reference(reference)
+    module = _module(file)
+    found = {
+        key: value
+        for key, value in vars(module).items()
+        if isinstance(value, type) and issubclass(value, base) and (key == name or value.__module__ == module.__name__)
+    }
+    if name in found:
+        return found[name]
+    if not found:
+        wanted = " or ".join(each.__name__ for each in (base if isinstance(base, tuple) else [base]))
+        raise ValueError(f"{file} defines no subclass of {wanted}")
+    if name or len(found) > 1:
+        raise ValueError(f"{file} defines {', '.join(found)}; name one, as in {file.name}:{list(found)[-1]}")
+    return next(iter(found.values()))
+
+
+def _module(file: Path) -> ModuleType:
+    # The name is the same in every process, so that what one pickles another can read.
+    name = f"crawler_plugin_{zlib.crc32(bytes(file)):08x}"
+    if name not in sys.modules:
+        spec = importlib.util.spec_from_file_location(name, file)
+        assert spec is not None
+        assert spec.loader is not None
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+        if str(file.parent) not in sys.path:
+            sys.path.append(str(file.parent))  # for the modules beside it
+        try:
+            spec.loader.exec_module(sys.modules[name])
+        except (Exception, SystemExit) as error:
+            del sys.modules[name]
+            raise ValueError(f"{file} failed to load: {described(error)}") from error
+    return sys.modules[name]
+
+
+def described(error: BaseException) -> str:
+    """The error in one line, with the place in a user's file that it came from."""
+    place, trace = "", error.__traceback__
+    while trace:
+        if trace.tb_frame.f_globals.get("__name__", "").startswith("crawler_plugin_"):
+            place = f" ({Path(trace.tb_frame.f_code.co_filename).name}, line {trace.tb_lineno})"
+        trace = trace.tb_next
+    return f"{type(error).__name__}: {error}".removesuffix(": ") + place
