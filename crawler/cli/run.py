@@ -1,8 +1,10 @@
+from functools import partial
 from pathlib import Path
 
 import click
 
 from crawler.cli._options import PATH, POSITIVE, config_option, file_options, state_option
+from crawler.errors import InputError
 from crawler.files import FileFormat, read_recordings
 from crawler.service.places import state_folder
 
@@ -13,6 +15,7 @@ from crawler.service.places import state_folder
 @click.option("--replay", type=PATH, multiple=True, help="Play recorded streams: files or folders.")
 @click.argument("more_replays", type=PATH, nargs=-1, metavar="")
 @click.option("--speed", type=POSITIVE, help="Replay this many times faster than life.  [default: 1]")
+@click.option("--port", type=click.IntRange(0, 65535), help="Also serve the embedded exchange on this port.")
 @click.option("--duration", type=POSITIVE, help="Stop after this many real seconds.")
 @file_options
 def command(
@@ -21,6 +24,7 @@ def command(
     replay: tuple[Path, ...],
     more_replays: tuple[Path, ...],
     speed: float | None,
+    port: int | None,
     duration: float | None,
     file_format: FileFormat,
 ) -> None:
@@ -30,11 +34,16 @@ def command(
     from crawler.config import load_config
 
     config = load_config(config_path)
+    port = config.server.port if port is None else port
+    if config.exchange.url and (replay or port is not None):
+        raise InputError("A replay and a port are for the embedded exchange, so they do not go with exchange.url.")
     from crawler.exchange.feeds.replay import tracks_of
-    from crawler.service.daemon import Daemon
+    from crawler.service.daemon import play
+    from crawler.service.lifetime import Lifetime
     from crawler.service.venue import ReplayRequest
 
     request = None
     if replay:
         request = ReplayRequest(tracks_of(read_recordings([*replay, *more_replays], file_format)), speed or 1.0)
-    Daemon(config, config_path, state_folder(state_dir, config.state_dir)).run(request, duration)
+    life = Lifetime(config, config_path, state_folder(state_dir, config.state_dir))
+    life.run(partial(play, life, request, port, duration))

@@ -12,9 +12,9 @@ from pydantic_core import ErrorDetails
 
 from crawler.config.model import Config
 from crawler.forecasting.registry import strategy_class
+from crawler.game.keys import without_keys
 
 MOST_SHOWN = 20
-_KEY_LIKE = re.compile(r"[0-9a-fA-F-]{32,}")
 _REWORDED = {
     "model_type": "write `key: value` lines here",
     "dict_type": "write `key: value` lines here",
@@ -35,7 +35,7 @@ def explain(path: Path, document: Any, error: ValidationError) -> Iterator[str]:
         line, written = _find(document, location)
         place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in written).lstrip(".")
         message = f"{place or 'the file'}: {_describe(document, problem)}"
-        yield f"{path}:{line}: {_KEY_LIKE.sub('<hidden>', message)}"
+        yield f"{path}:{line}: {without_keys(message)}"
 
 
 def _describe(document: Any, problem: ErrorDetails) -> str:

@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
+from crawler.exchange.feeds.settings import Feeds
+from crawler.exchange.server.settings import ServerSettings
 from crawler.exchange.settings import ExchangeSettings
 from crawler.forecasting.settings import Assignment
 from crawler.play.settings import BankrollSettings, StreamSettings
@@ -28,8 +30,13 @@ class Config(Section):
 
     state_dir: FilePath | None = Field(None, description="Where the ledger, models and key are kept.")
     key_file: FilePath | None = Field(None, description="A file that holds the write key.")
+    sponsor_key_file: FilePath | None = Field(
+        None, description="A file that holds another key, which publishes the feeds at `exchange.url`."
+    )
     seed: int = Field(0, ge=0, lt=2**32, description="Seeds the strategies, and all chance in a backtest.")
     exchange: ExchangeSettings = Field(default_factory=ExchangeSettings)
+    server: ServerSettings = Field(default_factory=ServerSettings)
+    feeds: Feeds = Field((), description="Streams of your own. They are always played.")
     streams: StreamSettings = Field(default_factory=StreamSettings)
     strategies: tuple[Assignment, ...] = Field(
         (),

@@ -1,9 +1,12 @@
 """The `exchange` section of the configuration."""
 
-from typing import Annotated, Literal
+from dataclasses import replace
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from crawler.exchange.addresses import BaseUrl, is_loopback
 from crawler.game.rules import DELAYS, SCENARIOS, Rules, Terms
 from crawler.runtime.settings import Section
 
@@ -12,9 +15,16 @@ Demo = Literal["machine", "datasets", "simulations"]
 
 
 class ExchangeSettings(Section):
-    """The embedded exchange."""
+    """Where to play: at `url`, or else on the embedded exchange."""
 
-    rules: Rules = Field("nearest", description="How arrivals are settled.")
+    url: BaseUrl | None = Field(None, description="Play on the exchange at this address.")
+    allow_plain_http: bool = Field(False, description="Send the key unencrypted to a host other than loopback.")
+    moved_from: BaseUrl | None = Field(None, description="The former `url` of this same exchange, to keep its books.")
+    requests_per_second: float | None = Field(
+        None, ge=0.1, description="The most that are sent to `url`; by default what the host allows, or else 20."
+    )
+    timeout: float = Field(10, gt=0, le=30, description="Seconds that one request to `url` may take.")
+    rules: Rules = Field("nearest", description="How arrivals are settled. At `url`, only if the host does not say.")
     delays: tuple[Annotated[int, Field(ge=1, le=10**9)], ...] = Field(
         DELAYS, min_length=1, max_length=16, description="The horizons, in seconds."
     )
@@ -23,7 +33,26 @@ class ExchangeSettings(Section):
     history: int = Field(2048, ge=10, le=100_000, description="Points kept for each stream.")
     lifetime_hours: float = Field(100, gt=0, description="A stream lapses after this long without a value.")
     rivals: tuple[Rival, ...] = Field(("baseline", "official"), description="Who else plays.")
-    demo: tuple[Demo, ...] = Field(("machine", "datasets", "simulations"), description="The built-in streams to carry.")
+    demo: tuple[Demo, ...] = Field(
+        ("machine", "datasets", "simulations"), description="The built-in streams; by default none if there are feeds."
+    )
+    most_streams: int = Field(100_000, ge=1, description="No key can add a stream beyond this many, z-streams counted.")
+    z_streams: bool | None = Field(None, description="Publish z-streams; by default not in a replay or backtest.")
+    surprise_threshold: float = Field(3.0, gt=0, description="Log a point whose z-score is further from zero.")
+
+    @model_validator(mode="after")
+    def _key_stays_secret(self) -> Self:
+        address = urlsplit(self.url or "")
+        if address.scheme == "http" and not is_loopback(address.hostname) and not self.allow_plain_http:
+            raise ValueError(
+                f"`url` would send the write key unencrypted to {address.hostname}; "
+                "use https, or set `allow_plain_http: true` if you trust the network"
+            )
+        return self
 
     def terms(self) -> Terms:
         return Terms(self.rules, tuple(sorted(set(self.delays))), self.scenarios)
+
+    def assumed_terms(self) -> Terms:
+        """Those of a host at `url`, as far as it does not state its own."""
+        return replace(self.terms(), rules=self.rules if "rules" in self.model_fields_set else "classic")

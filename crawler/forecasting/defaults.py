@@ -2,4 +2,8 @@
 
 ENSEMBLE = ["ar", "kde", "lag_reversal"]
 
-DEFAULTS = [{"match": "*", "use": ENSEMBLE}]
+DEFAULTS = [
+    {"match": "z1~*", "use": ["z1"]},
+    {"match": ["z2~*", "z3~*"], "use": ["copula"]},
+    {"match": "*", "use": ENSEMBLE},
+]

@@ -1,10 +1,11 @@
 """Write keys: the secret, its public code, and the credit that the original exchange gave it."""
 
 import hashlib
+import re
 import secrets
-from functools import cached_property
+from functools import cache, cached_property
 
-EASIEST_DIFFICULTY = 6
+EASIEST_DIFFICULTY, HARDEST_DIFFICULTY = 6, 15
 
 
 class WriteKey:
@@ -30,6 +31,11 @@ class WriteKey:
         return f"WriteKey({self.animal or 'invalid'})"
 
 
+def without_keys(text: str) -> str:
+    """The text with anything that looks like a key blanked out."""
+    return re.sub(r"[0-9a-fA-F-]{32,}", "<hidden>", text)
+
+
 def animal_of(code: str) -> str | None:
     import muid
 
@@ -43,15 +49,24 @@ def bankruptcy_level(difficulty: int) -> float:
 
 def mine(difficulty: int, attempts: int) -> WriteKey | None:
     """Try random keys for one of at least the given difficulty."""
-    from muid.corpus import CORPUS
-
-    openings = {prefix[:difficulty] for prefix in CORPUS if len(prefix) >= difficulty}
-    for _ in range(0, attempts, 4096):
-        stem = secrets.token_hex(15)[:29]
-        for ending in range(4096):
-            secret = f"{stem}{ending:03x}"
-            if hashlib.sha256(secret.encode()).hexdigest()[:difficulty] in openings:
-                key = WriteKey(secret)
+    openings, sha256 = {prefix[:difficulty] for prefix in _prefixes(difficulty)}, hashlib.sha256
+    endings = [b"%03x" % ending for ending in range(4096)]
+    for _ in range(0, attempts, len(endings)):
+        stem = secrets.token_hex(15)[:29].encode()
+        for ending in endings:
+            if sha256(stem + ending).hexdigest()[:difficulty] in openings:
+                key = WriteKey((stem + ending).decode())
                 if key.difficulty >= difficulty:
                     return key
     return None
+
+
+def expected_attempts(difficulty: int) -> float:
+    return 1 / sum(16.0 ** -len(prefix) for prefix in _prefixes(difficulty))
+
+
+@cache
+def _prefixes(difficulty: int) -> list[str]:
+    from muid.corpus import CORPUS
+
+    return [prefix for prefix in CORPUS if len(prefix) >= difficulty]

@@ -1,9 +1,11 @@
 """Names of streams and horizons."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 _NAME = re.compile(r"[A-Za-z0-9_~.:-]{1,200}\.(?:json|html)", re.IGNORECASE | re.ASCII)
+_Z1 = re.compile(r"z1~([^~]+)~([0-9]{1,10})\.json")
 
 
 class Horizon(NamedTuple):
@@ -44,3 +46,19 @@ def stream_names(labels: list[str]) -> list[str]:
             name = f"{stem}-{copy}.json"
         names[name] = None
     return list(names)
+
+
+def z_name(parents: Sequence[str], delay: int) -> str:
+    """The z-stream of one, two or three streams. Its coordinates come in the order of their stems here."""
+    return f"z{len(parents)}~{'~'.join(sorted(map(stem_of, parents)))}~{delay}.json"
+
+
+def stem_of(name: str) -> str:
+    """Dots inside the name are kept, so that `cpu.a.json` and `disk.a.json` do not share a z-stream."""
+    return name.removesuffix(".json")
+
+
+def z1_parent(name: str) -> Horizon | None:
+    """The stream and delay whose percentiles a z1 stream carries, or None for any other name."""
+    found = _Z1.fullmatch(name)
+    return Horizon(f"{found[1]}.json", int(found[2])) if found else None

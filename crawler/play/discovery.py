@@ -1,7 +1,9 @@
 """Follows streams as they appear, and lets go of those that vanish or are filtered out."""
 
+import math
+
 from crawler.exchange.interface import Listing
-from crawler.game.names import is_valid_name
+from crawler.game.names import Horizon, is_valid_name
 from crawler.play.agenda import Agenda
 from crawler.play.checkpoints import Checkpoints
 from crawler.play.context import Context
@@ -12,6 +14,7 @@ from crawler.runtime.settings import matches
 VANISHED = "the stream is no longer listed"
 DEAD = "the stream has gone quiet"
 UNWANTED_DELAY = "its delay is not among those to play"
+WITHDRAWN = "withdrawn by hand; `crawler withdraw --undo` lets it back"
 
 
 def objection(name: str, listing: Listing, settings: StreamSettings) -> str | None:
@@ -20,6 +23,8 @@ def objection(name: str, listing: Listing, settings: StreamSettings) -> str | No
         return "its name is not valid"
     if matches(name, settings.exclude):
         return "streams.exclude matches it"
+    if listing.own:
+        return None
     if not matches(name, settings.include):
         return "streams.include does not match it"
     if listing.budget < settings.min_budget:
@@ -34,6 +39,7 @@ class Discovery:
         self._context, self._agenda, self._checkpoints = context, agenda, checkpoints
         self.ignored: dict[str, str] = {}
         """The reason for each stream that is listed but not followed."""
+        self._withdrawn: tuple[str, ...] = ()
 
     async def run(self) -> None:
         context = self._context
@@ -60,7 +66,28 @@ class Discovery:
             now = context.clock.now()
             context.followed[name] = Followed(name, listing, heard_at=now)
             self._agenda.schedule(context.followed[name], now)
+            if self._withdrawn:
+                self._bar(context.followed[name])
         return None
+
+    def withdraw(self, patterns: tuple[str, ...]) -> None:
+        """Stay out of the horizons that match these patterns, and no longer out of any others."""
+        if patterns == self._withdrawn:
+            return
+        self._withdrawn = patterns
+        for stream in self._context.followed.values():
+            self._bar(stream)
+        for horizon in [horizon for horizon in self._context.ledger.records if matches(str(horizon), patterns)]:
+            self._context.positions.leave(horizon, WITHDRAWN)
+
+    def _bar(self, stream: Followed) -> None:
+        for delay in self._context.terms.delays:
+            standing = stream.standings[delay]
+            if matches(str(Horizon(stream.name, delay)), self._withdrawn):
+                standing.barred_until = math.inf
+            elif standing.barred_until == math.inf:
+                standing.barred_until, stream.owes_forecast = -math.inf, True
+                self._agenda.schedule(stream, self._context.clock.now())
 
     def _leave_the_unwanted(self) -> None:
         context = self._context

@@ -4,7 +4,7 @@ import contextlib
 import fcntl
 import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any, Protocol
 
@@ -12,6 +12,10 @@ from crawler.errors import InputError, UnavailableError
 
 FORMAT_VERSION = 1
 FILE_NAME = "crawler.sqlite3"
+
+
+class FolderInUse(UnavailableError):
+    """A daemon holds the state folder."""
 
 
 class Saveable(Protocol):
@@ -73,6 +77,15 @@ class Database:
         for part in self._parts:
             part.written()
 
+    def try_to_save(self, complain: Callable[[str, str, object], None]) -> bool:
+        """Changes that cannot be written, as on a full disk, wait in memory for the next try."""
+        try:
+            self.save()
+        except sqlite3.Error as error:
+            complain("save_failed", FILE_NAME, error)
+            return False
+        return True
+
     def close(self) -> None:
         self.connection.close()
         if self._lock:
@@ -130,5 +143,5 @@ def _lock(folder: Path) -> IO[str]:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         lock.close()
-        raise UnavailableError(f"Another daemon is using {folder}. Stop it, or give another --state-dir.") from None
+        raise FolderInUse(f"Another daemon is using {folder}. Stop it, or give another --state-dir.") from None
     return lock

@@ -1,4 +1,4 @@
-"""Finds the write key, or mines one."""
+"""Finds the write key or mines one, and keeps a state folder to one key on one exchange."""
 
 import os
 from pathlib import Path
@@ -6,34 +6,37 @@ from pathlib import Path
 import structlog
 
 from crawler.errors import InputError
+from crawler.exchange.settings import ExchangeSettings
 from crawler.game.keys import WriteKey, mine
+from crawler.runtime.database import FILE_NAME, Database, has_table
 from crawler.service.logs import conceal
 
 log = structlog.get_logger()
 
-FILE_NAME = "write_key"
+PLAYER, SPONSOR = "write_key", "sponsor_key"
+"""The names of the keys' files."""
 QUICK_DIFFICULTY = 7
 """The least that the official crawler accepts; it takes a fraction of a second."""
 
 
-def key_path(key_file: Path | None, state_folder: Path) -> Path:
+def key_path(key_file: Path | None, state_folder: Path, name: str = PLAYER) -> Path:
     """The configured file; else systemd's credential, if it holds anything; else one in the state folder."""
     if key_file is not None:
         return key_file
     if credentials := os.environ.get("CREDENTIALS_DIRECTORY"):
-        path = Path(credentials) / FILE_NAME
+        path = Path(credentials) / name
         if path.exists() and path.read_bytes().strip():
             return path
-    return state_folder / FILE_NAME
+    return state_folder / name
 
 
-def obtain_key(key_file: Path | None, state_folder: Path) -> WriteKey:
-    path = key_path(key_file, state_folder)
+def obtain_key(key_file: Path | None, state_folder: Path, name: str = PLAYER) -> WriteKey:
+    path = key_path(key_file, state_folder, name)
     if key_file is None and not path.exists():
         while (key := mine(QUICK_DIFFICULTY, 100_000)) is None:
             pass
         write_key(key, path)
-        log.info("key_mined", name=key.animal, path=str(path))
+        log.info("key_mined", name=key.animal, code=key.code, path=str(path))
     return read_key(path)
 
 
@@ -42,7 +45,9 @@ def read_key(path: Path) -> WriteKey:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             key = WriteKey(file.read(200).strip())
     except OSError as error:
-        raise InputError(f"Cannot read the write key's file: {error.strerror}. Check `key_file`.") from None
+        raise InputError(
+            f"Cannot read the write key's file: {error.strerror}. Check `key_file`, or see `crawler key`."
+        ) from None
     if key.animal is None:
         raise InputError(f"{path} does not hold a valid write key: it should be one line, the key alone.")
     conceal(key.reveal())
@@ -58,3 +63,19 @@ def write_key(key: WriteKey, path: Path) -> None:
         file.flush()
         os.fsync(file.fileno())
     draft.replace(path)
+
+
+def claim_books(database: Database, folder: Path, key: WriteKey, exchange: ExchangeSettings) -> None:
+    """Refuse to add to a ledger that another key, or another exchange, has filled."""
+    player, connection = database.recall("player"), database.connection
+    if player and has_table(connection, "horizons") and connection.execute("SELECT 1 FROM horizons").fetchone():
+        advice = f"To start new books, give another --state-dir, or move {FILE_NAME} out of it."
+        if player["code"] != key.code:
+            raise InputError(f"{folder} holds the books of another key, {player['name']}'s. {advice}")
+        if (url := player.get("url")) != exchange.url and not (url and exchange.url and url == exchange.moved_from):
+            if url and exchange.url:
+                advice += " If the exchange has only moved, put its old address in exchange.moved_from."
+            elif url:
+                advice += " To go on with them, give the --config that has this exchange.url."
+            raise InputError(f"{folder} holds the books of play on {url or 'the embedded exchange'}. {advice}")
+    database.note("player", {"name": key.animal, "code": key.code, "url": exchange.url})

@@ -3,25 +3,29 @@
 import math
 import time
 from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import structlog
 
+from crawler.config import Config
+from crawler.errors import InputError
 from crawler.exchange.embedded.engine import Engine
-from crawler.exchange.embedded.house import open_house
 from crawler.exchange.embedded.seat import Seat
-from crawler.exchange.feeds.demo import demo_feeds
-from crawler.exchange.feeds.publisher import Publisher
 from crawler.exchange.feeds.replay import Replay, Track, moved_to
 from crawler.exchange.interface import Exchange
-from crawler.exchange.settings import ExchangeSettings
 from crawler.game.keys import WriteKey
 from crawler.runtime.clock import Clock, FastClock, WallClock
 from crawler.runtime.database import Database
-from crawler.runtime.digest import Digest
 from crawler.runtime.jobs import Job
-from crawler.runtime.workers import Workers
+from crawler.service.hosting import open_engine, open_live_exchange, serve, start_feeds
+from crawler.service.identity import SPONSOR, obtain_key
+from crawler.service.lifetime import Lifetime
+
+if TYPE_CHECKING:
+    from crawler.exchange.remote.client import HttpExchange
 
 log = structlog.get_logger()
 
@@ -39,26 +43,45 @@ class Venue:
     jobs: list[Job]
 
 
-def open_venue(
-    settings: ExchangeSettings,
-    key: WriteKey,
-    database: Database,
-    workers: Workers,
-    digest: Digest,
-    replay: ReplayRequest | None,
-    stop: Callable[[], None],
-) -> Venue:
-    house_rng, feed_rng = np.random.default_rng().spawn(2)
-    clock: Clock = WallClock()
-    if replay is not None:
-        # An earlier replay may have run ahead of the present.
-        clock = FastClock(max(time.time(), (database.recall("replay") or {}).get("clock", 0)), replay.speed)
-    engine, jobs = open_house(settings, clock, house_rng, workers, database)
+async def open_venue(life: Lifetime, key: WriteKey, replay: ReplayRequest | None, port: int | None) -> Venue:
+    if life.config.exchange.url:
+        return await _remote_venue(life, key)
     if replay is None:
-        jobs.insert(0, Publisher(engine, demo_feeds(settings.demo, clock, feed_rng), digest).job())
+        engine, jobs = await open_live_exchange(life)
     else:
-        jobs[:0] = _replay_jobs(engine, replay.tracks, database, stop)
-    return Venue(clock, Seat(engine, key.code, key.animal or key.code), jobs)
+        # An earlier replay may have run ahead of the present.
+        clock = FastClock(max(time.time(), (life.database.recall("replay") or {}).get("clock", 0)), replay.speed)
+        engine, jobs = open_engine(life, clock, live=False)
+        jobs[:0] = _replay_jobs(engine, replay.tracks, life.database, life.stop.set)
+    if port is not None:
+        await serve(life, engine, port)
+    return Venue(engine.clock, Seat(engine, key.code, key.animal or key.code, _own(life.config)), jobs)
+
+
+def connect(config: Config, key: WriteKey, clock: Clock, database: Database, stack: AsyncExitStack) -> "HttpExchange":
+    from crawler.exchange.remote.client import HttpExchange
+    from crawler.exchange.remote.transport import HttpTransport
+
+    transport = HttpTransport(str(config.exchange.url))
+    stack.push_async_callback(transport.close)
+    return HttpExchange(config.exchange, key, transport, clock, np.random.default_rng(), database, _own(config))
+
+
+async def _remote_venue(life: Lifetime, key: WriteKey) -> Venue:
+    config, clock = life.config, WallClock()
+    exchange = connect(config, key, clock, life.database, life.stack)
+    if not config.feeds:
+        return Venue(clock, exchange, [])
+    from crawler.exchange.remote.outlet import HttpOutlet
+
+    sponsor = obtain_key(config.sponsor_key_file, life.folder, SPONSOR)
+    if sponsor.code == key.code:
+        raise InputError("The sponsor needs a key of its own: a host may overwrite a sponsor's submissions.")
+    return Venue(clock, exchange, [await start_feeds(life, HttpOutlet(exchange.caller, sponsor), clock)])
+
+
+def _own(config: Config) -> set[str]:
+    return {feed.name for feed in config.feeds}
 
 
 def _replay_jobs(engine: Engine, tracks: Sequence[Track], database: Database, stop: Callable[[], None]) -> list[Job]:

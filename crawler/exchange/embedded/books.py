@@ -1,5 +1,6 @@
 """What the embedded exchange keeps: streams, pools of scenarios and accounts."""
 
+import itertools
 from array import array
 from collections import deque
 from dataclasses import dataclass, field
@@ -51,6 +52,17 @@ class Pool:
                 self.live[entry.code] = entry
         return spent
 
+    def is_playing(self, code: str, time: float) -> bool:
+        if self.quarantine and self.quarantine[0].live_at <= time:
+            return code in self.playing_at(time)
+        return code in self.live
+
+    def playing_at(self, time: float) -> dict[str, Entry]:
+        """What an arrival at `time` would be settled against. It changes nothing."""
+        matured = itertools.takewhile(lambda entry: entry.live_at <= time, self.quarantine)
+        latest = self.live | {entry.code: entry for entry in matured}
+        return {code: entry for code, entry in latest.items() if entry.scenarios is not None}
+
 
 @dataclass(slots=True)
 class Stream:
@@ -62,6 +74,8 @@ class Stream:
     pools: dict[int, Pool]
     times: array = field(default_factory=lambda: array("d"))
     values: array = field(default_factory=lambda: array("d"))
+    percentiles: dict[int, float] = field(default_factory=dict)
+    """The community's percentile of the newest value, at each delay that anyone played."""
 
     def newest_points(self, count: int) -> tuple[Floats, Floats]:
         first = max(len(self.times) - count, 0)
@@ -76,6 +90,8 @@ class Player:
     """The exchange's own players have endless credit, so that there is always someone to play."""
     balance: float = 0.0
     earnings: dict[Horizon, Earnings] = field(default_factory=dict)
+    held: int = 0
+    """How many of its submissions are live or in quarantine."""
 
 
 class Journal:

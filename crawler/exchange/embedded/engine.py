@@ -1,7 +1,7 @@
 """The embedded exchange: publishing, quarantine, settlement and credit. Players are known by their codes."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -9,14 +9,20 @@ from crawler.exchange.embedded.books import Entry, Journal, Player, Pool, Stream
 from crawler.exchange.interface import Crowd, Earnings, Refused
 from crawler.exchange.settings import ExchangeSettings
 from crawler.game.names import Horizon, is_valid_name
+from crawler.game.percentile import shares_at
 from crawler.game.rules import LARGEST_VALUE
-from crawler.game.settlement import settle, with_classic_noise
+from crawler.game.settlement import Settlement, settle, with_classic_noise
 from crawler.runtime.clock import Clock
 from strategies.compiled import Floats
 
 LIFETIME_IN_GAPS = 10
 BANKRUPT_HORIZON_LIMIT = -1.0
 PROMOTION_SLACK = 600.0
+TAKER_MUST_BE_BELOW, SMALLEST_TRANSFER, TRANSFER_SHARE = -1.0, 0.1, 0.9
+
+
+class Bankrupt(Refused):
+    """The protocol gives this refusal a reply of its own."""
 
 
 class Engine:
@@ -28,6 +34,8 @@ class Engine:
         self.players: dict[str, Player] = {}
         self.journal = Journal()
         self.on_arrival: list[Callable[[Stream], None]] = []
+        self.on_publication: list[Callable[[Sequence[Stream]], None]] = []
+        self.on_settlement: list[Callable[[Pool, float, Settlement], None]] = []
         self.last_serial = 0
         self._rng = rng
 
@@ -58,18 +66,17 @@ class Engine:
 
     def publish(self, stream: Stream, value: float, time: float | None = None) -> None:
         """Add a point, by default stamped now, and settle every horizon against it."""
-        if not abs(value) <= LARGEST_VALUE:
-            raise Refused(f"a value must be a number no larger than {LARGEST_VALUE:g}")
+        self.publish_together([stream], [value], time)
+
+    def publish_together(self, streams: Sequence[Stream], values: Sequence[float], time: float | None = None) -> None:
+        """Add a point to each stream, or to none if a value is refused."""
+        for value in values:
+            check_value(value)
         time = self.clock.now() if time is None else time
-        if stream.times and time <= stream.times[-1]:
-            time = stream.times[-1] + 1e-4
-        for pool in stream.pools.values():
-            self.journal.entries_spent(pool.promote(time))
-            if len(pool.live) > 1:
-                self._settle(pool, value, stream.budget)
-        stream.times.append(time)
-        stream.values.append(value)
-        self._grown(stream, 1)
+        for stream, value in zip(streams, values, strict=True):
+            self._arrive(stream, value, stream.times[-1] + 1e-4 if stream.times and time <= stream.times[-1] else time)
+        for listener in self.on_publication:
+            listener(streams)
 
     def submit(self, code: str, horizon: Horizon, scenarios: Floats) -> None:
         pool = self.pool(horizon)
@@ -80,7 +87,7 @@ class Engine:
             raise Refused(f"scenarios must be numbers no larger than {LARGEST_VALUE:g}")
         player = self.players[code]
         if self.is_bankrupt(player) and not _may_stay(player, horizon):
-            raise Refused("the key is bankrupt")
+            raise Bankrupt("the key is bankrupt")
         if self.terms.rules == "classic":
             ordered = np.sort(with_classic_noise(ordered, self._rng))
         self._enqueue(pool, code, ordered)
@@ -101,24 +108,36 @@ class Engine:
         return self.streams[horizon.stream].pools[horizon.delay]
 
     def crowd(self, horizon: Horizon, values: Floats) -> Crowd | None:
-        submissions = [entry.scenarios for entry in self.pool(horizon).newest.values()]
-        if not submissions:
-            return None
-        below = sum(np.searchsorted(np.asarray(scenarios), values, side="right") for scenarios in submissions)
-        return Crowd(np.asarray(below) / (len(submissions) * self.terms.scenarios), len(submissions))
+        submissions = [entry.scenarios for entry in self.pool(horizon).newest.values() if entry.scenarios is not None]
+        return Crowd(shares_at(submissions, values), len(submissions)) if submissions else None
 
     def leaderboard(self, stream: str | None = None, delay: int | None = None) -> list[tuple[Player, float]]:
         """Players and their winnings, best first: overall, or on one stream, one delay or both."""
         board = []
         for player in self.players.values():
-            totals = [
-                earned.total
-                for horizon, earned in player.earnings.items()
-                if stream in (None, horizon.stream) and delay in (None, horizon.delay)
-            ]
+            earnings = player.earnings
+            horizons = earnings if stream is None else [Horizon(stream, each) for each in self.terms.delays]
+            totals = [earnings[each].total for each in horizons if each in earnings and delay in (None, each.delay)]
             if totals:
                 board.append((player, sum(totals)))
         return sorted(board, key=lambda row: -row[1])
+
+    def rank(self, player: Player) -> tuple[int, int]:
+        """The player's place by balance, and out of how many."""
+        others = [other for other in self.players.values() if other is not player and other.earnings]
+        return 1 + sum(other.balance > player.balance for other in others), len(others) + 1
+
+    def transfer(self, giver: Player, taker: Player, amount: float) -> tuple[float, float]:
+        """Help a key that is in debt, as far as the giver's credit goes. Returns what left and what arrived."""
+        if giver is taker or taker.balance >= TAKER_MUST_BE_BELOW:
+            raise Refused(f"only another key with a balance below {TAKER_MUST_BE_BELOW:g} can be given credit")
+        given = min(amount, giver.balance + self.settings.credit, -taker.balance)
+        if not given > SMALLEST_TRANSFER:
+            raise Refused(f"a transfer must exceed {SMALLEST_TRANSFER:g}, within the giver's credit")
+        for player, change in ((giver, -given), (taker, TRANSFER_SHARE * given)):
+            player.balance += change
+            self.journal.player_changed(player)
+        return given, TRANSFER_SHARE * given
 
     async def sweep(self) -> None:
         """Drop streams that have lapsed, and take bankrupt players out of the horizons where they lose."""
@@ -134,18 +153,41 @@ class Engine:
 
     def remove(self, stream: Stream) -> None:
         del self.streams[stream.name]
+        for pool in stream.pools.values():
+            self._spend([*pool.live.values(), *pool.quarantine])
         self.journal.stream_removed(stream)
+
+    def is_full(self, newcomers: int = 1) -> bool:
+        return len(self.streams) + newcomers > self.settings.most_streams
+
+    def hold(self, pool: Pool, entry: Entry) -> None:
+        pool.add(entry)
+        self.players[entry.code].held += 1
 
     def is_bankrupt(self, player: Player) -> bool:
         return not player.house and player.balance < -self.settings.credit
 
+    def _arrive(self, stream: Stream, value: float, time: float) -> None:
+        for pool in stream.pools.values():
+            self._spend(pool.promote(time))
+            if len(pool.live) > 1:
+                self._settle(pool, value, stream.budget)
+        stream.times.append(time)
+        stream.values.append(value)
+        self._grown(stream, 1)
+
+    def _spend(self, entries: list[Entry]) -> None:
+        for entry in entries:
+            self.players[entry.code].held -= 1
+        self.journal.entries_spent(entries)
+
     def _enqueue(self, pool: Pool, code: str, scenarios: Floats | None) -> None:
         now = self.clock.now()
         # Arrivals do the promoting; this only keeps the queue short on a stream that has none.
-        self.journal.entries_spent(pool.promote(now - PROMOTION_SLACK))
+        self._spend(pool.promote(now - PROMOTION_SLACK))
         self.last_serial += 1
         entry = Entry(self.last_serial, code, math.floor(now) + pool.horizon.delay, scenarios)
-        pool.add(entry)
+        self.hold(pool, entry)
         self.journal.entry_added(pool.horizon, entry)
 
     def _settle(self, pool: Pool, truth: float, budget: float) -> None:
@@ -161,6 +203,8 @@ class Engine:
             )
             player.balance += payment
             self.journal.player_changed(player, pool.horizon)
+        for listener in self.on_settlement:
+            listener(pool, truth, settlement)
 
     def _grown(self, stream: Stream, new_points: int) -> None:
         if not new_points:
@@ -170,6 +214,11 @@ class Engine:
         self.journal.stream_changed(stream, new_points)
         for listener in self.on_arrival:
             listener(stream)
+
+
+def check_value(value: float) -> None:
+    if not abs(value) <= LARGEST_VALUE:
+        raise Refused(f"a value must be a number no larger than {LARGEST_VALUE:g}")
 
 
 def _may_stay(bankrupt: Player, horizon: Horizon) -> bool:

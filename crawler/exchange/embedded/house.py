@@ -3,6 +3,7 @@
 import numpy as np
 
 from crawler.exchange.embedded.baseline import Baseline
+from crawler.exchange.embedded.community import Community
 from crawler.exchange.embedded.engine import Engine
 from crawler.exchange.embedded.official import OfficialRival
 from crawler.exchange.embedded.store import Store
@@ -22,12 +23,18 @@ def open_house(
     workers: Workers,
     database: Database | None = None,
     pace: float = 1.0,
+    live: bool = False,
 ) -> tuple[Engine, list[Job]]:
-    """The engine and its jobs. `pace` stretches the time between chores, for slow recorded streams."""
-    engine_rng, baseline_rng, official_rng = rng.spawn(3)
+    """The engine and its jobs. `pace` stretches the time between chores, for slow recorded streams.
+
+    Only a `live` exchange, whose streams are not recordings, has z-streams without being asked.
+    """
+    engine_rng, baseline_rng, official_rng, tie_rng = rng.spawn(4)
     engine = Engine(settings, clock, engine_rng)
     if database is not None:
         Store(database, engine)
+    if live or settings.z_streams:
+        Community(engine, tie_rng, z_streams=settings.z_streams is not False)
     jobs = [Job("exchange_sweep", engine.sweep, SWEEP_SECONDS * pace)]
     if "baseline" in settings.rivals:
         Baseline(engine, baseline_rng)

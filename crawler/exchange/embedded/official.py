@@ -19,6 +19,7 @@ from strategies.compiled import Floats
 
 CODE, NAME = "official", "Official sampler"
 FEWEST_POINTS, MOST_POINTS = 25, 1000  # as the official crawler has them
+Z_STREAM_CHANCE = 1 / 20  # likewise
 BATCH = 16
 SECONDS_FOR_A_BATCH = 60
 
@@ -38,7 +39,8 @@ class OfficialRival:
         return Job("official_rival", self._play, 0.25, due=lambda: -np.inf if self._waiting else np.inf)
 
     def _note(self, stream: Stream) -> None:
-        if len(stream.times) >= FEWEST_POINTS:
+        resting = "~" in stream.name and CODE in stream.pools[self._engine.terms.delays[0]].newest
+        if len(stream.times) >= FEWEST_POINTS and not (resting and self._rng.random() > Z_STREAM_CHANCE):
             self._waiting[stream.name] = None
 
     async def _play(self) -> None:

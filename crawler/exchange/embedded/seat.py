@@ -1,5 +1,7 @@
 """The embedded exchange as one player in the same process sees it."""
 
+from collections.abc import Container
+
 import numpy as np
 
 from crawler.exchange.embedded.engine import Engine
@@ -12,15 +14,15 @@ from strategies.compiled import Floats
 class Seat:
     concurrency = 1
 
-    def __init__(self, engine: Engine, code: str, name: str) -> None:
-        self._engine = engine
+    def __init__(self, engine: Engine, code: str, name: str, own: Container[str] = ()) -> None:
+        self._engine, self._own = engine, own
         self._player = engine.join(code, name)
 
     async def terms(self) -> Terms:
         return self._engine.terms
 
     async def streams(self) -> dict[str, Listing]:
-        return {name: Listing(stream.budget) for name, stream in self._engine.streams.items()}
+        return {name: Listing(stream.budget, name in self._own) for name, stream in self._engine.streams.items()}
 
     async def points(self, stream: str, count: int) -> tuple[Floats, Floats]:
         if stream not in self._engine.streams:
@@ -35,10 +37,8 @@ class Seat:
 
     async def account(self) -> Account:
         player = self._player
-        others = [other for other in self._engine.players.values() if other is not player and other.earnings]
-        rank = 1 + sum(other.balance > player.balance for other in others)
         bankruptcy = -self._engine.settings.credit
-        return Account(player.balance, bankruptcy, dict(player.earnings), rank, len(others) + 1)
+        return Account(player.balance, bankruptcy, dict(player.earnings), *self._engine.rank(player))
 
     async def crowd(self, horizon: Horizon, values: Floats) -> Crowd | None:
         return self._engine.crowd(horizon, values)

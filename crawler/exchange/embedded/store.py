@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections import Counter
+from dataclasses import asdict
 
 import numpy as np
 
@@ -41,6 +42,7 @@ class Store(Journal):
         database.attach(self, SCHEMA)
         self._load(database.connection)
         engine.journal = self
+        database.note("terms", asdict(engine.terms))
 
     def stream_changed(self, stream: Stream, new_points: int) -> None:
         self._new_points[stream.name] += new_points
@@ -48,8 +50,6 @@ class Store(Journal):
     def stream_removed(self, stream: Stream) -> None:
         self._new_points.pop(stream.name, None)
         self._removed_streams.add(stream.name)
-        for pool in stream.pools.values():
-            self.entries_spent([*pool.live.values(), *pool.quarantine])
 
     def entry_added(self, horizon: Horizon, entry: Entry) -> None:
         self._added[entry.serial] = horizon, entry
@@ -123,6 +123,6 @@ class Store(Journal):
             scenarios = None if blob is None else np.frombuffer(blob)
             fits = scenarios is None or len(scenarios) == engine.terms.scenarios
             if fits and delay in engine.terms.delays:
-                engine.streams[name].pools[delay].add(Entry(serial, code, live_at, scenarios))
+                engine.hold(engine.streams[name].pools[delay], Entry(serial, code, live_at, scenarios))
             else:
                 self._spent.append(serial)

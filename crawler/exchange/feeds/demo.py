@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from crawler.exchange.feeds.feed import Feed
 from crawler.exchange.feeds.machine import MachineMetrics
-from crawler.exchange.feeds.publisher import Feed
 from crawler.exchange.settings import Demo
 from crawler.runtime.clock import Clock
 from strategies.compiled import Floats

@@ -1,20 +1,81 @@
 """This machine's live metrics."""
 
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+
 import psutil
 
-from crawler.exchange.feeds.publisher import Feed
+from crawler.exchange.feeds.feed import Feed, UsersFeed
+from crawler.exchange.feeds.settings import FeedSettings, Metric
+
+Gauge = Callable[[], Awaitable[float]]
+SHORTEST_SPAN = 0.15
+
+
+def gauge(metric: Metric) -> Gauge:
+    match metric:
+        case "cpu_percent":
+            return _rate(lambda: 100 * _busy_seconds() / (psutil.cpu_count() or 1))
+        case "load":
+            return _level(lambda: round(psutil.getloadavg()[0], 2))
+        case "memory_megabytes":
+            return _level(lambda: psutil.virtual_memory().used // 2**20)
+        case "memory_percent":
+            return _level(lambda: psutil.virtual_memory().percent)
+        case "disk_percent":
+            return _level(lambda: psutil.disk_usage("/").percent)
+        case "processes":
+            return _level(lambda: len(psutil.pids()))
+        case "received_bytes_per_second":
+            return _rate(lambda: sum(each.bytes_recv for each in psutil.net_io_counters(pernic=True).values()))
+        case "sent_bytes_per_second":
+            return _rate(lambda: sum(each.bytes_sent for each in psutil.net_io_counters(pernic=True).values()))
+
+
+def _busy_seconds() -> float:
+    times = psutil.cpu_times()
+    return times.user + times.nice + times.system + times.irq + times.softirq + times.steal
+
+
+def _level(measure: Callable[[], float]) -> Gauge:
+    async def read() -> float:
+        return measure()
+
+    return read
+
+
+def _rate(counter: Callable[[], float]) -> Gauge:
+    last = time.monotonic(), counter()
+
+    async def read() -> float:
+        nonlocal last
+        await asyncio.sleep(last[0] + SHORTEST_SPAN - time.monotonic())
+        before, last = last, (time.monotonic(), counter())
+        return round(max(last[1] - before[1], 0) / (last[0] - before[0]), 1)
+
+    return read
+
+
+class MachineMetric(UsersFeed):
+    def __init__(self, settings: FeedSettings) -> None:
+        super().__init__(settings)
+        assert settings.machine is not None
+        self._gauge = gauge(settings.machine)
+
+    async def read(self) -> dict[str, float]:
+        return self.reading(await self._gauge())
 
 
 class MachineMetrics(Feed):
+    """Those among the built-in streams."""
+
     label = "machine"
     every = 5.0
 
     def __init__(self) -> None:
-        psutil.cpu_percent()  # each call reports on the time since the one before
+        metrics: tuple[Metric, ...] = ("cpu_percent", "memory_megabytes", "load")
+        self._gauges = {f"machine_{metric}.json": gauge(metric) for metric in metrics}
 
     async def read(self) -> dict[str, float]:
-        return {
-            "machine_cpu_percent.json": psutil.cpu_percent(),
-            "machine_memory_megabytes.json": psutil.virtual_memory().used // 2**20,
-            "machine_load.json": round(psutil.getloadavg()[0], 2),
-        }
+        return {name: await read() for name, read in self._gauges.items()}

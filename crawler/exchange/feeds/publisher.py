@@ -1,64 +1,145 @@
 """Reads live feeds on time and publishes their values."""
 
 import asyncio
+import contextlib
+import itertools
 import math
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
-
-import numpy as np
+from collections.abc import Awaitable, Sequence
+from typing import Protocol, TypeVar
 
 from crawler.exchange.embedded.engine import Engine
 from crawler.exchange.feeds import PUBLISHER
+from crawler.exchange.feeds.feed import Feed, FeedError
+from crawler.exchange.interface import ExchangeError
+from crawler.game.rules import LARGEST_VALUE
+from crawler.runtime.clock import Clock
 from crawler.runtime.digest import Digest
 from crawler.runtime.jobs import Job, Tasks
 from strategies.compiled import Floats
 
+Result = TypeVar("Result")
 
-class Feed(ABC):
-    """A source of one or more streams."""
+LONGEST_WAIT_FOR_GROUP = 5.0
+SECONDS_FOR_FIRST_READINGS = 1.5
 
-    label: str
-    every: float
-    """Seconds between readings."""
 
-    @abstractmethod
-    async def read(self) -> dict[str, float]:
-        """The current value for each stream's name."""
+class Outlet(Protocol):
+    """Where the values go."""
 
-    def history(self) -> dict[str, Floats]:
-        """Earlier values for each stream, `every` seconds apart, to start a new stream with."""
-        return {}
+    takes_history: bool
+
+    def backfill(self, name: str, times: Floats, values: Floats) -> None:
+        """Start a stream with this history, unless it exists."""
+
+    async def publish(self, reading: dict[str, float]) -> None:
+        """Publish the values together."""
+
+
+class EngineOutlet:
+    takes_history = True
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def backfill(self, name: str, times: Floats, values: Floats) -> None:
+        usable = abs(values) <= LARGEST_VALUE
+        if name not in self._engine.streams and usable.any():
+            self._engine.backfill(self._engine.open_stream(name, PUBLISHER), times[usable], values[usable])
+
+    async def publish(self, reading: dict[str, float]) -> None:
+        streams = [self._engine.open_stream(name, PUBLISHER) for name in reading]
+        self._engine.publish_together(streams, list(reading.values()))
 
 
 class Publisher:
-    """A feed that fails or hangs costs only its own streams."""
+    """A feed that fails or hangs costs only its own streams: its group waits a moment, then goes without it."""
 
-    def __init__(self, engine: Engine, feeds: Sequence[Feed], digest: Digest) -> None:
-        self._engine, self._digest = engine, digest
+    def __init__(self, outlet: Outlet, clock: Clock, feeds: Sequence[Feed], digest: Digest) -> None:
+        self._outlet, self._clock, self._digest = outlet, clock, digest
         self._tasks = Tasks()
-        now = engine.clock.now()
-        self._due = dict.fromkeys(feeds, now)
+        self._busy: set[Feed] = set()
+        self._unread = set(feeds)
+        groups: dict[object, list[Feed]] = {}
         for feed in feeds:
-            for name, values in feed.history().items():
-                if name not in engine.streams:
-                    times = now - feed.every * np.arange(len(values), 0, -1)
-                    engine.backfill(engine.open_stream(name, PUBLISHER), times, values)
+            groups.setdefault(feed.group or feed, []).append(feed)
+        self._due = dict.fromkeys(map(tuple, groups.values()), clock.now())
 
     def job(self) -> Job:
         return Job("feeds", self._start_readings, 0.1, due=lambda: min(self._due.values(), default=math.inf))
 
-    async def _start_readings(self) -> None:
-        now = self._engine.clock.now()
-        for feed, due in self._due.items():
-            if due <= now:
-                self._due[feed] = due + feed.every * (1 + (now - due) // feed.every)
-                self._tasks.start(self._publish(feed))
+    async def start(self) -> None:
+        """Take the first readings, so that the streams are there when the crawler first looks."""
+        await self._start_readings()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(SECONDS_FOR_FIRST_READINGS):
+                while self._tasks:
+                    await asyncio.sleep(0.01)
 
-    async def _publish(self, feed: Feed) -> None:
+    async def stop(self) -> None:
+        await self._tasks.cancel()
+
+    async def _start_readings(self) -> None:
+        now = self._clock.now()
+        for group, due in self._due.items():
+            if due <= now:
+                every = group[0].every
+                self._due[group] = due + every * (1 + (now - due) // every)
+                if idle := [feed for feed in group if feed not in self._busy]:
+                    self._busy.update(idle)
+                    self._tasks.start(self._take_turn(idle))
+
+    async def _take_turn(self, feeds: list[Feed]) -> None:
+        ready: dict[Feed, list[dict[str, float]]] = {}
+        everyone_in, gone = asyncio.Event(), False
+
+        async def read(feed: Feed) -> None:
+            try:
+                readings = await self._read(feed)
+                if gone:
+                    await self._publish({feed: readings})
+                    return
+                ready[feed] = readings
+                if len(ready) == len(feeds):
+                    everyone_in.set()
+            finally:
+                if feed not in ready:
+                    self._busy.discard(feed)
+
+        for feed in feeds:
+            self._tasks.start(read(feed))
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(everyone_in.wait(), min(feeds[0].every / 2, LONGEST_WAIT_FOR_GROUP))
+        gone = True
         try:
-            async with asyncio.timeout(feed.every):
-                reading = await feed.read()
-            for name, value in reading.items():
-                self._engine.publish(self._engine.open_stream(name, PUBLISHER), value)
+            await self._publish(ready)
+        finally:
+            self._busy -= ready.keys()
+
+    async def _read(self, feed: Feed) -> list[dict[str, float]]:
+        if feed in self._unread and self._outlet.takes_history:
+            self._unread.remove(feed)
+            past = await self._guarded(feed, feed.past(self._clock.now()))
+            for name, (times, values) in (past or {}).items():
+                self._outlet.backfill(name, times, values)
+        readings: list[dict[str, float]] = []
+        while not readings or feed.has_more():
+            readings.append(await self._guarded(feed, feed.read()) or {})
+        return readings
+
+    async def _publish(self, ready: dict[Feed, list[dict[str, float]]]) -> None:
+        for turn in itertools.zip_longest(*ready.values()):
+            if reading := {name: value for part in turn if part for name, value in part.items()}:
+                try:
+                    await self._outlet.publish(reading)
+                except ExchangeError as error:
+                    self._digest.fault("publishing_failed", ", ".join(reading), error)
+
+    async def _guarded(self, feed: Feed, work: Awaitable[Result]) -> Result | None:
+        try:
+            async with asyncio.timeout(feed.timeout):
+                return await work
+        except TimeoutError:
+            self._digest.fault("feed_failed", feed.label, f"no reading within {feed.timeout:g} s")
         except Exception as error:
-            self._digest.fault("feed_failed", feed.label, error)
+            self._digest.fault("feed_failed", feed.label, str(error) if isinstance(error, FeedError) else error)
+        return None

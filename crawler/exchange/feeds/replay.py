@@ -12,6 +12,7 @@ from crawler.exchange.embedded.engine import Engine
 from crawler.exchange.feeds import PUBLISHER
 from crawler.files import Recording
 from crawler.game.names import stream_names
+from crawler.game.rules import LARGEST_VALUE
 from crawler.runtime.jobs import Job
 from strategies.compiled import Floats
 
@@ -47,11 +48,16 @@ class Replay:
 
     async def _publish(self) -> None:
         now = self._engine.clock.now()
-        while self.next_time() <= now:
-            time, index, row = heapq.heappop(self._next)
-            track = self._tracks[index]
-            self._queue(index, row + 1)
-            self._engine.publish(self._engine.open_stream(track.name, PUBLISHER), float(track.values[row]), time)
+        while (time := self.next_time()) <= now:
+            streams, values = [], []
+            while self.next_time() == time:
+                _, index, row = heapq.heappop(self._next)
+                track = self._tracks[index]
+                self._queue(index, row + 1)
+                if abs(value := float(track.values[row])) <= LARGEST_VALUE:
+                    streams.append(self._engine.open_stream(track.name, PUBLISHER))
+                    values.append(value)
+            self._engine.publish_together(streams, values, time)
 
     def _queue(self, index: int, row: int) -> None:
         if row < len(self._tracks[index].times):

@@ -1,0 +1,134 @@
+"""A feed from a CSV file that another program appends to."""
+
+import asyncio
+import re
+import stat
+import tempfile
+from collections import deque
+from pathlib import Path
+
+import numpy as np
+
+from crawler.errors import InputError
+from crawler.exchange.feeds.feed import FeedError, Past, UsersFeed
+from crawler.exchange.feeds.settings import FeedSettings
+from crawler.files import FileFormat, Recording, read_recordings
+
+WINDOW = 2**18
+"""Of a long file, only its first lines and this many bytes at its end are read."""
+HEAD_LINES, CONTEXT_LINES = 8, 200
+MOST_WAITING = 1000
+EARLIEST_REAL_TIME = 1e8
+
+
+class GrowingCsv(UsersFeed):
+    """The rows that are there at the start are history, and each later row is a new value.
+
+    New lines are parsed after the file's first lines and its recent ones, which show what the columns are.
+    """
+
+    def __init__(self, settings: FeedSettings) -> None:
+        super().__init__(settings)
+        assert settings.csv is not None
+        self._path = settings.csv
+        time, value = (None if each is None else str(each) for each in (settings.time_column, settings.value_column))
+        self._format = FileFormat(
+            time, value, date_order=settings.date_order, decimal=settings.decimal, every=self.every
+        )
+        self._known: list[bytes] = []
+        self._offset, self._ending = 0, b""
+        self._newest = -np.inf
+        self._started = False
+        self._waiting: deque[float] = deque(maxlen=MOST_WAITING)
+        self._past: Past = {}
+        self._look: asyncio.Future[None] | None = None
+
+    async def past(self, now: float) -> Past:
+        await self._look_aside()
+        past, self._past = self._past, {}
+        return {name: (np.minimum(times, times - times[-1] + now), values) for name, (times, values) in past.items()}
+
+    async def read(self) -> dict[str, float]:
+        if not self._waiting:
+            await self._look_aside()
+        return self.reading(self._waiting.popleft()) if self._waiting else {}
+
+    def has_more(self) -> bool:
+        return bool(self._waiting)
+
+    async def _look_aside(self) -> None:
+        """In a thread, and one at a time, so that a stalled disk holds up nothing else and loses no row."""
+        if self._look is None or self._look.done():
+            self._look = asyncio.ensure_future(asyncio.to_thread(self._catch_up))
+        await asyncio.shield(self._look)
+
+    def _catch_up(self) -> None:
+        at_start, self._started = not self._started, True
+        try:
+            status = self._path.stat()
+            if not stat.S_ISREG(status.st_mode):
+                raise FeedError("that is not an ordinary file")
+            lines, continued = self._new_lines(status.st_size)
+        except OSError as error:
+            raise FeedError(f"cannot read {self._path}: {error.strerror}") from None
+        if not lines:
+            return
+        earlier = self._known if continued else []
+        seen = earlier + lines
+        self._known = seen[:HEAD_LINES] + seen[HEAD_LINES:][-CONTEXT_LINES:]
+        try:
+            rows = self._parse(seen)
+        except FeedError:
+            if len(seen) == 1:
+                return  # only the header, so far
+            # A line that cannot be read must not spoil the reading of those that follow it.
+            self._known = [*(earlier or self._known[:HEAD_LINES])]
+            raise
+        timed = rows.times[-1] > EARLIEST_REAL_TIME
+        if at_start:
+            kept = slice(HEAD_LINES if status.st_size > WINDOW else 0, None)
+            self._past = {self.label: (rows.times[kept] - rows.times[-1] + status.st_mtime, rows.values[kept])}
+        elif timed:
+            self._waiting.extend(rows.values[rows.times > self._newest].tolist())
+        else:
+            self._waiting.extend(rows.values[self._count(earlier) :].tolist())
+        self._newest = max(self._newest, rows.times[-1])
+
+    def _new_lines(self, size: int) -> tuple[list[bytes], bool]:
+        """The whole lines that have been added; or, with False, those of a file that is new or was replaced."""
+        with self._path.open("rb") as file:
+            file.seek(max(self._offset - len(self._ending), 0))
+            continued = self._offset > 0 and file.read(len(self._ending)) == self._ending
+            if not continued:
+                file.seek(0)
+            lines = []
+            if size - file.tell() > WINDOW:
+                lines = [] if continued else [file.readline(WINDOW) for _ in range(HEAD_LINES)]
+                file.seek(max(size - WINDOW, file.tell()) - 1)
+                file.readline(WINDOW)
+            start, text = file.tell(), file.read(WINDOW)
+        text = text[: text.rfind(b"\n") + 1]
+        if text or not continued:
+            self._offset, self._ending = start + len(text), text[-256:]
+        return lines + text.splitlines(keepends=True), continued
+
+    def _count(self, lines: list[bytes]) -> int:
+        try:
+            return len(self._parse(lines).values)
+        except FeedError:
+            return 0
+
+    def _parse(self, lines: list[bytes]) -> Recording:
+        with tempfile.TemporaryDirectory() as folder:
+            excerpt = Path(folder) / "rows.csv"
+            excerpt.write_bytes(b"".join(lines))
+            try:
+                recordings = read_recordings([excerpt], self._format)
+            except InputError as error:
+                message = str(error).replace(str(excerpt), f"{self._path}, first and latest lines")
+                raise FeedError(
+                    re.sub(r"--(\w+)-?(\w*)", lambda flag: "_".join(filter(None, flag.groups())), message)
+                ) from None
+        if len(recordings) != 1:
+            raise FeedError(f"{self._path} holds {len(recordings)} series; a feed takes a file with one")
+        return recordings[0]

@@ -1,0 +1,107 @@
+"""The `feeds` section of the configuration."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
+
+from crawler.exchange.addresses import BaseUrl, WebUrl
+from crawler.game.names import is_plain_name
+from crawler.runtime.settings import FilePath, Section
+
+Metric = Literal[
+    "cpu_percent",
+    "load",
+    "memory_megabytes",
+    "memory_percent",
+    "disk_percent",
+    "processes",
+    "received_bytes_per_second",
+    "sent_bytes_per_second",
+]
+
+_OPTIONS = {
+    "url": {"path", "headers"},
+    "prometheus": {"query", "headers"},
+    "csv": {"value_column", "time_column", "date_order", "decimal"},
+    "command": {"path"},
+    "machine": set(),
+}
+"""Each source, and the keys that go with it."""
+
+
+class FeedSettings(Section):
+    """One stream of your own, from one source: `url`, `prometheus`, `csv`, `command` or `machine`."""
+
+    name: str = Field(description="The stream's name; `.json` is added if it is missing.")
+    url: WebUrl | None = Field(None, description="An address that replies with JSON.")
+    prometheus: BaseUrl | None = Field(None, description="A Prometheus server's address.")
+    csv: FilePath | None = Field(None, description="A file that rows are appended to.")
+    command: tuple[str, ...] | None = Field(None, min_length=1, description="A program and its arguments; no shell.")
+    machine: Metric | None = Field(None, description="One of this machine's metrics.")
+    path: str | None = Field(None, description="Where in the JSON the number is, in JMESPath: `queues[0].length`.")
+    query: str | None = Field(None, description="PromQL that gives one number.")
+    headers: dict[str, str] = Field({}, repr=False, description="Sent with each request.")
+    value_column: str | int | None = Field(None, description="By name, or by position from 1.")
+    time_column: str | int | None = Field(None, description="By name, or by position from 1.")
+    date_order: Literal["dmy", "mdy"] | None = Field(None, description="How to read 01/02/2024.")
+    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
+    every: float | None = Field(None, ge=0.2, description="Seconds between readings: 60, or 1 for a CSV file.")
+    timeout: float = Field(30, gt=0, le=3600, description="Seconds that one reading may take.")
+    group: str | None = Field(None, description="Feeds of one group are published together, and get z2 and z3 streams.")
+    _folder: Path = Path()
+
+    @field_validator("name")
+    @classmethod
+    def _publishable(cls, name: str) -> str:
+        name = f"{name.removesuffix('.json')}.json"
+        if not is_plain_name(name):
+            raise ValueError("a stream's name is up to 200 of A-Z a-z 0-9 - _ . :")
+        return name
+
+    @field_validator("path")
+    @classmethod
+    def _parses(cls, path: str) -> str:
+        import jmespath
+
+        try:
+            jmespath.compile(path)
+        except (ValueError, RecursionError):
+            raise ValueError("""write a path such as a.b[0], with odd keys in quotes: 'a."b-c"'""") from None
+        return path
+
+    @model_validator(mode="after")
+    def _one_source(self, info: ValidationInfo) -> Self:
+        sources = [source for source in _OPTIONS if getattr(self, source) is not None]
+        if len(sources) != 1:
+            raise ValueError(f"a feed takes exactly one of {', '.join(_OPTIONS)}")
+        if strays := self.model_fields_set & set().union(*_OPTIONS.values()) - _OPTIONS[sources[0]]:
+            raise ValueError(f"`{min(strays)}` does not go with `{sources[0]}`")
+        if self.prometheus and not self.query:
+            raise ValueError("`prometheus` needs a `query`")
+        self._folder = (info.context or {}).get("folder", Path())
+        return self
+
+    @property
+    def folder(self) -> Path:
+        """That of the configuration file, in which a command runs."""
+        return self._folder
+
+    @property
+    def period(self) -> float:
+        return self.every or (1.0 if self.csv else 60.0)
+
+
+def _compatible(feeds: tuple[FeedSettings, ...]) -> tuple[FeedSettings, ...]:
+    for name, count in Counter(feed.name for feed in feeds).items():
+        if count > 1:
+            raise ValueError(f"two feeds are called {name}")
+    periods: dict[str, float] = {}
+    for feed in feeds:
+        if feed.group and periods.setdefault(feed.group, feed.period) != feed.period:
+            raise ValueError(f"the feeds of the group {feed.group!r} need the same `every`")
+    return feeds
+
+
+Feeds = Annotated[tuple[FeedSettings, ...], AfterValidator(_compatible)]

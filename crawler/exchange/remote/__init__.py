@@ -1,0 +1,1 @@
+"""The client for any exchange that speaks the protocol over HTTP."""

@@ -1,0 +1,120 @@
+"""Makes one call to a host: paced, within a deadline, and again after a passing fault."""
+
+import asyncio
+import json
+import math
+from collections.abc import Callable
+from email.utils import mktime_tz, parsedate_tz
+from typing import Any, TypeVar
+
+import numpy as np
+
+from crawler.exchange.interface import ExchangeError, Refused
+from crawler.exchange.wire import Request, Response, Transport
+from crawler.game.keys import without_keys
+from crawler.runtime.clock import Clock
+from crawler.runtime.rate import Rate
+
+Result = TypeVar("Result")
+
+POLITE_RATE = 20.0
+MOST_ATTEMPTS = 4
+FIRST_BACKOFF = 0.5
+PATIENCE = 15.0
+"""Seconds after which a call is not tried again, unless its caller says."""
+LONGEST_PATIENCE = 45.0
+LONGEST_PAUSE = 3600.0
+SMALL_REPLY, LARGE_REPLY = 2**20, 2**25
+_PASSING = (408, 425, 429)
+
+
+class Caller:
+    def __init__(self, transport: Transport, clock: Clock, rng: np.random.Generator, timeout: float) -> None:
+        self._transport, self._clock, self._rng, self._timeout = transport, clock, rng, timeout
+        self.rate = Rate(POLITE_RATE)
+        self._paused_until = -math.inf
+
+    async def call(
+        self,
+        request: Request,
+        read: Callable[[Any], Result],
+        patience: float = PATIENCE,
+        most_bytes: int = SMALL_REPLY,
+        attempts: int = MOST_ATTEMPTS,
+    ) -> Result:
+        """`read` makes sense of the reply's JSON; whatever it cannot read counts as a passing fault."""
+        now = asyncio.get_running_loop().time
+        give_up_at = now() + min(patience, LONGEST_PATIENCE)
+        attempt = 0
+        while True:
+            await self._take_turn(now, give_up_at)
+            try:
+                return await self._attempt(request, read, most_bytes)
+            except Refused:
+                raise
+            except ExchangeError:
+                backoff = FIRST_BACKOFF * 2**attempt * self._rng.uniform(0.5, 1)
+                attempt += 1
+                if attempt == attempts or max(now() + backoff, self._paused_until) + self.rate.wait(now()) > give_up_at:
+                    raise
+            await asyncio.sleep(backoff)
+
+    async def _take_turn(self, now: Callable[[], float], give_up_at: float) -> None:
+        while True:
+            while (pause := self._paused_until - now()) > 1e-3:
+                if self._paused_until > give_up_at:
+                    raise ExchangeError("the exchange has asked us to wait")
+                await asyncio.sleep(pause)
+            wait = self.rate.wait(now())
+            self.rate.book(now())
+            if wait:
+                await asyncio.sleep(wait)
+            if self._paused_until - now() <= 1e-3:
+                return
+
+    async def _attempt(self, request: Request, read: Callable[[Any], Result], most_bytes: int) -> Result:
+        try:
+            async with asyncio.timeout(self._timeout):
+                response = await self._transport.send(request, most_bytes)
+        except TimeoutError:
+            raise ExchangeError(f"no whole reply within {self._timeout:g} s") from None
+        except OSError as error:
+            raise ExchangeError(f"the connection failed ({type(error).__name__})") from None
+        if response.status != 200:
+            raise self._failure(response)
+        try:
+            # Hosts written in Python send NaN, which only this parser takes.
+            return read(json.loads(response.body))
+        except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError):
+            raise ExchangeError("the reply is not the JSON that the protocol describes") from None
+
+    def _failure(self, response: Response) -> ExchangeError:
+        status = response.status
+        if pause := self._retry_after(response.headers.get("Retry-After", "")):
+            self._paused_until = max(self._paused_until, asyncio.get_running_loop().time() + pause)
+        if 300 <= status < 400:
+            return ExchangeError(f"HTTP {status}: the host redirects; put its new address in exchange.url")
+        refused = 400 <= status < 500 and status not in _PASSING
+        try:
+            reason = f"HTTP {status}: {quoted(json.loads(response.body)['message'])}"
+        except (ValueError, TypeError, LookupError, RecursionError):
+            reason = f"HTTP {status}"
+        return (Missing if status == 404 else Refused if refused else ExchangeError)(reason)
+
+    def _retry_after(self, header: str) -> float:
+        """Seconds to wait. The header gives either those or a date."""
+        try:
+            date = parsedate_tz(header)
+            seconds = mktime_tz(date) - self._clock.now() if date else float(header)
+        except (ValueError, OverflowError):
+            return 0.0
+        return min(seconds, LONGEST_PAUSE) if seconds > 0 else 0.0
+
+
+class Missing(Refused):
+    """The host has no such route or stream."""
+
+
+def quoted(text: object) -> str:
+    """A host's words, made fit for a log."""
+    return "".join(filter(str.isprintable, without_keys(str(text)[:1000])))[:200]

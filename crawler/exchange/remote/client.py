@@ -1,0 +1,234 @@
+"""A host on the network, as the exchange that the crawler plays on."""
+
+import json
+import math
+from collections.abc import Callable, Container
+from functools import partial
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+import structlog
+
+from crawler.exchange.interface import Account, Crowd, ExchangeError, Listing, Refused
+from crawler.exchange.remote import messages
+from crawler.exchange.remote.caller import LARGE_REPLY, POLITE_RATE, Caller, Missing, Result, quoted
+from crawler.exchange.remote.messages import Host, listed, number, request
+from crawler.exchange.remote.pulses import Pulses
+from crawler.exchange.remote.reckoning import Reckoning, Snapshot
+from crawler.exchange.remote.tally import NOTHING, Tally
+from crawler.exchange.settings import ExchangeSettings
+from crawler.exchange.surprises import note_surprise
+from crawler.exchange.wire import Transport
+from crawler.game.keys import WriteKey, bankruptcy_level
+from crawler.game.names import Horizon, z1_parent, z_name
+from crawler.game.rules import Terms
+from crawler.runtime.clock import Clock
+from crawler.runtime.database import Database
+from strategies.compiled import Floats
+
+log = structlog.get_logger()
+
+SHARE_OF_ALLOWANCE = 0.9
+USEFUL_DIFFICULTY = 11
+SNAPSHOT_ATTEMPTS = 3
+RECHECK_MARGIN = 15.0
+RECHECKS_AT_ONCE = 100
+
+
+class HttpExchange:
+    concurrency = 32
+
+    def __init__(
+        self,
+        settings: ExchangeSettings,
+        key: WriteKey,
+        transport: Transport,
+        clock: Clock,
+        rng: np.random.Generator,
+        database: Database,
+        own: Container[str] = (),
+    ) -> None:
+        """`own` holds the names of the streams that the user publishes."""
+        self._settings, self._key, self._clock, self._database, self._own = settings, key, clock, database, own
+        self._secret = quote(key.reveal(), safe="")
+        self.caller = Caller(transport, clock, rng, settings.timeout)
+        self.caller.rate.per_second = settings.requests_per_second or POLITE_RATE
+        self._tally, self._pulses = Tally(database), Pulses(database)
+        self._reckoning = Reckoning(database, self._tally, self._pulses)
+        self._host: Host | None = None
+        self._budgets: dict[str, float] = {}
+        self._cursor = ""
+        self._rechecks = {Horizon(name, delay): at for name, delay, at in database.recall("rechecks") or []}
+        """Horizons that we left, and when to see that the host has really let us go."""
+
+    async def terms(self) -> Terms:
+        assumed = self._settings.assumed_terms()
+        try:
+            host = await self.caller.call(request("GET", "config.json"), partial(messages.read_host, assumed=assumed))
+        except Missing:
+            # The original served its configuration from another host. One that has answered is just unwell.
+            if self._database.recall("states_terms"):
+                raise
+            host = Host(assumed)
+        else:
+            self._database.note("states_terms", True)
+        if host != self._host:
+            self._meet(host)
+        return host.terms
+
+    async def streams(self) -> dict[str, Listing]:
+        budgets = await self._get_list("budgets", "", messages.read_budgets)
+        if not await self.is_ours():
+            # Only /sponsors drops a stream that has lapsed.
+            names = await self._get_list("sponsors", "", lambda sponsors: list(sponsors.keys()))
+            budgets = {name: budgets.get(name, 1.0) for name in names}
+        self._budgets = budgets
+        self._pulses.keep_only(budgets)
+        return {name: Listing(budget, name in self._own) for name, budget in budgets.items()}
+
+    async def points(self, stream: str, count: int) -> tuple[Floats, Floats]:
+        # The host sends one row more than it is asked for, and all of them if asked for none.
+        asking = request("GET", "lagged", stream, body=b"count=%d" % max(count - 1, 1))
+        times, values = await self.caller.call(asking, partial(messages.read_points, count=count))
+        parent = z1_parent(stream)
+        if parent or not await self.is_ours():
+            fresh = self._pulses.note(stream, times, self._clock.now())
+            if parent and fresh:
+                await self._note_surprises(parent, values[-fresh:])
+        return times, values
+
+    async def submit(self, horizon: Horizon, scenarios: Floats, stale_at: float) -> None:
+        values = listed(messages.trimmed(scenarios, (await self._known_host()).terms.rules))
+        body = b"delay=%d&write_key=%b&values=%b" % (horizon.delay, self._secret.encode(), values)
+        if self._rechecks.pop(horizon, None):
+            self._keep_rechecks()
+        sending = request("PUT", "submit", horizon.stream, body=body)
+        if not await self.caller.call(sending, messages.read_verdict, patience=stale_at - self._clock.now()):
+            raise Refused(await last_complaint(self.caller, self._key) or "the host said no, as it does to a bankrupt")
+
+    async def cancel(self, horizon: Horizon) -> None:
+        if not await self.is_ours():
+            # There a submission that is still in quarantine outlives the cancellation, and then plays for ever.
+            self._rechecks[horizon] = self._clock.now() + horizon.delay + RECHECK_MARGIN
+            self._keep_rechecks()
+        query = f"write_key={self._secret}&delay={horizon.delay}"
+        await self.caller.call(request("DELETE", "submit", horizon.stream, query), int)
+
+    async def active(self) -> set[Horizon]:
+        """Where the key has a live submission."""
+        return await self._get_list("active", self._key.reveal(), messages.read_active)
+
+    async def account(self) -> Account:
+        return await (self._stated_account() if await self.is_ours() else self._reckoned_account())
+
+    async def crowd(self, horizon: Horizon, values: Floats) -> Crowd | None:
+        ours = await self.is_ours()
+
+        def read(reply: Any) -> Crowd | None:
+            shares = messages.read_shares(reply, values)
+            if shares is None:
+                return None
+            return Crowd(shares, max(int(reply["players"]), 1) if ours else self._reckoning.players(horizon))
+
+        body = b"delay=%d&values=%b" % (horizon.delay, listed(values))
+        try:
+            return await self.caller.call(request("GET", "crowd" if ours else "cdf", horizon.stream, body=body), read)
+        except Refused:
+            return None
+
+    async def is_ours(self) -> bool:
+        """Whether the host runs this program's server."""
+        return (await self._known_host()).books is not None
+
+    async def _known_host(self) -> Host:
+        if self._host is None:
+            await self.terms()
+        assert self._host is not None
+        return self._host
+
+    def _meet(self, host: Host) -> None:
+        self._host = host
+        if host.requests_per_second:
+            allowed = SHARE_OF_ALLOWANCE * host.requests_per_second
+            self.caller.rate.per_second = min(allowed, self._settings.requests_per_second or math.inf)
+        log.info("connected", url=self._settings.url, rules=host.terms.rules, delays=list(host.terms.delays))
+        if host.books is None and self._key.difficulty < USEFUL_DIFFICULTY:
+            log.warning(
+                "weak_key",
+                difficulty=self._key.difficulty,
+                credit=-bankruptcy_level(self._key.difficulty),
+                note="few horizons are entered until it has won credit; "
+                f"`crawler key --difficulty {USEFUL_DIFFICULTY} --out FILE` mines a better one",
+            )
+
+    async def _note_surprises(self, parent: Horizon, scores: Floats) -> None:
+        shortest = (await self._known_host()).terms.delays[0]
+        if parent.delay == shortest or z_name([parent.stream], shortest) not in self._budgets:
+            for z in scores[np.isfinite(scores)].tolist():
+                note_surprise(self._settings.surprise_threshold, parent, z)
+
+    async def _stated_account(self) -> Account:
+        query = f"since={quote(self._cursor)}" if self._cursor else ""
+        asking = request("GET", "account", self._key.reveal(), query)
+        statement = await self.caller.call(asking, messages.read_statement, most_bytes=LARGE_REPLY)
+        earnings = statement.earnings
+        if self._database.recall("host_books") not in (None, statement.books):
+            log.warning("exchange_reset", note="the host has new books; our totals go on from the old ones")
+            self._tally.carry_over()
+        elif statement.whole:
+            earnings = dict.fromkeys(self._tally.rows, NOTHING) | earnings
+        for horizon, earned in earnings.items():
+            if horizon not in self._tally.rows or self._tally.rows[horizon].shown != earned:
+                self._tally.edit(horizon).shown = earned
+        self._cursor = statement.cursor
+        self._database.note("host_books", statement.books)
+        balance, bankruptcy, rank, players = statement.standing
+        return Account(balance, bankruptcy, self._tally.totals(), rank, players)
+
+    async def _reckoned_account(self) -> Account:
+        await self._recheck()
+        if not self._budgets:
+            await self.streams()
+        secret = self._key.reveal()
+        balance = await self.caller.call(request("GET", "balance", secret), number)
+        for _ in range(SNAPSHOT_ATTEMPTS):
+            arrivals = {name: pulse.count for name, pulse in self._pulses.of.items()}
+            performance = await self._get_list("performance", secret, messages.read_performance)
+            transactions = await self._get_list("transactions", secret, messages.read_transactions)
+            before, balance = balance, await self.caller.call(request("GET", "balance", secret), number)
+            if balance == before:
+                break
+        snapshot = Snapshot(performance, transactions, balance, balance == before, arrivals)
+        if self._reckoning.update(snapshot, (await self._known_host()).terms, self._budgets, self._clock.now()):
+            log.warning("performance_reset", note="the host's sums began again; our totals go on from the old ones")
+        return Account(balance, bankruptcy_level(self._key.difficulty), self._tally.totals())
+
+    async def _recheck(self) -> None:
+        now = self._clock.now()
+        due = [horizon for horizon, at in self._rechecks.items() if at <= now][:RECHECKS_AT_ONCE]
+        try:
+            active = await self.active() if due else set()
+            for horizon in due:
+                if horizon in active and horizon in self._rechecks:
+                    await self.cancel(horizon)
+                else:
+                    self._rechecks.pop(horizon, None)
+                    self._keep_rechecks()
+        except ExchangeError:
+            pass  # they stay due, and the account matters more
+
+    def _keep_rechecks(self) -> None:
+        self._database.note("rechecks", [[*horizon, at] for horizon, at in self._rechecks.items()])
+
+    async def _get_list(self, route: str, subject: str, read: Callable[[Any], Result]) -> Result:
+        return await self.caller.call(request("GET", route, subject), read, most_bytes=LARGE_REPLY)
+
+
+async def last_complaint(caller: Caller, key: WriteKey) -> str | None:
+    """A host that answers a bare `false` puts its reason in the key's log of errors."""
+    try:
+        asking = request("GET", "errors", key.reveal())
+        return await caller.call(asking, lambda errors: quoted(json.loads(errors[0])["reason"]), attempts=1)
+    except ExchangeError:
+        return None

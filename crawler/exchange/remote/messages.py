@@ -1,0 +1,164 @@
+"""Writes the protocol's requests and reads its replies. A reader raises on anything that it cannot trust."""
+
+import math
+from typing import Any, NamedTuple, get_args
+from urllib.parse import quote
+
+import numpy as np
+import orjson
+
+from crawler.exchange.interface import Earnings
+from crawler.exchange.settings import ExchangeSettings
+from crawler.exchange.wire import EMPTY_CDF, Request
+from crawler.game.names import Horizon, is_valid_name
+from crawler.game.rules import LARGEST_VALUE, NEAREST_NOISE, Rules, Terms
+from crawler.game.settlement import classic_noise_scale
+from strategies.compiled import Floats
+
+
+def request(method: str, route: str, subject: str = "", query: str = "", body: bytes = b"") -> Request:
+    path = f"/{route}/{quote(subject, safe=':')}" if subject else f"/{route}"
+    return Request(method, f"{path}?{query}" if query else path, body)
+
+
+def listed(numbers: Floats) -> bytes:
+    """Comma-joined, each in the fewest digits that read back as the same number."""
+    text = orjson.dumps(np.ascontiguousarray(numbers, float), option=orjson.OPT_SERIALIZE_NUMPY)
+    # A form reads a plus sign as a space.
+    return (text[1:-1] + b",").replace(b".0,", b",").replace(b"+", b"")[:-1]
+
+
+def trimmed(scenarios: Floats, rules: Rules) -> Floats:
+    """Ascending, without the digits that the rules' noise would drown. A value that repeats is kept exactly."""
+    ordered = np.sort(scenarios)
+    quarter = len(ordered) // 4
+    low, middle, high = ordered.item(quarter), ordered.item(2 * quarter), ordered.item(-1 - quarter)
+    if rules == "classic":
+        grain = classic_noise_scale(ordered) / 100
+    else:
+        grain = min(NEAREST_NOISE / 4 * (abs(middle) + high - low), 1e-4 * (high - low))
+    if not 1e-22 < grain < math.inf:
+        return ordered
+    power = 10.0 ** max(math.ceil(-math.log10(grain)), 0)
+    exact = np.abs(ordered) > 1e15 / power
+    repeats = ordered[1:] == ordered[:-1]
+    exact[1:] |= repeats
+    exact[:-1] |= repeats
+    return np.where(exact, ordered, np.rint(ordered * power) / power)
+
+
+def number(given: Any) -> float:
+    if isinstance(given, bool) or not abs(found := float(given)) <= LARGEST_VALUE:
+        raise ValueError("not a usable number")
+    return found
+
+
+class Host(NamedTuple):
+    terms: Terms
+    books: str | None = None
+    """Our own server names its books, and has the routes /account and /crowd."""
+    requests_per_second: float | None = None
+
+
+def read_host(config: Any, assumed: Terms) -> Host:
+    rules = config.get("rules", assumed.rules)
+    if rules not in get_args(Rules):
+        raise ValueError("unknown rules")
+    stated = ExchangeSettings(rules=rules, delays=config["delays"], scenarios=config["num_predictions"])
+    ours = config.get("forecast_crawler")
+    if ours is None:
+        return Host(stated.terms())
+    return Host(stated.terms(), str(ours["books"]), max(number(ours["requests_per_second"]), 0.1))
+
+
+def read_budgets(budgets: Any) -> dict[str, float]:
+    """One stream's nonsense does not cost the others."""
+    found = {name: _or_nan(budget) for name, budget in budgets.items()}
+    return {name: budget for name, budget in found.items() if 0 <= budget <= LARGEST_VALUE}
+
+
+def read_points(rows: Any, count: int) -> tuple[Floats, Floats]:
+    if not isinstance(rows, list):
+        raise TypeError("not a list")
+    points = np.array([(_or_nan(time), _or_nan(value)) for time, value in rows[:count]]).reshape(-1, 2)
+    points = points[np.isfinite(points[:, 0])][::-1]
+    order = points[:, 0].argsort(kind="stable")
+    return points[order, 0], points[order, 1]
+
+
+def read_verdict(reply: Any) -> bool:
+    if reply not in (True, False):
+        raise ValueError("neither true nor false")
+    return bool(reply)
+
+
+def read_shares(cdf: Any, values: Floats) -> Floats | None:
+    """A host may leave out the values that it has nothing to say about."""
+    if cdf is None or cdf == EMPTY_CDF or not cdf.get("x"):
+        return None
+    shares = np.interp(values, list(map(number, cdf["x"])), list(map(number, cdf["y"])))
+    return np.maximum.accumulate(shares.clip(0, 1))
+
+
+def horizon_of(text: Any) -> Horizon | None:
+    delay, _, stream = text.partition("::")
+    return Horizon(stream, int(delay)) if delay.isdecimal() and len(delay) < 11 and is_valid_name(stream) else None
+
+
+def read_active(texts: Any) -> set[Horizon]:
+    if not isinstance(texts, list):
+        raise TypeError("not a list")
+    return set(filter(None, map(horizon_of, texts)))
+
+
+def read_performance(totals: Any) -> dict[Horizon, float]:
+    return {horizon: number(total) for text, total in totals.items() if (horizon := horizon_of(text))}
+
+
+class Statement(NamedTuple):
+    """Our own server's reply to /account."""
+
+    books: str
+    cursor: str
+    whole: bool
+    """Whether it lists every horizon, and not just those that were paid since the cursor that was sent."""
+    earnings: dict[Horizon, Earnings]
+    standing: tuple[float, float, int, int]
+
+
+def read_statement(reply: Any) -> Statement:
+    earnings = {
+        horizon: Earnings(number(total), number(subsidy), int(min(number(count), 2**53)))
+        for text, (total, subsidy, count) in reply["earnings"].items()
+        if (horizon := horizon_of(text))
+    }
+    standing = number(reply["balance"]), number(reply["bankruptcy"]), int(reply["rank"]), int(reply["players"])
+    return Statement(str(reply["books"]), str(reply["cursor"]), bool(reply["whole"]), earnings, standing)
+
+
+class Transaction(NamedTuple):
+    serial: tuple[int, int]
+    horizon: Horizon
+    amount: float
+    scenarios: float
+    """In the pool."""
+    budget: float
+    """Zero on a host from before there was a subsidy, which did not state it."""
+
+
+def read_transactions(rows: Any) -> list[Transaction]:
+    """Oldest first."""
+    found = []
+    for serial, fields in rows:
+        if "amount" in fields and (horizon := horizon_of(f"{fields.get('delay')}::{fields.get('stream')}")):
+            millisecond, sequence = map(int, serial.split("-"))
+            numbers = fields["amount"], fields.get("submissions_count", 0), fields.get("budget", 0)
+            found.append(Transaction((millisecond, sequence), horizon, *map(number, numbers)))
+    return sorted(found)
+
+
+def _or_nan(given: Any) -> float:
+    try:
+        return float(given)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan

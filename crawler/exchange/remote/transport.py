@@ -1,0 +1,62 @@
+"""Carries requests over pooled connections."""
+
+import os
+import ssl
+
+import aiohttp
+from yarl import URL
+
+from crawler.exchange.interface import ExchangeError
+from crawler.exchange.wire import Request, Response
+
+CONNECTIONS = 32
+
+
+class HttpTransport:
+    """Make it inside the running loop. It follows no redirect and uses no proxy: either would pass the key on."""
+
+    def __init__(self, url: str) -> None:
+        self._base = str(URL(url)).rstrip("/")
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=CONNECTIONS + 4, keepalive_timeout=65),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(),
+            skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type"),
+            headers={"User-Agent": "forecast-crawler"},
+        )
+
+    async def send(self, request: Request, most_bytes: int) -> Response:
+        try:
+            async with self._session.request(
+                request.method,
+                URL(self._base + request.target, encoded=True),
+                data=request.body or None,
+                headers={"Content-Type": request.content_type} if request.body else None,
+                allow_redirects=False,
+            ) as reply:
+                return Response(reply.status, await read_at_most(reply, most_bytes), reply.headers)
+        except aiohttp.ClientError as error:
+            raise ExchangeError(describe(error)) from None
+
+    async def close(self) -> None:
+        await self._session.close()
+
+
+async def read_at_most(reply: aiohttp.ClientResponse, most_bytes: int) -> bytes:
+    body = bytearray()
+    while chunk := await reply.content.readany():
+        body += chunk
+        if len(body) > most_bytes:
+            raise ExchangeError(f"the reply is over the limit of {most_bytes:,} bytes")
+    return bytes(body)
+
+
+def describe(error: aiohttp.ClientError) -> str:
+    """The library's own message may quote the address, and with it a key or a token."""
+    if isinstance(error, ssl.SSLCertVerificationError | aiohttp.ClientConnectorCertificateError):
+        return "the host's certificate is not trusted, or not for this name"
+    if isinstance(error, aiohttp.ClientSSLError):
+        return "the host does not speak TLS on this port"
+    if isinstance(error, OSError) and error.errno:
+        return os.strerror(error.errno) if error.errno > 0 else "the host's name is not known"
+    return f"no whole reply came ({type(error).__name__})"

@@ -1,0 +1,102 @@
+"""One request's parameters, wherever the client put them."""
+
+import math
+from email import message_from_bytes
+from typing import Any
+from urllib.parse import parse_qsl, unquote
+
+import numpy as np
+import orjson
+
+from crawler.exchange.wire import Request
+from strategies.compiled import Floats
+
+LARGEST_BODY = 2**18
+MOST_PARAMETERS = 16
+
+
+class Rejected(Exception):
+    """Becomes a reply with this status. The message never quotes the request, which may hold a key."""
+
+    def __init__(self, status: int, message: str, retry_after: float = 0.0) -> None:
+        super().__init__(message)
+        self.status, self.retry_after = status, retry_after
+
+
+class Call:
+    __slots__ = ("code", "parameters", "route", "subject")
+
+    def __init__(self, request: Request) -> None:
+        path, _, query = request.target.partition("?")
+        self.route, _, subject = path.strip("/").partition("/")
+        self.subject = unquote(subject)
+        """A stream's name or a key."""
+        self.code = ""
+        """Of the caller's key, once it has been let in."""
+        if len(request.body) > LARGEST_BODY:
+            raise Rejected(413, f"a body is at most {LARGEST_BODY:,} bytes")
+        try:
+            self.parameters = _form(query) | _body(request)
+        except (ValueError, TypeError, AttributeError):
+            raise Rejected(400, f"send at most {MOST_PARAMETERS} parameters, as a form or a JSON object") from None
+
+    def text(self, name: str) -> str:
+        if name not in self.parameters:
+            raise Rejected(400, f"the parameter `{name}` is required")
+        return self.parameters[name]
+
+    def flag(self, name: str) -> bool:
+        return self.parameters.get(name, "").lower() in ("1", "true")
+
+    def number(self, name: str, default: float | None = None) -> float:
+        if default is not None and name not in self.parameters:
+            return default
+        try:
+            if math.isfinite(found := float(self.text(name))):
+                return found
+        except ValueError:
+            pass
+        raise Rejected(400, f"`{name}` must be a finite number")
+
+    def whole(self, name: str, default: int | None = None) -> int:
+        found = self.number(name, default)
+        if found < 0 or found != int(found):
+            raise Rejected(400, f"`{name}` must be a whole number")
+        return int(found)
+
+    def numbers(self, name: str) -> Floats:
+        try:
+            if np.isfinite(found := np.array(self.text(name).split(","), float)).all():
+                return found
+        except ValueError:
+            pass
+        raise Rejected(400, f"`{name}` must be finite numbers, joined by commas")
+
+
+def _form(text: str) -> dict[str, str]:
+    # Undoing the commas first spares the parser, which is slow, hundreds of escapes.
+    return dict(parse_qsl(text.replace("%2C", ","), True, max_num_fields=MOST_PARAMETERS)) if text else {}
+
+
+def _body(request: Request) -> dict[str, str]:
+    if not request.body:
+        return {}
+    if request.content_type.startswith("application/json"):
+        return {name: _flat(given) for name, given in orjson.loads(request.body).items()}
+    if request.content_type.startswith("multipart/form-data"):
+        if request.body.count(b"\n") > 8 * MOST_PARAMETERS:
+            raise ValueError("too many parts")
+        message = message_from_bytes(f"Content-Type: {request.content_type}\r\n\r\n".encode() + request.body)
+        parts: Any = message.get_payload()
+        return {
+            part.get_param("name", header="content-disposition"): part.get_payload(decode=True).decode()
+            for part in parts
+        }
+    return _form(request.body.decode())
+
+
+def _flat(given: object) -> str:
+    for item in (items := given if isinstance(given, list) else [given]):
+        if isinstance(item, list | dict):
+            raise TypeError("nested")
+    return ",".join(map(str, items))

@@ -1,0 +1,109 @@
+"""Puts the API on a port."""
+
+import asyncio
+import contextlib
+import errno
+import logging
+import os
+import ssl
+from collections.abc import AsyncIterator
+from functools import lru_cache, partial
+from urllib.parse import urlsplit
+
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+
+from crawler.errors import InputError, UnavailableError
+from crawler.exchange.addresses import is_loopback
+from crawler.exchange.server.api import Api, failure
+from crawler.exchange.server.call import LARGEST_BODY, Rejected
+from crawler.exchange.server.settings import ServerSettings
+from crawler.exchange.wire import Request
+
+LONGEST_LINE = 2**16
+SECONDS_FOR_A_BODY = 10.0
+IDLE_SECONDS = 75.0
+
+_SILENT = logging.Logger("aiohttp", logging.CRITICAL + 1)
+"""The library's complaints quote the request, and with it any key."""
+
+
+@contextlib.asynccontextmanager
+async def listening(api: Api, port: int) -> AsyncIterator[str]:
+    """Serve until the block ends. Gives the server's address; port 0 takes any that is free."""
+    settings = api.door.settings
+    server = web.Server(
+        partial(_handle, api),
+        access_log=None,
+        logger=_SILENT,
+        max_line_size=LONGEST_LINE,
+        keepalive_timeout=IDLE_SECONDS,
+        auto_decompress=False,
+    )
+    runner = web.ServerRunner(server, shutdown_timeout=1.0)
+    await runner.setup()
+    try:
+        tls = _tls(settings)
+        try:
+            await web.TCPSite(runner, settings.host, port, ssl_context=tls, backlog=1024).start()
+        except OSError as error:
+            kind = UnavailableError if error.errno in (errno.EADDRINUSE, errno.EADDRNOTAVAIL) else InputError
+            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "the name is not known"
+            raise kind(f"Cannot listen on {settings.host}, port {port}: {cause}. See --port and server.host.") from None
+        host = f"[{settings.host}]" if ":" in settings.host else settings.host
+        yield f"{'https' if tls else 'http'}://{host}:{runner.addresses[0][1]}"
+    finally:
+        await runner.cleanup()
+
+
+async def _handle(api: Api, request: web.BaseRequest) -> web.Response:
+    try:
+        if api.door.settings.admit is None and not _is_local(request):
+            raise Rejected(403, "this exchange admits callers from elsewhere only once it has server.admit")
+        body = await _read(request) if request.body_exists else b""
+        asked = Request(request.method, request.raw_path, body, request.headers.get("Content-Type", ""))
+        answer = await api.answer(asked, request.remote or "")
+    except Rejected as rejection:
+        answer = failure(rejection)
+    headers = {"Content-Type": "application/json", "Server": "crawler", **answer.headers}
+    return web.Response(body=answer.body, status=answer.status, headers=headers)
+
+
+def _is_local(request: web.BaseRequest) -> bool:
+    """A proxy, or a web page whose name points here, arrives over loopback too."""
+    headers = request.headers
+    return _names_loopback(headers.get("Host", "localhost")) and not {"Forwarded", "X-Forwarded-For"} & headers.keys()
+
+
+@lru_cache(16)
+def _names_loopback(host: str) -> bool:
+    try:
+        return is_loopback(urlsplit(f"//{host}").hostname)
+    except ValueError:
+        return False
+
+
+async def _read(request: web.BaseRequest) -> bytes:
+    """Stops just past the limit, which the API then refuses."""
+    body = b""
+    if request.headers.get("Expect", "").lower() == "100-continue":
+        await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+    try:
+        async with asyncio.timeout(SECONDS_FOR_A_BODY):
+            while len(body) <= LARGEST_BODY and (chunk := await request.content.readany()):
+                body += chunk
+    except (OSError, HttpProcessingError, web.RequestPayloadError):
+        raise Rejected(408, f"the whole body must arrive within {SECONDS_FOR_A_BODY:g} s") from None
+    return body
+
+
+def _tls(settings: ServerSettings) -> ssl.SSLContext | None:
+    if settings.tls_certificate is None:
+        return None
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    try:
+        context.load_cert_chain(settings.tls_certificate, settings.tls_key, password="")
+    except OSError as error:
+        cause = "they are not a PEM certificate and its key" if isinstance(error, ssl.SSLError) else error.strerror
+        raise InputError(f"Cannot use server.tls_certificate and server.tls_key: {cause}.") from None
+    return context

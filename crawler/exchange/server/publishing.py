@@ -1,0 +1,93 @@
+"""The routes of a stream's owner."""
+
+from typing import Any
+
+from crawler.exchange.embedded.books import Stream
+from crawler.exchange.embedded.engine import Engine, check_value
+from crawler.exchange.interface import Refused
+from crawler.exchange.server.call import Call, Rejected
+from crawler.exchange.server.door import Door, InvalidKey
+from crawler.exchange.server.records import Records
+from crawler.game.names import Horizon, is_plain_name
+
+MOST_TOGETHER = 500
+LARGEST_BUDGET = 100.0
+
+
+class Publishing:
+    def __init__(self, engine: Engine, door: Door, records: Records) -> None:
+        self._engine, self._door, self._records = engine, door, records
+
+    def set_one(self, call: Call) -> dict[str, Any] | bool:
+        try:
+            owner = self._door.member(call, call.text("write_key"))
+        except InvalidKey:
+            return False
+        return self._set(call, owner.code, [call.subject], [call.number("value")], call.flag("with_percentiles"))[0]
+
+    def set_together(self, call: Call) -> list[dict[str, Any]]:
+        owner = self._door.member(call, call.text("write_key"))
+        names, values = call.text("names").split(","), call.numbers("values").tolist()
+        if not len(set(names)) == len(names) == len(values) <= MOST_TOGETHER:
+            raise Rejected(400, f"send one value for each of at most {MOST_TOGETHER} different names")
+        return self._set(call, owner.code, names, values, with_percentiles=True)
+
+    def touch(self, call: Call) -> int:
+        self._owned(call).touched = self._engine.clock.now()
+        return 1
+
+    def delete(self, call: Call) -> int:
+        stream = self._owned(call)
+        self._engine.remove(stream)
+        return 1
+
+    def predictions(self, call: Call) -> dict[str, float] | None:
+        """Both /predictions and /samples. Only the owner is shown each player's scenarios."""
+        try:
+            pool = self._engine.pool(Horizon(self._owned(call).name, call.whole("delay")))
+        except Refused:
+            return None
+        entries = pool.newest if call.route == "predictions" else pool.playing_at(self._engine.clock.now())
+        tickets = [
+            (value, f"{rank:08d}::{code}")
+            for code, entry in entries.items()
+            if entry.scenarios is not None
+            for rank, value in enumerate(entry.scenarios.tolist())
+        ]
+        return {ticket: value for value, ticket in sorted(tickets)}
+
+    def _owned(self, call: Call) -> Stream:
+        visitor = self._door.visitor(call, call.text("write_key"))
+        stream = self._engine.streams.get(call.subject)
+        if stream is None or stream.owner != visitor.code:
+            raise Refused("this key has no stream of that name")
+        return stream
+
+    def _set(
+        self, call: Call, owner: str, names: list[str], values: list[float], with_percentiles: bool
+    ) -> list[dict[str, Any]]:
+        engine = self._engine
+        budget = call.number("budget", 1 / len(names))
+        if not 0 < budget <= LARGEST_BUDGET:
+            raise Rejected(400, f"`budget` must be above 0 and at most {LARGEST_BUDGET:g}")
+        for name, value in zip(names, values, strict=True):
+            check_value(value)
+            if not is_plain_name(name):
+                raise Refused("a stream's name is up to 200 of A-Z a-z 0-9 - _ . : and then .json")
+            if name in engine.streams and engine.streams[name].owner != owner:
+                raise Refused("the stream belongs to another key")
+        if (newcomers := sum(name not in engine.streams for name in names)) and engine.is_full(newcomers):
+            raise Refused(f"the exchange is at its limit of {engine.settings.most_streams:,} streams")
+        streams = [engine.open_stream(name, owner, budget) for name in names]
+        if "budget" in call.parameters:
+            for stream in streams:
+                stream.budget = budget
+        engine.publish_together(streams, values)
+        self._records.add("confirms", owner, operation="set", count=len(names), name=names[0], value=values[0])
+        return [self._receipt(call, stream, with_percentiles) for stream in streams]
+
+    def _receipt(self, call: Call, stream: Stream, with_percentiles: bool) -> dict[str, Any]:
+        known = stream.percentiles if with_percentiles else {}
+        levels = {str(index): known.get(delay, 0.5) for index, delay in enumerate(stream.pools)}
+        # The protocol has the key echoed, but a reply is too easily logged: its code stands in for it.
+        return {"name": stream.name, "write_key": call.code, "value": stream.values[-1], "percentiles": levels}

@@ -1,0 +1,106 @@
+"""Leaves horizons on the user's word, through the daemon if one is running and otherwise without it."""
+
+import asyncio
+import contextlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from crawler.config import Config
+from crawler.errors import InputError, UnavailableError
+from crawler.exchange.embedded.engine import Engine
+from crawler.exchange.embedded.seat import Seat
+from crawler.exchange.embedded.store import Store
+from crawler.exchange.interface import Exchange, ExchangeError
+from crawler.game.names import Horizon
+from crawler.play.discovery import WITHDRAWN
+from crawler.play.ledger import Ledger
+from crawler.runtime.clock import WallClock
+from crawler.runtime.database import Database, FolderInUse, has_table, reading
+from crawler.runtime.settings import matches
+from crawler.service.identity import claim_books, key_path, read_key
+from crawler.service.venue import connect
+from crawler.service.withdrawals import read_withdrawals, write_withdrawals
+
+SECONDS_WITHOUT_PROGRESS = 20.0
+
+
+@dataclass(frozen=True)
+class Departure:
+    horizons: list[Horizon]
+    needs_recheck: bool = False
+    """Whether a submission in quarantine may yet go live, with no daemon there to cancel it."""
+
+
+async def leave(config: Config, folder: Path, patterns: tuple[str, ...]) -> Departure:
+    try:
+        database = Database(folder)
+    except FolderInUse:
+        return await _through_the_daemon(folder, patterns)
+    async with contextlib.AsyncExitStack() as stack:
+        stack.callback(database.close)
+        try:
+            return await _alone(config, folder, database, stack, patterns)
+        except ExchangeError as error:
+            raise UnavailableError(f"The exchange failed: {error}. Run this again to finish.") from None
+
+
+async def _alone(
+    config: Config, folder: Path, database: Database, stack: contextlib.AsyncExitStack, patterns: tuple[str, ...]
+) -> Departure:
+    key, ledger, foreign = read_key(key_path(config.key_file, folder)), Ledger(database), False
+    claim_books(database, folder, key, config.exchange)
+    stack.callback(database.save)
+    standing = {horizon for horizon, record in ledger.records.items() if record.playing or record.cancel_owed}
+    exchange: Exchange
+    if config.exchange.url:
+        exchange = remote = connect(config, key, WallClock(), database, stack)
+        standing |= await remote.active()
+        foreign = not await remote.is_ours()
+    else:
+        # Loaded on other terms than the daemon's, the books would lose the submissions that do not fit.
+        settings = config.exchange.model_validate(database.recall("terms") or {})
+        engine = Engine(settings, WallClock(), np.random.default_rng())
+        Store(database, engine)
+        exchange = Seat(engine, key.code, key.animal or key.code)
+    _remember(folder, patterns, [*standing, *ledger.records])
+    leaving = sorted(horizon for horizon in standing if matches(str(horizon), patterns))
+    listed = await exchange.streams()
+    for horizon in leaving:
+        if horizon.stream in listed:
+            await exchange.cancel(horizon)
+        record = ledger.edit(horizon)
+        record.playing, record.cancel_owed, record.reason = False, False, WITHDRAWN
+    return Departure(leaving, foreign)
+
+
+async def _through_the_daemon(folder: Path, patterns: tuple[str, ...]) -> Departure:
+    def standing() -> list[Horizon]:
+        return [each for each in _in_ledger(folder, "playing OR cancel_owed") if matches(str(each), patterns)]
+
+    leaving = remaining = standing()
+    _remember(folder, patterns, _in_ledger(folder, "TRUE"))
+    idle = 0.0
+    while remaining:
+        await asyncio.sleep(0.5)
+        before, remaining = remaining, standing()
+        idle = idle + 0.5 if len(remaining) >= len(before) else 0.0
+        if idle > SECONDS_WITHOUT_PROGRESS:
+            raise UnavailableError(f"The daemon has yet to leave {len(remaining)} horizons. It will keep trying.")
+    return Departure(leaving)
+
+
+def _in_ledger(folder: Path, condition: str) -> list[Horizon]:
+    with reading(folder) as connection:
+        if not has_table(connection, "horizons"):
+            return []
+        return [Horizon(*row) for row in connection.execute(f"SELECT stream, delay FROM horizons WHERE {condition}")]
+
+
+def _remember(folder: Path, patterns: tuple[str, ...], known: Sequence[Horizon]) -> None:
+    for pattern in patterns:
+        if pattern != "*::*" and not any(matches(str(horizon), (pattern,)) for horizon in known):
+            raise InputError(f"No horizon that was played from {folder} matches {pattern.removeprefix('*::')!r}.")
+    write_withdrawals(folder, [*read_withdrawals(folder), *patterns])

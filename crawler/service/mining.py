@@ -1,0 +1,37 @@
+"""Mines a write key on every core."""
+
+import multiprocessing
+import os
+import signal
+import time
+from collections.abc import Callable
+from functools import partial
+
+from crawler.game.keys import WriteKey, expected_attempts, mine
+
+BATCH = 2**18
+
+
+def mine_in_parallel(difficulty: int, report: Callable[[str], None]) -> WriteKey:
+    """`report` is given a line of progress after each round."""
+    expected, cores = expected_attempts(difficulty), len(os.sched_getaffinity(0))
+    started, tried = time.monotonic(), 0
+    with multiprocessing.Pool(cores, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
+        while True:
+            for key in pool.imap_unordered(partial(mine, difficulty), [BATCH] * 4 * cores):
+                if key is not None:
+                    return key
+                tried += BATCH
+            rate = tried / (time.monotonic() - started)
+            # Each attempt is a fresh chance, so the wait that remains never shrinks.
+            report(
+                f"{tried / 1e6:,.0f} million keys tried, {rate / 1e6:.1f} million a second on {cores} cores; "
+                f"one of difficulty {difficulty} takes {_span(expected / rate)} on average"
+            )
+
+
+def _span(seconds: float) -> str:
+    for unit, size in (("years", 365 * 86400), ("days", 86400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.0f} {unit}"
+    return f"{seconds:.0f} seconds"

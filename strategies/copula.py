@@ -1,0 +1,189 @@
+"""For z2 and z3 streams: a copula of the unfolded history, folded back along the Morton curve."""
+
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from strategies.compiled import Floats, Integers, kernel, vector_kernel
+from strategies.contract import Series, Strategy, StrategyOptions
+from strategies.departures import (
+    PRIOR_POINTS,
+    TAILS,
+    WINDOW,
+    departures,
+    likeliest_tail,
+    log_density,
+    t_quantiles,
+    unit_quantiles,
+)
+from strategies.distribution import Distribution, even_levels
+from strategies.morton import CELLS, SPREAD, unfold, z_at
+
+REVIEW = 64
+POINTS, KNOTS = 1024, 256
+MARGIN_HALF_LIFE = 400.0
+HALF_LIVES = (25.0, 100.0, 400.0)
+TABLE, TABLE_REACH = 8192, 3.2
+"""Scores are turned into cells by a table; beyond its reach lie only the two outermost."""
+
+_LEVELS = np.concatenate([[0], even_levels(KNOTS), [1]])
+_RANKS = np.minimum((_LEVELS * POINTS).astype(np.int64), POINTS - 1)
+_GRID = even_levels(POINTS)
+
+Fitted = tuple[float, float, tuple[float, ...]]
+"""The correlation's half-life, the copula's degrees of freedom, and those of each margin."""
+
+
+class Copula(Strategy):
+    """For z2 and z3 streams: a Gaussian or Student-t copula whose correlation drifts."""
+
+    class Options(StrategyOptions):
+        family: Literal["auto", "gaussian", "student"] = Field("auto", description="By default the likelier one.")
+        half_life: int | None = Field(
+            None, ge=5, le=5000, description="Points over which the correlation forgets; by default what has worked."
+        )
+
+    def reset(self) -> None:
+        self.scores = np.empty((0, 0))
+        self.fitted: dict[int, Fitted] = {}
+        self.next_review = 0
+
+    def learn(self, series: Series, fresh: int) -> None:
+        dim = 3 if series.name.startswith("z3~") else 2
+        cells = (unfold(series.values[-min(fresh, WINDOW) :], dim) * CELLS).astype(np.int64)
+        self.scores = np.hstack([self.scores.reshape(dim, -1), _cell_scores()[cells.T]])[:, -WINDOW:].copy()
+        if series.count >= self.next_review:
+            self.fitted, self.next_review = {}, series.count + min(REVIEW, 8 + series.count // 4)
+
+    def forecast(self, series: Series, steps: Sequence[int]) -> list[Distribution]:
+        dim, forecasts = len(self.scores), []
+        for step in steps:
+            centres, deviations, errors = _margins(self.scores, step)
+            if step not in self.fitted:
+                self.fitted[step] = self._fit(errors)
+            half_life, tail, margin_tails = self.fitted[step]
+            factor = np.linalg.cholesky(_drifting(errors, half_life, step)[0])
+            shapes = _shapes(tail, margin_tails)
+            positions = _folded(_points(dim, tail), factor, shapes, centres, deviations, _spread_table(dim))
+            positions.sort()
+            forecasts.append(Distribution(z_at(positions[_RANKS], dim), _LEVELS))
+        return forecasts
+
+    def _fit(self, errors: Floats) -> Fitted:
+        options = self.options
+        half_life = options.half_life or max(HALF_LIVES[::-1], key=lambda life: _drifting(errors, life, 1)[1])
+        tails = {"auto": TAILS, "gaussian": TAILS[:1], "student": TAILS[1:]}[options.family]
+        tail = max(tails, key=lambda tail: _likelihood(errors, tail) + 2 * (tail == np.inf))
+        return float(half_life), tail, tuple(map(likeliest_tail, errors))
+
+
+def _likelihood(errors: Floats, tail: float) -> float:
+    """Of the copula alone: the errors are replaced by their ranks."""
+    dim, size = errors.shape
+    if size < PRIOR_POINTS:
+        return 0.0
+    variates = _on_grid(tail)[((errors.argsort().argsort() + 0.5) * POINTS / size).astype(np.int64)]
+    correlation = 0.99 * np.corrcoef(variates) + 0.01 * np.eye(dim)
+    distances = (variates * np.linalg.solve(correlation, variates)).sum(axis=0)
+    joint = log_density(distances, tail, dim).sum() - size / 2 * np.linalg.slogdet(correlation)[1]
+    return float(joint - log_density(variates**2, tail, 1).sum())
+
+
+@kernel
+def _margins(scores: Floats, step: int) -> tuple[Floats, Floats, Floats]:
+    dim = len(scores)
+    centres, deviations, errors = np.empty(dim), np.empty(dim), np.empty((dim, max(scores.shape[1] - step, 0)))
+    for axis in range(dim):
+        centres[axis], deviations[axis], own = departures(scores[axis], step, MARGIN_HALF_LIFE)
+        for index in range(len(own)):
+            errors[axis, index] = own[index]
+    return centres, deviations, errors
+
+
+@vector_kernel
+def _drifting(errors: Floats, half_life: float, step: int) -> tuple[Floats, float]:
+    """The errors' recent correlation, and how well it foresaw each pair's next product."""
+    dim, size = errors.shape
+    correlation, decay, merit = np.eye(dim), 0.5 ** (1 / half_life), 0.0
+    # Errors that overlap in time repeat one another, so independence is given more weight.
+    prior = min(PRIOR_POINTS / 6 * np.sqrt(step), half_life / 4)
+    for first in range(dim):
+        for second in range(first):
+            product = squares = 0.0
+            for index in range(size):
+                one, other = min(max(errors[first, index], -3), 3), min(max(errors[second, index], -3), 3)
+                merit -= (one * other - product / (squares + prior) * (one**2 + other**2) / 2) ** 2
+                product = decay * product + one * other
+                squares = decay * squares + (one**2 + other**2) / 2
+            correlation[first, second] = correlation[second, first] = product / (squares + prior)
+    while dim == 3 and _determinant(correlation) < 1e-4:
+        for first in range(dim):
+            for second in range(dim):
+                correlation[first, second] *= 1.0 if first == second else 0.97
+    return correlation, merit
+
+
+@kernel
+def _determinant(correlation: Floats) -> float:
+    a, b, c = correlation[0, 1], correlation[0, 2], correlation[1, 2]
+    return 1 + 2 * a * b * c - a * a - b * b - c * c
+
+
+@kernel
+def _folded(
+    points: Floats, factor: Floats, shapes: Floats, centres: Floats, deviations: Floats, spread: Integers
+) -> Integers:
+    """Each point's position along the curve, once it has the correlation and the margins."""
+    positions = np.zeros(points.shape[1], np.int64)
+    for axis in range(len(factor)):
+        for index in range(len(positions)):
+            variate = 0.0
+            for other in range(axis + 1):
+                variate += factor[axis, other] * points[other, index]
+            shaped = shapes[axis, int((variate / (1 + abs(variate)) + 1) * (TABLE / 2))]
+            place = (centres[axis] + deviations[axis] * shaped + TABLE_REACH) * (TABLE / (2 * TABLE_REACH))
+            positions[index] |= spread[int(min(max(place, 0), TABLE - 1))] << axis
+    return positions
+
+
+@cache
+def _points(dim: int, tail: float) -> Floats:
+    """Evenly spread draws of a spherical Student's t: a Sobol sequence, the same for every stream."""
+    from scipy.special import chdtri, ndtri
+    from scipy.stats.qmc import Sobol
+
+    levels = Sobol(dim + 1, seed=0).random(POINTS).T
+    radii = 1.0 if tail == np.inf else np.sqrt(tail / chdtri(tail, levels[dim]))
+    return np.ascontiguousarray(ndtri(levels[:dim]) * radii)
+
+
+@lru_cache(64)
+def _shapes(tail: float, margin_tails: tuple[float, ...]) -> Floats:
+    return np.array([_shape(tail, margin_tail) for margin_tail in margin_tails])
+
+
+@cache
+def _shape(tail: float, margin_tail: float) -> Floats:
+    """A table from the copula's variate v, at v / (1 + |v|), to the margin's standardised error."""
+    squashed = 2 * even_levels(TABLE) - 1
+    return np.interp(squashed / (1 - np.abs(squashed)), _on_grid(tail), unit_quantiles(margin_tail, _GRID))
+
+
+@cache
+def _on_grid(tail: float) -> Floats:
+    return t_quantiles(tail, _GRID)
+
+
+@cache
+def _cell_scores() -> Floats:
+    return t_quantiles(np.inf, even_levels(CELLS))
+
+
+@cache
+def _spread_table(dim: int) -> Integers:
+    from scipy.special import ndtr
+
+    return np.asarray(SPREAD[dim])[(ndtr(TABLE_REACH * (2 * even_levels(TABLE) - 1)) * CELLS).astype(np.int64)]

@@ -1,0 +1,105 @@
+"""How a series of z-scores departs from independent standard normal draws."""
+
+import math
+
+import numpy as np
+
+from strategies.compiled import Floats, vector_kernel
+
+WINDOW = 1024
+PRIOR_POINTS = 30.0
+"""The standard normal counts for as much as this many independent points."""
+RECENT_DECAY = 0.8
+TAILS = (np.inf, 15.0, 8.0, 5.0, 3.0)
+"""Degrees of freedom to choose from; the first is the normal."""
+
+
+@vector_kernel
+def departures(scores: Floats, step: int, half_life: float) -> tuple[float, float, Floats]:
+    """The centre and deviation of the score `step` points on, and the standardised errors of that rule so far.
+
+    The centre is the bias plus a share of the latest score. The deviation follows recent errors as far as
+    that has helped before. Each estimate shrinks to the standard normal's while the evidence is thin.
+    """
+    size, decay = len(scores), 0.5 ** (1 / half_life)
+    weights = np.empty(size)
+    weight, total, mean = 1.0, 0.0, 0.0
+    for index in range(size - 1, -1, -1):
+        weights[index] = weight
+        total += weight
+        mean += weight * scores[index]
+        weight *= decay
+    mean /= total
+    square = neighbour = 1e-12
+    for index in range(1, size):
+        square += weights[index] * (scores[index] - mean) ** 2
+        neighbour += weights[index] * (scores[index] - mean) * (scores[index - 1] - mean)
+    memory = min(max(neighbour / square, 0.0), 0.98)
+    # Scores that resemble their neighbours are fewer than they seem.
+    evidence = total * (1 - memory) / (1 + memory)
+    bias = mean * evidence / (evidence + 2 * PRIOR_POINTS)
+    bias *= evidence * mean**2 / (evidence * mean**2 + 1)
+
+    product, earlier, pairs = 0.0, 1e-12, 1e-12
+    for index in range(step, size):
+        product += weights[index] * (scores[index] - bias) * (scores[index - step] - bias)
+        earlier += weights[index] * (scores[index - step] - bias) ** 2
+        pairs += weights[index]
+    share = min(max(product / (earlier + 2), -0.99), 0.99)
+    doubt = (1 - share**2) * min(step, (1 + memory**2) / (1 - memory**2)) / pairs
+    share *= share**2 / (share**2 + 2 * doubt)
+
+    errors = np.empty(max(size - step, 0))
+    variance = typical = 0.0
+    for index in range(len(errors)):
+        errors[index] = scores[index + step] - bias - share * (scores[index] - bias)
+        variance += weights[index + step] * errors[index] ** 2
+        typical += weights[index + step] * abs(errors[index])
+    prior = PRIOR_POINTS / 3 * (1 - share**2)
+    deviation = np.sqrt((variance + prior * (1 - share**2)) / (pairs + prior))
+
+    typical = typical / pairs + 1e-12
+    moods = np.empty(len(errors))
+    mood = together = alone = 0.0
+    for index in range(len(errors)):
+        excess = abs(errors[index]) / typical - 1
+        moods[index] = mood = RECENT_DECAY * mood + (1 - RECENT_DECAY) * excess
+        if index >= step:
+            together += weights[index + step] * excess * moods[index - step]
+            alone += weights[index + step] * moods[index - step] ** 2
+    persistence = min(max(together / (alone + PRIOR_POINTS / 3), 0.0), 0.8)
+    for index in range(len(errors)):
+        errors[index] /= deviation * (1 + persistence * moods[index - step] if index >= step else 1.0)
+    # Part of the variance over time is the changing mood itself.
+    steady = deviation / np.sqrt(1 + persistence**2 * alone / pairs)
+    return bias + share * (scores[-1] - bias), steady * (1 + persistence * mood), errors
+
+
+def likeliest_tail(errors: Floats) -> float:
+    """The degrees of freedom of the Student's t, of unit variance, that fits best. The normal has a head start."""
+    squares = errors**2 / max(float(np.mean(errors**2)), 1e-12) if len(errors) else errors
+    scores = [
+        log_density(squares if tail == np.inf else squares * tail / (tail - 2), tail, 1).sum()
+        + (2.0 if tail == np.inf else len(squares) / 2 * np.log(tail / (tail - 2)))
+        for tail in TAILS
+    ]
+    return TAILS[int(np.argmax(scores))]
+
+
+def log_density(squares: Floats, tail: float, dim: int) -> Floats:
+    """Of a spherical Student's t in `dim` dimensions, at the given squared distances from its centre."""
+    if tail == np.inf:
+        return -(squares + dim * np.log(2 * np.pi)) / 2
+    constant = math.lgamma((tail + dim) / 2) - math.lgamma(tail / 2) - dim / 2 * np.log(tail * np.pi)
+    return constant - (tail + dim) / 2 * np.log1p(squares / tail)
+
+
+def t_quantiles(tail: float, levels: Floats) -> Floats:
+    from scipy.special import ndtri, stdtrit
+
+    return ndtri(levels) if tail == np.inf else stdtrit(tail, levels)
+
+
+def unit_quantiles(tail: float, levels: Floats) -> Floats:
+    """Of a Student's t that is scaled to a variance of 1."""
+    return t_quantiles(tail, levels) * np.sqrt(1 - 2 / tail)

@@ -1,0 +1,45 @@
+"""For z1 streams: the standard normal, and whatever departures from it the history shows."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+from pydantic import Field
+
+from strategies.compiled import Floats
+from strategies.contract import Series, Strategy, StrategyOptions
+from strategies.departures import WINDOW, departures, likeliest_tail, unit_quantiles
+from strategies.distribution import LEVELS, Distribution
+
+REVIEW = 32
+LARGEST_SCORE = 8.0
+
+
+class Surprises(Strategy):
+    """For z1 streams: starts from the standard normal, and learns bias, autocorrelation and fat tails."""
+
+    class Options(StrategyOptions):
+        half_life: int = Field(400, ge=10, le=5000, description="Points over which a score's weight halves.")
+
+    def reset(self) -> None:
+        self.tails: dict[int, float] = {}
+        self.next_review = 0
+
+    def learn(self, series: Series, fresh: int) -> None:
+        if series.count >= self.next_review:
+            self.tails, self.next_review = {}, series.count + REVIEW
+
+    def forecast(self, series: Series, steps: Sequence[int]) -> list[Distribution]:
+        scores = series.values[-WINDOW:].clip(-LARGEST_SCORE, LARGEST_SCORE)
+        forecasts = []
+        for step in steps:
+            centre, deviation, errors = departures(scores, step, float(self.options.half_life))
+            if step not in self.tails:
+                self.tails[step] = likeliest_tail(errors)
+            forecasts.append(Distribution(centre + deviation * _shape(self.tails[step])))
+        return forecasts
+
+
+@cache
+def _shape(tail: float) -> Floats:
+    return unit_quantiles(tail, np.clip(LEVELS, 0.0004, 0.9996))
