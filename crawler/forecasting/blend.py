@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from crawler.forecasting.atoms import with_atoms
+from crawler.forecasting.atoms import Atoms
+from crawler.forecasting.calibration import Calibration, hold_to, promise, relevelled
 from crawler.forecasting.ensemble import Ensemble
 from crawler.forecasting.grid import find_grid
 from crawler.forecasting.pending import claim_slot, new_spans, playing_slot
@@ -20,41 +21,54 @@ Packed = tuple[Floats, Floats, Integers]
 
 
 class Blend:
-    """Pools the members, then respects the stream's atoms and grid. Learns from matured forecasts alone."""
+    """Pools the members, recalibrates, and respects atoms and the grid. It learns from matured forecasts alone."""
 
     def __init__(self, delays: Sequence[int], priors: list[float]) -> None:
         self.delays = delays
         self.ensemble = Ensemble(len(delays), priors)
+        self._calibration = Calibration(len(delays))
         self._spans = new_spans(len(delays))
         self._grid = Grid()
         self._next_grid_review = 0
 
     def learn(self, series: Series, fresh: int, steps: Sequence[int]) -> None:
+        calibration = self._calibration
         for time, value in zip(series.times[-fresh:].tolist(), series.values[-fresh:].tolist(), strict=True):
             for horizon, spans in enumerate(self._spans):
                 slot = playing_slot(spans, time)
                 if slot >= 0:
                     self.ensemble.score(horizon, slot, value, steps[horizon])
+                    hold_to(calibration.promises[horizon, slot], calibration.sources[horizon], value, steps[horizon])
         if series.count >= self._next_grid_review or not self._grid.holds(value):
             self._grid = find_grid(series.values)
             self._next_grid_review = series.count + min(GRID_REVIEW, series.count // 4)
 
     def forecast(self, series: Series, members: Sequence[Packed], steps: Sequence[int]) -> list[Forecast]:
         """`members` holds, for each horizon, the knots of every member."""
-        time = series.times[-1]
+        time, grid, calibration = series.times[-1], self._grid, self._calibration
+        atoms = Atoms(series.values)
         forecasts = []
         for horizon, delay in enumerate(self.delays):
             slot = claim_slot(self._spans[horizon], time, delay)
-            knots = self.ensemble.pool(horizon, slot, members[horizon])
-            knots = with_atoms(*knots, series, steps[horizon])
-            forecasts.append(Forecast(delay, Distribution(*knots), self._grid))
+            values, levels = self.ensemble.pool(horizon, slot, members[horizon])
+            levels = relevelled(levels, calibration.sources[horizon])
+            values, levels = atoms.added_to(values, levels, grid.tick, steps[horizon])
+            if slot >= 0:
+                promise(values, levels, *grid, calibration.promises[horizon, slot])
+            forecasts.append(Forecast(delay, Distribution(values, levels), grid))
         return forecasts
 
     def state(self) -> dict[str, Any]:
         grid = (tuple(self._grid), self._next_grid_review)
-        return {"ensemble": vars(self.ensemble), "spans": self._spans, "grid": grid}
+        return {
+            "ensemble": vars(self.ensemble),
+            "calibration": vars(self._calibration),
+            "spans": self._spans,
+            "grid": grid,
+        }
 
     def restore(self, state: dict[str, Any]) -> None:
         vars(self.ensemble).update(state["ensemble"])
+        vars(self._calibration).update(state["calibration"])
         self._spans = np.array(state["spans"])
         self._grid, self._next_grid_review = Grid(*state["grid"][0]), state["grid"][1]

@@ -1,6 +1,6 @@
 """The strategies for streams that the configuration does not mention, in the configuration's own form."""
 
-ENSEMBLE = ["ar", "kde", "lag_reversal"]
+ENSEMBLE = [{"strategy": "neural", "weight": 30}, "ar", "kde", "lag_reversal"]
 
 DEFAULTS = [
     {"match": "z1~*", "use": ["z1"]},

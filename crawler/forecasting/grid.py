@@ -49,7 +49,7 @@ def _decimal_grid(units: np.ndarray, scale: float) -> Grid:
 def _ratio_grid(distinct: Floats) -> Grid:
     """A tick that is no decimal, such as a degree in turns."""
     span = distinct[-1] - distinct[0]
-    ticks = round(min(span / np.diff(distinct).min(), 1e9))
+    ticks = round(span / max(np.diff(distinct).min(), span / 1e9))
     positions = (distinct - distinct[0]) * (ticks / span)
     if len(distinct) < FEWEST_FOR_A_RATIO or ticks > 1e4 or np.abs(positions - positions.round()).max() > 1e-8:
         return Grid()

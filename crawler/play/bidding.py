@@ -5,9 +5,11 @@ from crawler.game.forecast import Forecast
 from crawler.game.names import Horizon
 from crawler.game.placement import place
 from crawler.play import edge
-from crawler.play.bankroll import stake
+from crawler.play.bankroll import LOSING, stake
 from crawler.play.context import Context
 from crawler.play.followed import Followed
+from crawler.play.scout import Scout, wait_between_looks
+from crawler.play.standing import Bid
 from strategies.compiled import Floats
 
 BARRED_SECONDS = 3600.0
@@ -18,26 +20,33 @@ RENEW_SECONDS = 900.0
 class Bidder:
     def __init__(self, context: Context) -> None:
         self._context = context
+        self._scout = Scout(context)
 
     async def bid(self, stream: Followed, forecast: Forecast, fresh: int, objection: str | None) -> None:
         """`fresh` points have arrived since the last bid. An `objection` is a reason to stay out."""
         context, pipeline = self._context, stream.pipeline
         if pipeline is None:
             return
-        horizon, now = Horizon(stream.name, forecast.delay), context.clock.now()
-        scenarios = place(forecast, context.terms)
-        for watcher in context.watchers:
-            watcher(pipeline.series, forecast, scenarios)
-        if now < stream.standings[forecast.delay].barred_until:
-            return
+        horizon, standing = Horizon(stream.name, forecast.delay), stream.standings[forecast.delay]
         record = context.ledger.edit(horizon)
         if not record.playing:
             edge.age(record, fresh)
+        if standing.to_compare or standing.shadows:
+            await self._scout.report(horizon, standing, pipeline.series)
+        scenarios = place(forecast, context.terms, standing.crowd)
+        for watcher in context.watchers:
+            watcher(pipeline.series, forecast, scenarios)
+        now = context.clock.now()
+        if now < standing.barred_until:
+            return
         at_stake = stake(stream.listing.budget, forecast.delay, stream.rhythm.period)
         if objection := objection or context.bankroll.objection(horizon, record, at_stake, stream.listing.own):
             context.positions.leave(horizon, objection)
         else:
             await self._submit(stream, horizon, scenarios, record.playing, now)
+        if now >= standing.next_look and (objection == LOSING or (record.playing and context.terms.rules == "classic")):
+            standing.to_compare = Bid(forecast, scenarios, pipeline.history.last_time, record.playing)
+            standing.next_look = now + wait_between_looks(standing, forecast.delay, stream.rhythm.period)
 
     async def _submit(self, stream: Followed, horizon: Horizon, scenarios: Floats, playing: bool, now: float) -> None:
         context, standing = self._context, stream.standings[horizon.delay]

@@ -3,6 +3,29 @@
 import math
 from dataclasses import dataclass
 
+from crawler.game.forecast import Forecast
+from crawler.game.placement.crowd import COMPETENT, CrowdShape
+from strategies.compiled import Floats
+
+
+@dataclass(frozen=True, slots=True)
+class Bid:
+    """Scenarios that were, or would have been, submitted."""
+
+    forecast: Forecast
+    scenarios: Floats
+    made_at: float
+    """The time of the point that it followed."""
+    submitted: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Shadow:
+    """A pool as it would have been had we played: our scenarios first."""
+
+    live_at: float
+    pool: Floats
+
 
 @dataclass(slots=True)
 class Standing:
@@ -11,3 +34,10 @@ class Standing:
     sent_at: float = -math.inf
     barred_until: float = -math.inf
     """When to ask again after a refusal."""
+    crowd: CrowdShape = COMPETENT
+    looks: int = 0
+    """How often the crowd has been looked at."""
+    next_look: float = -math.inf
+    to_compare: Bid | None = None
+    """A bid to hold against the crowd at the next turn, by when the others will have answered the same point."""
+    shadows: tuple[Shadow, ...] = ()

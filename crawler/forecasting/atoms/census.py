@@ -1,0 +1,49 @@
+"""Which exact values a stream has taken lately, and how it returns to them."""
+
+import numpy as np
+
+from strategies.compiled import Floats, Integers, vector_kernel
+from strategies.numerics import ascending_order
+
+RECENT = 320
+FAST, MEDIUM, SLOW, VISITS, AGE, BELOW = range(6)
+"""A value's share of the past at three half-lives, its separate visits, points since the last, and the
+medium share of all smaller values."""
+FADING = np.array([0.5 ** (np.arange(RECENT)[::-1] / half_life) for half_life in (5.0, 40.0, 200.0)])
+TOTALS = FADING[:, ::-1].cumsum(axis=1)
+
+
+@vector_kernel
+def take_census(values: Floats) -> tuple[Floats, Floats, Integers, Floats]:
+    """The distinct values in order; their [value, statistic]; each point's [value's index, length of run]; and
+    how often a change has led to a value seen before: lately, in all, and back to the one just left."""
+    count = len(values)
+    distinct, points = np.empty(count), np.empty((count, 2), np.int64)
+    size = 0
+    for point in ascending_order(values):
+        if size == 0 or values[point] != distinct[size - 1]:
+            distinct[size] = values[point]
+            size += 1
+        points[point, 0] = size - 1
+    table, returns, changes = np.zeros((size + 1, 6)), np.zeros(3), np.full(2, 0.5)
+    left = -1
+    for point in range(count if size < count else 0):
+        own, weights = table[points[point, 0]], RECENT - count + point
+        if point and points[point - 1, 0] == points[point, 0]:
+            points[point, 1] = points[point - 1, 1] + 1
+        else:
+            points[point, 1] = 1
+            changes[0] += FADING[MEDIUM, weights]
+            changes[1] += FADING[SLOW, weights]
+            returns[0] += FADING[MEDIUM, weights] * (own[VISITS] > 0)
+            returns[1] += FADING[SLOW, weights] * (own[VISITS] > 0)
+            returns[2] += FADING[SLOW, weights] * (points[point, 0] == left)
+            own[VISITS] += 1
+            left = points[point - 1, 0] if point else -1
+        for pace in range(3):
+            own[pace] += FADING[pace, weights] / TOTALS[pace, count - 1]
+        own[AGE] = count - 1 - point
+    for index in range(size):
+        table[index + 1, BELOW] = table[index, BELOW] + table[index, MEDIUM]
+    returns[0], returns[1], returns[2] = returns[0] / changes[0], returns[1] / changes[1], returns[2] / changes[1]
+    return distinct[:size], table, points, returns

@@ -1,0 +1,66 @@
+"""Keeps the stated probabilities true: where too many outcomes fall below a quantile, it moves up.
+
+Levels are moved rather than values, so atoms stay where they are.
+"""
+
+import numpy as np
+
+from crawler.forecasting.pending import SLOTS
+from crawler.game.grid import snapped
+from strategies.compiled import Floats, kernel
+from strategies.knots import mass_below, quantiles_at
+
+WATCHED = np.array([0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99])
+RATE = 0.004
+MEMORY = 0.999
+
+
+class Calibration:
+    def __init__(self, horizons: int) -> None:
+        self.sources = np.tile(WATCHED, (horizons, 1))
+        """The pool's level that is given out as each watched level."""
+        self.promises = np.zeros((horizons, SLOTS, 2, len(WATCHED)))
+        """Each watched quantile as finally stated, and the share of a tie with it that counts as below."""
+
+
+@kernel
+def relevelled(levels: Floats, sources: Floats) -> Floats:
+    moved = np.empty(len(levels))
+    upper = 0
+    for knot in range(len(levels)):
+        while upper < len(WATCHED) and sources[upper] < levels[knot]:
+            upper += 1
+        old_low, new_low = (sources[upper - 1], WATCHED[upper - 1]) if upper else (0.0, 0.0)
+        old_high, new_high = (sources[upper], WATCHED[upper]) if upper < len(WATCHED) else (1.0, 1.0)
+        moved[knot] = min(new_low + (levels[knot] - old_low) / (old_high - old_low) * (new_high - new_low), new_high)
+    moved[-1] = 1.0
+    return moved
+
+
+@kernel
+def promise(values: Floats, levels: Floats, step: float, origin: float, scale: float, promises: Floats) -> None:
+    quantiles, reach = quantiles_at(values, levels, WATCHED), step / scale / 2
+    for index in range(len(WATCHED)):
+        stated = snapped(quantiles[index], step, origin, scale)
+        below, through = (
+            mass_below(values, levels, stated - reach, False),
+            mass_below(values, levels, stated + reach, True),
+        )
+        promises[0, index] = stated
+        promises[1, index] = (
+            min(max((WATCHED[index] - below) / (through - below), 0.0), 1.0) if through > below else 0.5
+        )
+
+
+@kernel
+def hold_to(promises: Floats, sources: Floats, truth: float, steps: int) -> None:
+    """Learn from an outcome. Forecasts that overlap in time repeat one another's lesson, so count for less."""
+    rate = RATE / np.sqrt(np.sqrt(min(steps, SLOTS)))
+    for index in range(len(WATCHED)):
+        level, stated = WATCHED[index], promises[0, index]
+        below = promises[1, index] if abs(truth - stated) <= 1e-12 * abs(truth) else 1.0 * (truth < stated)
+        room = min(sources[index], 1 - sources[index]) / min(level, 1 - level)
+        shift = MEMORY * (sources[index] - level) + rate * min(room, 1.0) * (level - below)
+        sources[index] = min(max(level + shift, level / 20), 1 - (1 - level) / 20)
+    for index in range(1, len(WATCHED)):
+        sources[index] = max(sources[index], sources[index - 1] + min(1 - sources[index - 1], WATCHED[index]) / 50)

@@ -1,0 +1,46 @@
+"""A small network, trained beforehand across synthetic streams, that turns simple forecasts into a distribution."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from strategies.compiled import Floats
+from strategies.contract import Series, Strategy
+from strategies.distribution import Distribution
+from strategies.neural.features import describe
+from strategies.neural.head import quantiles_from
+from strategies.neural.network import load_layers, run
+from strategies.neural.periods import SEASONS, find_periods
+from strategies.neural.tracks import standardised
+
+CYCLE_REVIEW = 32
+WINDOW = 1800
+"""Enough for a daily cycle in one-minute data."""
+
+
+class CrossStreamNetwork(Strategy):
+    """A pretrained network that blends smoothers, trends, cycles, regressions and analogs."""
+
+    def reset(self) -> None:
+        self.periods: Floats = np.zeros(SEASONS)
+        self.gap = 1.0
+        self.next_review = 0
+
+    def forecast(self, series: Series, steps: Sequence[int]) -> list[Distribution]:
+        described = self.describe(series, steps)
+        if described is None:
+            return [Distribution.point(series.values[-1])] * len(steps)
+        outputs = run(load_layers(__name__, "weights.npz"), described[0])
+        return [Distribution(quantiles) for quantiles in quantiles_from(outputs, *described[1:])]
+
+    def describe(self, series: Series, steps: Sequence[int]) -> tuple[Floats, Floats, Floats, Floats] | None:
+        """The network's inputs, with frames in the stream's own units; None if the stream has never moved."""
+        scaled, centre, unit = standardised(series.values[-WINDOW:])
+        if unit == 0:
+            return None
+        if series.count >= self.next_review:
+            gaps = np.sort(np.diff(series.times[-65:]))
+            self.gap = float(gaps[len(gaps) // 2])
+            self.periods = find_periods(scaled, self.gap)
+            self.next_review = series.count + min(CYCLE_REVIEW, series.count // 8)
+        return describe(series.times[-WINDOW:], scaled, centre, unit, self.gap, self.periods, np.array(steps))

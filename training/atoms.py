@@ -1,0 +1,66 @@
+"""Trains the network that prices exact values: python -m training.atoms. Run it after training.quantiles."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+import crawler.forecasting.atoms
+from crawler.forecasting.atoms import Atoms
+from crawler.forecasting.atoms.candidates import FEATURES, MOST
+from crawler.forecasting.grid import find_grid
+from strategies.kde import KernelDensity
+from strategies.neural import CrossStreamNetwork
+from training.fitting import fit, perceptron, save
+from training.lessons import lessons
+
+WEIGHTS = Path(crawler.forecasting.atoms.__file__).with_name("weights.npz")
+WIDTHS = (32, 16)
+BLUNT_SHARE = 0.1
+"""Some forecasts come from a plainer strategy, since users choose their own."""
+
+
+def examples(rows: int, seed: int) -> list[np.ndarray]:
+    """Each row's candidates' features, how many there are, and which came up (MOST for none)."""
+    rng = np.random.default_rng(seed)
+    features = np.zeros((rows, MOST, FEATURES), np.float16)
+    counts, winners = np.empty(rows, int), np.empty(rows, int)
+    row = 0
+    for series, steps, later in lessons(rng):
+        atoms, tick = Atoms(series.values), find_grid(series.values).tick
+        strategy = KernelDensity() if rng.random() < BLUNT_SHARE else CrossStreamNetwork()
+        for forecast, step, outcome in zip(strategy.forecast(series, steps), steps, later, strict=True):
+            described = atoms.described(forecast.values, forecast.levels, tick, step)
+            if described and row < rows:
+                values = described[0].tolist()
+                features[row, : len(values)], counts[row] = described[1], len(values)
+                winners[row] = values.index(outcome) if outcome in values else MOST
+                row += 1
+        if row == rows:
+            break
+    return [features, counts, winners]
+
+
+def surprise(network: nn.Module, batch: Sequence[Tensor]) -> Tensor:
+    features, counts, winners = batch
+    logits = network(features.float())[:, :, 0].masked_fill(torch.arange(MOST) >= counts[:, None], -1e4)
+    return nn.functional.cross_entropy(nn.functional.pad(logits, (0, 1)), winners)
+
+
+@click.command()
+@click.option("--rows", default=1_000_000, show_default=True)
+@click.option("--epochs", default=10.0, show_default=True)
+@click.option("--seed", default=1, show_default=True)
+@click.option("--out", type=click.Path(path_type=Path), default=WEIGHTS)
+def main(rows: int, epochs: float, seed: int, out: Path) -> None:
+    torch.manual_seed(seed)
+    network = perceptron(FEATURES, *WIDTHS, 1)
+    fit(network, [torch.from_numpy(column) for column in examples(rows, seed)], surprise, epochs, batch=1024)
+    save(network, out)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,50 @@
+"""The training loop that both networks share."""
+
+import time
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+Loss = Callable[[nn.Module, Sequence[Tensor]], Tensor]
+
+
+def perceptron(*widths: int) -> nn.Sequential:
+    layers = [part for pair in pairwise(widths) for part in (nn.Linear(*pair), nn.ReLU())]
+    return nn.Sequential(*layers[:-1])
+
+
+def fit(network: nn.Sequential, columns: Sequence[Tensor], loss: Loss, epochs: float, batch: int) -> None:
+    """Muon for the hidden matrices, which reaches a given loss in far fewer passes than Adam; Adam for the rest."""
+    hidden = [layer.weight for layer in network[:-1:2]]
+    rest = [parameter for parameter in network.parameters() if all(parameter is not each for each in hidden)]
+    optimisers = [
+        torch.optim.Muon(hidden, lr=4e-3, weight_decay=0.05, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW(rest, lr=2e-3, weight_decay=0.01),
+    ]
+    rows = len(columns[0])
+    steps = int(epochs * rows / batch)
+    schedules = [
+        torch.optim.lr_scheduler.LambdaLR(each, lambda step: min((step + 1) / 50, 1 - step / steps))
+        for each in optimisers
+    ]
+    started, running = time.monotonic(), 0.0
+    for step in range(steps):
+        chosen = torch.randint(rows, (batch,))
+        value = loss(network, [column.index_select(0, chosen) for column in columns])
+        network.zero_grad()
+        value.backward()
+        nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+        for optimiser, schedule in zip(optimisers, schedules, strict=True):
+            optimiser.step()
+            schedule.step()
+        running += (value.item() - running) / min(step + 1, 300)
+        if (step + 1) % (steps // 10) == 0:
+            print(f"step {step + 1} of {steps}: loss {running:.5f}, {time.monotonic() - started:.0f} s", flush=True)
+
+
+def save(network: nn.Sequential, path: Path) -> None:
+    np.savez(path, *(parameter.detach().numpy().astype(np.float16) for parameter in network.parameters()))
