@@ -14,7 +14,7 @@ ERRORS = 96
 PENDING = 24
 FEWEST_REPLAYED = 8
 STEP_COUNTS_KEPT = 10
-RECENT, CALM = 24, 4.0
+RECENT, CALM = 24, 2.0
 
 # One flat record for each step count keeps the state small and the kernel call cheap.
 _TARGETS, _PREDICTIONS, _BY_AGE, _BY_SIZE = 0, PENDING, 2 * PENDING, 2 * PENDING + ERRORS
@@ -86,14 +86,16 @@ def _spread(record: Floats, values: Floats, count: int, step: int, prediction: f
         record[_PREDICTIONS + free] = prediction
     quantiles = sorted_quantiles(record[_BY_SIZE:_OLDEST])
     # Once calm has returned, the errors of a past upheaval belong in the tails alone.
-    reach = 0.0
+    least, most = np.inf, -np.inf
     for age in range(1, RECENT + 1):
-        reach = max(reach, CALM * abs(record[_BY_AGE + (int(record[_OLDEST]) - age) % ERRORS]))
+        error = record[_BY_AGE + (int(record[_OLDEST]) - age) % ERRORS]
+        least, most = min(least, error), max(most, error)
+    reach = CALM * (most - least)
     for index in range(len(quantiles)):
         if reach > 0 and LEVELS[index] <= 0.95:
-            quantiles[index] = min(quantiles[index], reach)
+            quantiles[index] = min(quantiles[index], most + reach)
         if reach > 0 and LEVELS[index] >= 0.05:
-            quantiles[index] = max(quantiles[index], -reach)
+            quantiles[index] = max(quantiles[index], least - reach)
         quantiles[index] += prediction
     return quantiles
 

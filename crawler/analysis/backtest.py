@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 
+from crawler.analysis.coverage import coverage_report
 from crawler.analysis.match import MatchResult, play_match
+from crawler.analysis.panel import panel_report
 from crawler.analysis.scorekeeper import HorizonResult
 from crawler.analysis.scores import INTERVALS
 from crawler.errors import InputError
@@ -34,12 +36,23 @@ def backtest(
     """Each file is a group with a bankroll of its own, unless `together`. `advance` is told of rows played."""
     groups: dict[object, list[Track]] = {}
     files: dict[str, Path] = {}
-    for recording, track in zip(recordings, tracks_of(recordings), strict=True):
+    all_tracks = tracks_of(recordings)
+    for recording, track in zip(recordings, all_tracks, strict=True):
         groups.setdefault(together or recording.group or (track.name,), []).append(track)
         if scenarios_out is not None:
             files[track.name] = _scenario_file(scenarios_out, recording, track)
     ordered = sorted(groups.values(), key=_rows, reverse=True)
-    tasks = [(tracks, plan, settings, {t.name: files[t.name] for t in tracks if files}) for tracks in ordered]
+    panel_of = {track.name: each.group for each, track in zip(recordings, all_tracks, strict=True) if each.group}
+    tasks = [
+        (
+            tracks,
+            plan,
+            settings,
+            {t.name: files[t.name] for t in tracks if files},
+            any(t.name in panel_of for t in tracks),
+        )
+        for tracks in ordered
+    ]
     if sum(map(_rows, ordered[1:])) < ROWS_WORTH_A_PROCESS or effective_n_jobs(jobs) == 1:
         results = [play_match(*task, on_row=lambda: advance(1)) for task in tasks]
     else:
@@ -48,7 +61,23 @@ def backtest(
         for tracks, result in zip(ordered, played, strict=True):
             results.append(result)
             advance(_rows(tracks))
-    return _summary(settings, results)
+    pairs = [each for result in results for each in result.predictions]
+    rng = np.random.default_rng(plan.seed)
+    return _summary(settings, results) | {
+        "panels": [
+            panel_report(name, own, rng)
+            for name in sorted(set(panel_of.values()))
+            if (own := [each for each in pairs if panel_of.get(each.track.name) == name])
+        ],
+        "confidence": coverage_report(pairs),
+        "post_processors": _timings(results),
+    }
+
+
+def _timings(results: list[MatchResult]) -> list[dict[str, Any]]:
+    calls: Counter[str] = sum((result.post_calls for result in results), Counter())
+    spent: Counter[str] = sum((result.post_microseconds for result in results), Counter())
+    return [{"step": step, "calls": count, "mean_ms": spent[step] / count / 1e3} for step, count in calls.items()]
 
 
 def _rows(tracks: list[Track]) -> int:

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
+from crawler.analysis.predictions import Pairs, Predictions
 from crawler.analysis.scorekeeper import HorizonResult, Scorekeeper
 from crawler.exchange.embedded.books import Stream
 from crawler.exchange.embedded.house import open_house
@@ -17,6 +19,7 @@ from crawler.exchange.feeds.replay import Replay, Track
 from crawler.exchange.interface import Listing
 from crawler.exchange.settings import ExchangeSettings
 from crawler.forecasting.arrivals import LATENCY
+from crawler.forecasting.sandbox import WaitedWorkers
 from crawler.game.forecast import Forecast
 from crawler.game.names import Horizon
 from crawler.play.context import Plan
@@ -38,6 +41,10 @@ class MatchResult:
     balances: dict[str, float]
     faults: Counter[tuple[str, str]]
     """How often each event happened for each reason."""
+    predictions: list[Pairs]
+    """Empty unless they were recorded."""
+    post_calls: Counter[str]
+    post_microseconds: Counter[str]
 
 
 class Match:
@@ -55,7 +62,10 @@ class Match:
         settings = settings.model_copy(update={"lifetime_hours": math.inf})
         self.engine, house_jobs = open_house(settings, self._driver, house_rng, workers, pace=10 * pace)
         seat = Seat(self.engine, PLAYER, PLAYER)
-        self.crawler = Crawler(plan, self._driver, crawler_rng, seat, self._database, workers, self._digest)
+        self.crawler = Crawler(
+            plan, self._driver, crawler_rng, seat, self._database, workers, self._digest, hire=WaitedWorkers
+        )
+        self._predictions = Predictions(self.tracks)
         self.scorekeeper = Scorekeeper(self.engine.terms, self.engine.players[PLAYER], tie_rng)
         self.crawler.context.watchers.append(self.scorekeeper.note_forecast)
         self.engine.on_arrival += [self.scorekeeper.note_arrival, self._announce]
@@ -67,7 +77,7 @@ class Match:
             await self._driver.drive(self._jobs, self._end)
             await self.crawler.sync_rewards()
 
-        with contextlib.closing(self._database):
+        with contextlib.closing(self._database), contextlib.closing(self.crawler.rounds), threadpool_limits(1):
             self._driver.run(to_the_end())
         horizons = []
         for name, stream in self.crawler.context.followed.items():
@@ -76,7 +86,19 @@ class Match:
                 weights = {member: weight for at, member, weight, _ in standings if at == delay}
                 horizons.append(self.scorekeeper.result(Horizon(name, delay), weights))
         balances = {player.name: player.balance for player in self.engine.players.values()}
-        return MatchResult(horizons, balances, self._digest.unreported_faults())
+        steps = [group.steps for group in self.crawler.rounds.groups]
+        return MatchResult(
+            horizons,
+            balances,
+            self._digest.unreported_faults(),
+            list(self._predictions.pairs()),
+            sum((each.calls for each in steps), Counter()),
+            sum((each.microseconds for each in steps), Counter()),
+        )
+
+    def record_predictions(self) -> None:
+        self.crawler.context.watchers.append(self._predictions.note_forecast)
+        self.crawler.context.reviewers.append(self._predictions.note_verdict)
 
     def record_scenarios(self) -> dict[str, Floats]:
         """Arrays [row, delay, scenario] that playing will fill in; NaN where there was no new forecast."""
@@ -100,10 +122,13 @@ def play_match(
     plan: Plan,
     settings: ExchangeSettings,
     scenario_files: dict[str, Path],
+    is_panel: bool = False,
     on_row: Callable[[], None] | None = None,
 ) -> MatchResult:
     match = Match(tracks, plan, settings)
     recorded = match.record_scenarios() if scenario_files else {}
+    if is_panel or any(entry.confidence for entry in plan.strategies):
+        match.record_predictions()
     if on_row:
         match.engine.on_arrival.append(lambda stream: on_row())
     result = match.play()

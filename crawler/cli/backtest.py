@@ -17,6 +17,8 @@ from crawler.cli._options import (
 from crawler.cli._tables import print_table
 from crawler.files import FileFormat, read_recordings
 
+PANEL_STREAMS_SHOWN = 10
+
 
 @click.command()
 @click.argument("paths", type=PATH, nargs=-1, required=True)
@@ -26,6 +28,7 @@ from crawler.files import FileFormat, read_recordings
 @delays_option
 @click.option("--together", is_flag=True, help="Play all the files as one group, with one bankroll.")
 @click.option("--scenarios-out", type=PATH, help="Write each stream's scenarios to STREAM.npz in this folder.")
+@click.option("--confidence", is_flag=True, help="Compare all the uncertainty scores that are installed.")
 @click.option("--jobs", type=click.IntRange(1), help="Processes to use.  [default: one for each core]")
 @json_option
 @file_options
@@ -37,6 +40,7 @@ def command(
     delays: list[str] | None,
     together: bool,
     scenarios_out: Path | None,
+    confidence: bool,
     jobs: int | None,
     as_json: bool,
     file_format: FileFormat,
@@ -54,6 +58,10 @@ def command(
         rivals = "baseline"  # the official sampler would take forty times longer than all the rest
     chosen = None if rivals is None else [name for name in rivals.replace(",", " ").split() if name != "none"]
     settings = with_exchange(config.exchange, rules=rules, rivals=chosen, delays=delays)
+    if confidence:
+        from crawler.forecasting.doubts import with_every_score
+
+        config = config.model_copy(update={"strategies": with_every_score(config.strategies)})
     recordings = read_recordings(paths, file_format)
     warm_up(settings.terms(), say_compiling)
     console = Console(stderr=True)
@@ -76,8 +84,12 @@ def command(
 
 def _show(result: dict[str, Any]) -> None:
     shared = ["inside 50/90/98%", "winnings", "weights"]
+    # The rows of a large panel would bury its own scores.
+    streams = list(dict.fromkeys(row["stream"] for row in result["horizons"]))
+    shown = set(streams[:PANEL_STREAMS_SHOWN] if result["panels"] else streams)
+    cut = f"; the first {len(shown)} streams, and --json has all" if len(shown) < len(streams) else ""
     print_table(
-        "By stream and delay (± is one standard error)",
+        f"By stream and delay (± is one standard error{cut})",
         ["stream", "delay", "scored", "CRPS", "last value's", *shared],
         [
             (
@@ -89,6 +101,7 @@ def _show(result: dict[str, Any]) -> None:
                 *_shared(row),
             )
             for row in result["horizons"]
+            if row["stream"] in shown
         ],
     )
     print_table(
@@ -98,8 +111,46 @@ def _show(result: dict[str, Any]) -> None:
     )
     balances = [(name, f"{balance:+.1f}") for name, balance in result["balances"].items()]
     print_table(f"Under {result['rules']} rules", ["player", "balance"], balances)
+    for panel in result["panels"]:
+        _show_panel(panel)
+    if result["confidence"]:
+        print_table(
+            "Mean absolute relative error of the most certain share of forecasts",
+            ["score", "delay", "forecasts", *(f"{float(at):.0%}" for at in result["confidence"][0]["relative_error"])],
+            [
+                (row["score"], row["delay"], row["forecasts"], *(f"{at:.3f}" for at in row["relative_error"].values()))
+                for row in result["confidence"]
+            ],
+        )
+    if result["post_processors"]:
+        timings = [(row["step"], row["calls"], f"{row['mean_ms']:.2f}") for row in result["post_processors"]]
+        print_table("Post-processors", ["step", "calls", "ms a call"], timings)
     if result["faults"]:
         print_table("Faults", ["event", "reason", "count"], [row.values() for row in result["faults"]], words=2)
+
+
+def _show_panel(panel: dict[str, Any]) -> None:
+    from crawler.analysis.panel import PREDICTIONS, SPREAD
+
+    if scored := [row for row in panel["delays"] if row["eras"]]:
+        print_table(
+            f"{panel['name']}: mean rank correlation with the {panel['ranked']} (--json has each era)",
+            ["delay", "newest lag", "eras", *PREDICTIONS],
+            [
+                (
+                    row["delay"],
+                    row["newest_lag"],
+                    len(row["eras"]),
+                    *(_with_error(row["rank_correlation"], name, "+.4f") for name in PREDICTIONS),
+                )
+                for row in scored
+            ],
+        )
+    print_table(
+        f"{panel['name']}: autocorrelations over {panel['series']} series",
+        ["lag", *(f"{level:.0%}" for level in SPREAD)],
+        [(row["lag"], *(f"{each:+.3f}" for each in row["quantiles"].values())) for row in panel["autocorrelations"]],
+    )
 
 
 def _naive(row: dict[str, Any]) -> str | None:

@@ -1,36 +1,68 @@
 import inspect
-from typing import Any
+import json
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from crawler.cli._options import json_option, print_json
 
+if TYPE_CHECKING:
+    from crawler.forecasting.registry import Kind
+
+HEADINGS = {
+    "strategy": "Strategies (under `use`)",
+    "ensembler": "Ensemblers (`ensemble`)",
+    "post-processor": "Post-processors (under `post`)",
+    "confidence": "Uncertainty scores (`confidence.score`)",
+}
+
 
 @click.command()
 @json_option
 def command(as_json: bool) -> None:
-    """List the installed strategies and their options."""
-    from crawler.forecasting.registry import installed
+    """List the installed strategies, ensemblers, post-processors and uncertainty scores, with their options."""
+    from crawler.forecasting.registry import POST_PROCESSOR, STRATEGY, installed
+    from crawler.forecasting.settings import ENSEMBLERS
+    from strategies.confidence import SCORES
 
-    listed = [_described(name) for name in installed()]
+    listed = [
+        *(_installed(STRATEGY, name) for name in installed(STRATEGY)),
+        *(_entry("ensembler", name, summary) for name, summary in ENSEMBLERS.items()),
+        *(_installed(POST_PROCESSOR, name) for name in installed(POST_PROCESSOR)),
+        *(_described("confidence", name, score) for name, score in SCORES.items()),
+    ]
     if as_json:
         print_json(listed)
         return
-    for strategy in listed:
-        click.echo(f"{click.style(strategy['name'], bold=True)}: {strategy['summary']}")
-        for name, option in strategy["options"].items():
-            click.echo(f"    {name} = {option['default']}  {option['description']}")
+    for kind, heading in HEADINGS.items():
+        click.secho(heading, underline=True)
+        for entry in (each for each in listed if each["kind"] == kind):
+            missing = f" ({entry['missing']})" if entry["missing"] else ""
+            click.echo(f"{click.style(entry['name'], bold=True)}: {entry['summary']}{missing}")
+            for name, option in entry["options"].items():
+                click.echo(f"    {name} = {json.dumps(option['default'])}  {option['description']}")
+        click.echo()
 
 
-def _described(name: str) -> dict[str, Any]:
-    from crawler.forecasting.registry import strategy_class
+def _entry(kind: str, name: str, summary: str) -> dict[str, Any]:
+    return {"name": name, "kind": kind, "summary": summary, "missing": None, "options": {}}
+
+
+def _installed(kind: "Kind", name: str) -> dict[str, Any]:
+    from crawler.forecasting.registry import find_class
 
     try:
-        strategy = strategy_class(name)
+        found = find_class(kind, name)
     except ValueError as error:
-        return {"name": name, "summary": str(error), "options": {}}
+        return _entry(kind.word, name, str(error))
     options = {
         option: {"default": schema.get("default"), "description": schema.get("description", "")}
-        for option, schema in strategy.Options.model_json_schema()["properties"].items()
+        for option, schema in found.Options.model_json_schema()["properties"].items()
     }
-    return {"name": name, "summary": (inspect.getdoc(strategy) or "").split("\n")[0], "options": options}
+    return _described(kind.word, name, found) | {"options": options}
+
+
+def _described(kind: str, name: str, found: type) -> dict[str, Any]:
+    from crawler.forecasting.registry import missing_extra
+
+    return _entry(kind, name, inspect.cleandoc(found.__doc__ or "").split("\n")[0]) | {"missing": missing_extra(found)}

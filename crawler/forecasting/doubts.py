@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from crawler.forecasting.arrivals import LATENCY
-from crawler.forecasting.settings import ConfidenceSettings
+from crawler.forecasting.registry import missing_extra
+from crawler.forecasting.settings import Assignment, ConfidenceSettings, default_assignments
 from crawler.game.forecast import Forecast
 from strategies import Series
 from strategies.compiled import Floats
@@ -20,6 +21,15 @@ ERRORS_KEPT = 8000
 PENDING_KEPT = 16
 SCORES_KEPT = 2000
 FEWEST_TO_RANK = 10
+
+
+def with_every_score(assignments: Sequence[Assignment]) -> tuple[Assignment, ...]:
+    """The same choices, but comparing every score whose extra is installed."""
+    usable = {"compare": tuple(name for name, score in SCORES.items() if not missing_extra(score))}
+    return tuple(
+        Assignment(**dict(each) | {"confidence": (each.confidence or ConfidenceSettings()).model_copy(update=usable)})
+        for each in (*assignments, *default_assignments())
+    )
 
 
 class Doubts:

@@ -54,7 +54,7 @@ class Sandbox:
         self.settings, self._hire, self._now, self._complain = settings, hire, now, complain
         self.serves_others = False
         """Whether the worker has answered since it was last killed, which puts the blame on one request."""
-        self._seconds = settings.limits.seconds or (
+        self.seconds = settings.limits.seconds or (
             SECONDS_IF_SLOW if getattr(settings.found, "slow", False) else SECONDS
         )
         self._worker: Workers | None = None
@@ -70,7 +70,7 @@ class Sandbox:
     async def run(self, function: Callable[..., Any], *arguments: Any, seconds: float | None = None) -> Any:
         """Raises Unavailable if the plugin is loading or resting, or fails now."""
         worker = await self._ready()
-        seconds = seconds or self._seconds
+        seconds = seconds or self.seconds
         try:
             result = await worker.run(seconds, _quietly, function, *arguments)
         except Exception as error:

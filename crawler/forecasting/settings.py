@@ -17,6 +17,12 @@ from strategies.donate import Donate
 from strategies.lags import Lags
 from strategies.loading import names_a_file, resolved, split_reference
 
+ENSEMBLERS = {
+    "learned": "Weights that follow each member's matured errors, for each stream and delay.",
+    "mean": "The mean of the members' densities, by their `weight`.",
+    "geometric": "The geometric mean of their densities, or of their values if all are positive point forecasts.",
+    "donate": "The mean over each member's last few fits, the newest weighing as much as all the others.",
+}
 ScoreName = Literal["neighbours", "embedding", "autoencoder", "error_forest", "dropout", "width", "size", "chance"]
 
 

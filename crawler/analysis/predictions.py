@@ -1,0 +1,64 @@
+"""Notes what a backtest predicted, and pairs each prediction with the point that it met."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from crawler.exchange.feeds.replay import Track
+from crawler.forecasting.arrivals import LATENCY
+from crawler.forecasting.group import Verdict
+from crawler.game.forecast import Forecast
+from strategies import Series
+from strategies.compiled import Floats, Integers
+from strategies.post import expected
+
+
+class Pairs(NamedTuple):
+    """One stream at one delay, with an item for each point that met a prediction."""
+
+    track: Track
+    delay: int
+    targets: Integers
+    origins: Integers
+    """The rows of the points, and the newest row that each prediction knew."""
+    columns: dict[str, Floats]
+    """The `mean` and `median`; from a round, also the `raw` mean and each uncertainty score."""
+
+    @property
+    def truths(self) -> Floats:
+        return self.track.values[self.targets]
+
+
+class Predictions:
+    def __init__(self, tracks: Mapping[str, Track]) -> None:
+        self._tracks = tracks
+        self._tables: dict[tuple[str, int], dict[str, Floats]] = {}
+
+    def note_forecast(self, series: Series, forecast: Forecast, scenarios: Floats) -> None:
+        self._note(series, forecast.delay, {"mean": expected(forecast.distribution), "median": forecast.median})
+
+    def note_verdict(self, series: Series, verdict: Verdict) -> None:
+        raw = {} if verdict.raw is verdict.forecast else {"raw": expected(verdict.raw.distribution)}
+        self._note(series, verdict.forecast.delay, raw | verdict.uncertainty)
+
+    def pairs(self) -> Iterator[Pairs]:
+        for (name, delay), table in self._tables.items():
+            track, made = self._tracks[name], np.flatnonzero(np.isfinite(table["mean"]))
+            playing = (track.times[made] + LATENCY + delay).searchsorted(track.times, side="right") - 1
+            targets = np.flatnonzero(playing >= 0)
+            origins = made[playing[targets]]
+            yield Pairs(track, delay, targets, origins, {key: column[origins] for key, column in table.items()})
+
+    def _note(self, series: Series, delay: int, numbers: dict[str, float]) -> None:
+        times, table = self._tracks[series.name].times, self._tables.setdefault((series.name, delay), {})
+        row = times.searchsorted(series.times[-1])
+        for key, number in numbers.items():
+            if key not in table:
+                table[key] = np.full(len(times), np.nan)
+            table[key][row] = number
+
+
+def by_delay(pairs: Sequence[Pairs]) -> list[tuple[int, list[Pairs]]]:
+    delays = sorted({each.delay for each in pairs if len(each.targets)})
+    return [(delay, [each for each in pairs if each.delay == delay and len(each.targets)]) for delay in delays]

@@ -1,0 +1,31 @@
+"""Runs the checks on a plugin in a worker, under the limits that it would have in the daemon."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterator
+
+from crawler.forecasting.sandbox import Sandbox, Unavailable, WaitedWorkers
+from crawler.forecasting.settings import MemberSettings, StepSettings
+from strategies.check import Finding, checks_for, run_check
+
+BATCHES_IN_A_CHECK = 20
+
+
+def findings(settings: MemberSettings | StepSettings) -> Iterator[Finding]:
+    """It stops at output that is invalid, or a worker that had to be killed, since the rest would only repeat that."""
+    reasons: list[object] = []
+    sandbox = Sandbox(settings, WaitedWorkers, lambda: 0.0, lambda event, subject, reason: reasons.append(reason))
+    with contextlib.closing(sandbox):
+        for index, name in enumerate(checks_for(settings.found)):
+            try:
+                finding = asyncio.run(sandbox.run(_check, settings, name, seconds=BATCHES_IN_A_CHECK * sandbox.seconds))
+            except Unavailable:
+                yield Finding(name, False, str(reasons[0]).removeprefix(f"{settings.name}: "))
+                return
+            yield finding
+            if index == 0 and not finding.passed:
+                return
+
+
+def _check(settings: MemberSettings | StepSettings, name: str) -> Finding:
+    return run_check(settings.found, settings.options, name)

@@ -1,0 +1,194 @@
+"""Tries a strategy or a post-processor as the crawler would use it. `crawler check` runs these."""
+
+import pickle
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from strategies.compiled import Floats
+from strategies.contract import Series, Strategy
+from strategies.distribution import LEVELS, Distribution
+from strategies.loading import described
+from strategies.post import CrossSection, PostProcessor
+from strategies.validity import checked
+
+STEPS = (1, 5)
+BEFORE, AFTER = 150, 50
+"""Points before an awkward event, and after it until the spread must be sane again."""
+SANE = (0.1, 50.0)
+"""The least and greatest width of the central 80%, in standard deviations of the noise."""
+SLOWEST_MS = 150.0
+"""For one point; at this pace a full batch just meets the default time limit."""
+
+Make = Callable[[], Any]
+
+
+class Finding(NamedTuple):
+    check: str
+    passed: bool
+    detail: str
+
+
+def check_strategy(kind: type[Strategy] | type[PostProcessor], **options: Any) -> list[Finding]:
+    """All the checks, in this process."""
+    settings = kind.Options(**options)
+    return [run_check(kind, settings, name) for name in checks_for(kind)]
+
+
+def checks_for(kind: type) -> dict[str, Callable[[Make], str | None]]:
+    if issubclass(kind, PostProcessor):
+        return {"valid output": _valid_step, "determinism": _repeatable_step}
+    return {
+        "valid output": _valid,
+        "determinism": _repeatable,
+        "save and restore": _resumable,
+        "awkward series": _robust,
+        "speed": _quick,
+    }
+
+
+def run_check(kind: Any, options: Any, name: str) -> Finding:
+    try:
+        if issubclass(kind, Strategy):
+            kind.prepare(options)
+        return Finding(name, True, checks_for(kind)[name](lambda: kind(options)) or "")
+    except _Failed as failure:
+        return Finding(name, False, str(failure))
+    except Exception as error:
+        return Finding(name, False, described(error))
+
+
+class _Failed(Exception):
+    pass
+
+
+def _noise(size: int, seed: int = 0) -> Floats:
+    return np.random.default_rng(seed).standard_normal(size)
+
+
+def _ordinary(size: int) -> Floats:
+    return 20 + 3 * np.sin(np.arange(size) / 4) + _noise(size)
+
+
+def _series(values: Floats, count: int) -> Series:
+    """The first `count` values, a minute apart, with two siblings that run on into the future."""
+    times = 1.7e9 + 60.0 * np.arange(len(values))
+    others = {"echo.json": np.roll(values, 1), "other.json": _noise(len(values), 1)}
+    group = {name: Series(name, times, own, len(own)) for name, own in others.items()}
+    return Series("check.json", times[:count], values[:count].copy(), count, group)
+
+
+def _play(
+    strategy: Strategy, values: Floats, counts: Any, fits: Any = (), steps: Any = STEPS, seen: int = 0
+) -> list[Floats]:
+    """Show it the first so many values for each of `counts`, and return the quantiles that it gives."""
+    quantiles = []
+    for count in counts:
+        series = _series(values, count)
+        strategy.learn(series, count - seen)
+        if strategy.refit_every and count in fits:
+            fitted = pickle.loads(pickle.dumps(strategy.fit(series, steps)))
+            if fitted is not None:
+                strategy.adopt(fitted)
+        given = strategy.forecast(series, steps)
+        try:
+            forecasts = checked(given, len(steps), may_abstain=True)
+        except ValueError as error:
+            raise _Failed(f"at point {count}, {error}") from None
+        if not np.array_equal(series.values, values[:count]):
+            raise _Failed("it changed the values that it was given")
+        quantiles.append(np.array([forecast.quantiles(LEVELS) for forecast in forecasts]))
+        seen = count
+    return quantiles
+
+
+def _same(first: list[Floats], second: list[Floats]) -> bool:
+    return all(np.array_equal(*pair) for pair in zip(first, second, strict=True))
+
+
+def _valid(make: Make) -> None:
+    counts = [*range(1, 9), 30, 48, 49, BEFORE, BEFORE + 1]
+    if not _play(make(), _ordinary(BEFORE + 1), counts, fits=(48, BEFORE), steps=(1, 2, 60))[-1].size:
+        raise _Failed(f"it still abstains after {BEFORE} points")
+
+
+def _repeatable(make: Make) -> None:
+    runs = [_play(make(), _ordinary(BEFORE + 5), range(BEFORE, BEFORE + 5), fits=[BEFORE]) for _ in range(2)]
+    if not _same(*runs):
+        raise _Failed("two runs with one seed differ; draw chance from self.seed alone")
+
+
+def _resumable(make: Make) -> None:
+    values, original, resumed = _ordinary(BEFORE + 20), make(), make()
+    _play(original, values, range(BEFORE, BEFORE + 10), fits=[BEFORE])
+    resumed.restore(pickle.loads(pickle.dumps(original.state())))
+    runs = [_play(each, values, range(BEFORE + 10, BEFORE + 20), seen=BEFORE + 9) for each in (original, resumed)]
+    if not _same(*runs):
+        raise _Failed("it forecasts differently once restored; keep all that it learns in attributes of self")
+
+
+def awkward_series() -> Iterator[tuple[str, Floats, float]]:
+    """Each with the standard deviation of its last 50 points; 0 where no spread is called for."""
+    calm, after = _noise(BEFORE), _noise(AFTER, 2)
+    yield "all values equal", np.full(BEFORE + AFTER, 7.0), 0
+    yield "two equal values", np.full(2, 7.0), 0
+    yield "a plateau and then a jump", np.concatenate([np.full(BEFORE, 5.0), 1000 + after]), 1
+    yield "zeros and then a spike", np.concatenate([np.zeros(BEFORE - 1), [1e6], after]), 1
+    yield "one absurd value", np.concatenate([10 + calm[1:], [1e90], 10 + after]), 1
+    for scale in (1e-12, 1e15, -1e15):
+        yield f"a scale of {scale:g}", scale * (10 + np.concatenate([calm, after])), abs(scale)
+
+
+def _robust(make: Make) -> None:
+    for name, values, deviation in awkward_series():
+        strategy = make()
+        counts = range(min(BEFORE - 10, len(values) - 1), len(values) + 1, 10 if strategy.slow else 1)
+        try:
+            last = _play(strategy, values, [*counts[:-1], len(values)], fits=(BEFORE - 10, BEFORE + 10))[-1]
+        except Exception as error:
+            raise _Failed(f"{name}: {error if isinstance(error, _Failed) else described(error)}") from None
+        if deviation and not last.size:
+            raise _Failed(f"{name}: it still abstains {AFTER} points later")
+        for quantiles in last if deviation else ():
+            width = np.ptp(np.interp([0.1, 0.9], LEVELS, quantiles)) / deviation
+            if not SANE[0] <= width <= SANE[1]:
+                raise _Failed(f"{name}: {AFTER} points on, its central 80% is {width:.3g} times as wide as the noise")
+
+
+def _quick(make: Make) -> str:
+    strategy, steps = make(), (2, 6, 16, 60)
+    values, points = _ordinary(600), 3 if strategy.slow else 30
+    _play(strategy, values, [499, 500], fits=[499], steps=steps)
+    arrivals = [_series(values, count) for count in range(501, 501 + points)]
+    started = time.process_time()
+    for series in arrivals:
+        strategy.learn(series, 1)
+        strategy.forecast(series, steps)
+    cost = 1e3 * (time.process_time() - started) / points
+    if cost > SLOWEST_MS * (12 if strategy.slow else 1):
+        raise _Failed(f"{cost:.0f} ms a point is too slow; move the heavy work into fit()")
+    return f"{cost:.2g} ms a point" if cost < 10 else f"{cost:.0f} ms a point"
+
+
+def _sections() -> Iterator[CrossSection]:
+    awkward = [values for _, values, _ in awkward_series()]
+    for group in ([_ordinary(1)], awkward, [awkward[0]] * 8, [_noise(40, seed) for seed in range(30)]):
+        series = [_series(values, len(values)).alone() for values in group]
+        forecasts = [Distribution.normal(values[-5:].mean(), values[-5:].std()) for values in group]
+        yield CrossSection(series, forecasts, [2] * len(group), np.full(len(group), np.nan))
+
+
+def _adjusted(step: PostProcessor) -> list[Floats]:
+    outcomes = [checked(step.apply(section), len(section.series)) for section in _sections()]
+    return [each.quantiles(LEVELS) for distributions in outcomes for each in distributions]
+
+
+def _valid_step(make: Make) -> None:
+    _adjusted(make())
+
+
+def _repeatable_step(make: Make) -> None:
+    if not _same(_adjusted(make()), _adjusted(make())):
+        raise _Failed("two runs differ")
