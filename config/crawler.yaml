@@ -2,9 +2,14 @@
 # Check a file with `crawler check FILE`; a running daemon rereads it on SIGHUP.
 
 exchange:
-  rules: nearest                  # or classic, the original exchange's game
+  # url: https://exchange.example # play there instead: see player.yaml
+  # rules: nearest                # or classic, the original exchange's game
   rivals: [baseline, official]    # who else plays on the embedded exchange
-  demo: [machine, datasets, simulations]
+  # demo: [machine, datasets, simulations]  # by default all, or none if there are feeds
+  surprise_threshold: 3           # log a point whose z-score is further from zero
+
+# feeds: streams of your own; see publisher.yaml
+# server: let others play here; see exchange.yaml
 
 streams:
   include: "*"                    # shell-style patterns: one, or a list

@@ -20,6 +20,7 @@ from strategies.departures import (
     unit_quantiles,
 )
 from strategies.distribution import Distribution, even_levels
+from strategies.kde import KernelDensity
 from strategies.morton import CELLS, SPREAD, unfold, z_at
 
 REVIEW = 64
@@ -38,7 +39,10 @@ Fitted = tuple[float, float, tuple[float, ...]]
 
 
 class Copula(Strategy):
-    """For z2 and z3 streams: a Gaussian or Student-t copula whose correlation drifts."""
+    """For z2 and z3 streams: a Gaussian or Student-t copula whose correlation drifts.
+
+    Any other stream holds nothing to unfold, and gets a kernel density.
+    """
 
     class Options(StrategyOptions):
         family: Literal["auto", "gaussian", "student"] = Field("auto", description="By default the likelier one.")
@@ -59,6 +63,8 @@ class Copula(Strategy):
             self.fitted, self.next_review = {}, series.count + min(REVIEW, 8 + series.count // 4)
 
     def forecast(self, series: Series, steps: Sequence[int]) -> list[Distribution]:
+        if not series.name.startswith(("z2~", "z3~")):
+            return KernelDensity().forecast(series, steps)
         dim, forecasts = len(self.scores), []
         for step in steps:
             centres, deviations, errors = _margins(self.scores, step)

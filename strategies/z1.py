@@ -10,13 +10,17 @@ from strategies.compiled import Floats
 from strategies.contract import Series, Strategy, StrategyOptions
 from strategies.departures import WINDOW, departures, likeliest_tail, unit_quantiles
 from strategies.distribution import LEVELS, Distribution
+from strategies.kde import KernelDensity
 
 REVIEW = 32
 LARGEST_SCORE = 8.0
 
 
 class Surprises(Strategy):
-    """For z1 streams: starts from the standard normal, and learns bias, autocorrelation and fat tails."""
+    """For z1 streams: starts from the standard normal, and learns bias, autocorrelation and fat tails.
+
+    Any other stream holds no z-scores, and gets a kernel density.
+    """
 
     class Options(StrategyOptions):
         half_life: int = Field(400, ge=10, le=5000, description="Points over which a score's weight halves.")
@@ -30,6 +34,8 @@ class Surprises(Strategy):
             self.tails, self.next_review = {}, series.count + REVIEW
 
     def forecast(self, series: Series, steps: Sequence[int]) -> list[Distribution]:
+        if not series.name.startswith("z1~"):
+            return KernelDensity().forecast(series, steps)
         scores = series.values[-WINDOW:].clip(-LARGEST_SCORE, LARGEST_SCORE)
         forecasts = []
         for step in steps:

@@ -13,7 +13,10 @@ SHOWN = 5
 def read_status(folder: Path) -> dict[str, Any]:
     with reading(folder) as connection:
         if not has_table(connection, "strategy_scores"):
-            raise InputError(f"No crawler has played from {folder} yet.")
+            if not has_table(connection, "exchange_streams"):
+                raise InputError(f"No crawler has played from {folder} yet.")
+            streams = _rows(connection, "SELECT count(*) AS streams FROM exchange_streams")[0]
+            return {**streams, "leaderboard": _leaderboard(connection, None)}
         player = read_note(connection, "player") or {}
         account = read_note(connection, "account") or {}
         totals = _rows(
@@ -28,6 +31,7 @@ def read_status(folder: Path) -> dict[str, Any]:
             WHERE (total - subsidy) * :sign > 0 ORDER BY skill * :sign DESC LIMIT :shown"""
         return {
             "name": player.get("name"),
+            "url": player.get("url"),
             "balance": account.get("balance", 0.0),
             "rank": account.get("rank"),
             "players": account.get("players"),

@@ -25,7 +25,9 @@ def command(state_dir: Path | None, config_path: Path | None, as_json: bool) -> 
 def _show(status: dict[str, Any]) -> None:
     rows: list[tuple[object, ...]]
     click.echo(
-        "{name}: balance {balance:+.2f} (skill {skill:+.2f}, subsidy {subsidy:+.2f})\n"
+        "An exchange that carries {streams} streams\n".format(**status)
+        if "name" not in status
+        else "{name}: balance {balance:+.2f} (skill {skill:+.2f}, subsidy {subsidy:+.2f})\n"
         "Playing {horizons} horizons; {streams} streams entered, {submissions} submissions, "
         "{settlements} settlements\n".format(**status)
     )
@@ -33,11 +35,13 @@ def _show(status: dict[str, Any]) -> None:
         rows = [(row["name"], f"{row['balance']:+.2f}", row["settlements"]) for row in board]
         print_table("Leaderboard", ["player", "balance", "settlements"], rows)
     for side in ("best", "worst"):
-        rows = [(row["stream"], row["delay"], f"{row['skill']:+.2f}", row["settlements"]) for row in status[side]]
+        rows = [
+            (row["stream"], row["delay"], f"{row['skill']:+.2f}", row["settlements"]) for row in status.get(side, ())
+        ]
         if rows:
             print_table(f"{side.title()} horizons", ["stream", "delay", "skill", "settlements"], rows)
-    if strategies := status["strategies"]:
+    if strategies := status.get("strategies"):
         rows = [(row["strategy"], f"{row['weight']:.0%}", row["horizons"]) for row in strategies]
         print_table("Strategies", ["strategy", "mean weight", "horizons"], rows)
-    if idle := status["not_playing"]:
+    if idle := status.get("not_playing"):
         print_table("Not playing", ["reason", "horizons"], [row.values() for row in idle])

@@ -38,7 +38,7 @@ def test_the_main_example_shows_the_defaults():
         ("strategies:\n- use:\n  - strategy: kde\n    options:\n      halflife: 3\n", 5, "did you mean `half_life`"),
         ("strategies:\n- use:\n  - strategy: ar\n    options: {lags: 20-5}\n", 4, "rising range"),
         ("strategies:\n- use: [kde, kde]\n", 2, "label"),
-        ("strategies:\n- match: a\n", 2, "`use` is required"),
+        ("feeds:\n- machine: load\n", 2, "`name` is required"),
         ("seed: 1\nseed: 2\n", 2, "duplicate key"),
         ("streams:\n\tinclude: a\n", 2, "spaces"),
         ("streams:\n  include: *.json\n", 2, "quotes"),

@@ -1,6 +1,7 @@
 """A feed from a CSV file that another program appends to."""
 
 import asyncio
+import os
 import re
 import stat
 import tempfile
@@ -18,6 +19,7 @@ WINDOW = 2**18
 """Of a long file, only its first lines and this many bytes at its end are read."""
 HEAD_LINES, CONTEXT_LINES = 8, 200
 MOST_WAITING = 1000
+MOST_BAD_LINES = 20
 EARLIEST_REAL_TIME = 1e8
 
 
@@ -41,6 +43,7 @@ class GrowingCsv(UsersFeed):
         self._started = False
         self._waiting: deque[float] = deque(maxlen=MOST_WAITING)
         self._past: Past = {}
+        self._complaint: FeedError | None = None
         self._look: asyncio.Future[None] | None = None
 
     async def past(self, now: float) -> Past:
@@ -49,12 +52,15 @@ class GrowingCsv(UsersFeed):
         return {name: (np.minimum(times, times - times[-1] + now), values) for name, (times, values) in past.items()}
 
     async def read(self) -> dict[str, float]:
-        if not self._waiting:
+        if not self.has_more():
             await self._look_aside()
+        if self._complaint:
+            complaint, self._complaint = self._complaint, None
+            raise complaint
         return self.reading(self._waiting.popleft()) if self._waiting else {}
 
     def has_more(self) -> bool:
-        return bool(self._waiting)
+        return bool(self._waiting or self._complaint)
 
     async def _look_aside(self) -> None:
         """In a thread, and one at a time, so that a stalled disk holds up nothing else and loses no row."""
@@ -71,28 +77,44 @@ class GrowingCsv(UsersFeed):
             lines, continued = self._new_lines(status.st_size)
         except OSError as error:
             raise FeedError(f"cannot read {self._path}: {error.strerror}") from None
-        if not lines:
-            return
-        earlier = self._known if continued else []
+        if lines:
+            self._take_in(self._known if continued else [], lines, status if at_start else None)
+
+    def _take_in(self, earlier: list[bytes], lines: list[bytes], at_start: os.stat_result | None) -> None:
         seen = earlier + lines
-        self._known = seen[:HEAD_LINES] + seen[HEAD_LINES:][-CONTEXT_LINES:]
+        self._known = _excerpt(seen)
         try:
-            rows = self._parse(seen)
+            rows = self._parse_around_bad_lines(seen)
         except FeedError:
             if len(seen) == 1:
                 return  # only the header, so far
-            # A line that cannot be read must not spoil the reading of those that follow it.
-            self._known = [*(earlier or self._known[:HEAD_LINES])]
             raise
-        timed = rows.times[-1] > EARLIEST_REAL_TIME
         if at_start:
-            kept = slice(HEAD_LINES if status.st_size > WINDOW else 0, None)
-            self._past = {self.label: (rows.times[kept] - rows.times[-1] + status.st_mtime, rows.values[kept])}
-        elif timed:
+            kept = slice(HEAD_LINES if at_start.st_size > WINDOW else 0, None)
+            self._past = {self.label: (rows.times[kept] - rows.times[-1] + at_start.st_mtime, rows.values[kept])}
+        elif self._newest == -np.inf:
+            self._waiting.extend(rows.values[-len(lines) if earlier else -1 :].tolist())
+        elif rows.times[-1] > EARLIEST_REAL_TIME:
             self._waiting.extend(rows.values[rows.times > self._newest].tolist())
         else:
-            self._waiting.extend(rows.values[self._count(earlier) :].tolist())
+            self._waiting.extend(rows.values[self._count(earlier) if earlier else -1 :].tolist())
         self._newest = max(self._newest, rows.times[-1])
+
+    def _parse_around_bad_lines(self, lines: list[bytes]) -> Recording:
+        """A line that cannot be read is reported once, and does not cost the others."""
+        good, errors = list(lines), []
+        while True:
+            try:
+                rows = self._parse(good)
+            except FeedError as error:
+                errors.append(error)
+                blamed = re.search(r": line (\d+), column", str(error))
+                if not blamed or len(errors) > MOST_BAD_LINES:
+                    raise errors[0] from None
+                del good[int(blamed[1]) - 1]
+            else:
+                self._known, self._complaint = _excerpt(good), next(iter(errors), None)
+                return rows
 
     def _new_lines(self, size: int) -> tuple[list[bytes], bool]:
         """The whole lines that have been added; or, with False, those of a file that is new or was replaced."""
@@ -132,3 +154,7 @@ class GrowingCsv(UsersFeed):
         if len(recordings) != 1:
             raise FeedError(f"{self._path} holds {len(recordings)} series; a feed takes a file with one")
         return recordings[0]
+
+
+def _excerpt(lines: list[bytes]) -> list[bytes]:
+    return lines[:HEAD_LINES] + lines[HEAD_LINES:][-CONTEXT_LINES:]

@@ -1,0 +1,21 @@
+# Hosts an exchange: crawler exchange --config exchange.yaml
+# The values shown are the defaults. SIGHUP rereads `admit` and the limits.
+
+server:
+  host: 127.0.0.1                 # any other address needs `admit`
+  port: 8470
+  # admit:                        # the codes that `crawler key` shows; no other key is let in
+  #   - "0123456789abcdef0123456789abcdef"
+  # tls_certificate: fullchain.pem
+  # tls_key: privkey.pem
+  requests_per_second: 5000       # from one address
+  submissions_per_key: 1000000    # live or in quarantine; each takes about 2 kB
+
+exchange:
+  rules: nearest                  # or classic
+  delays: [70, 310, 910, 3555]
+  credit: 1000000                 # how far below zero any key may go
+  rivals: [baseline, official]    # the house's own players
+  # demo: []                      # no built-in streams
+  z_streams: true
+  most_streams: 100000

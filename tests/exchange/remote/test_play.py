@@ -1,0 +1,150 @@
+"""The whole daemon through the client: against our own routes, and against them posing as a foreign host."""
+
+import asyncio
+import json
+
+import numpy as np
+import pytest
+from structlog.testing import capture_logs
+
+from crawler.exchange.feeds.replay import Replay
+from crawler.exchange.wire import Request, Response
+from crawler.play.context import Plan
+from crawler.play.crawler import Crawler
+from crawler.play.settings import BankrollSettings
+from crawler.runtime.database import Database
+from crawler.runtime.digest import Digest
+from crawler.runtime.virtual import VirtualDriver
+from crawler.runtime.workers import InlineWorkers
+from tests.exchange.support import OFFICIAL_SETTINGS, RICH, Host, client
+from tests.support import START, track
+
+
+class Game:
+    """Streams that tick together, so that with more than five a tick has more transactions than are kept."""
+
+    def __init__(self, folder, streams, foreign, monkeypatch, **exchange):
+        monkeypatch.setattr("crawler.exchange.remote.client.bankruptcy_level", lambda difficulty: -1e6)
+        self.driver, self.folder, self.foreign, self.requests = VirtualDriver(START), folder, foreign, []
+        rng = np.random.default_rng(0)
+        self.tracks = [track(f"s{n}.json", rng.poisson(4, 150), start=START - 3003) for n in range(streams)]
+        self.settings = {
+            "rules": "classic",
+            "rivals": ["baseline"],
+            "z_streams": False,
+            "delays": [70, 130, 190],
+        } | exchange
+        self.open_host(seed=0)
+        self.start()
+
+    def open_host(self, seed):
+        self.host = Host(self.driver, seed=seed, **self.settings)
+        self.replay = Replay(self.host.engine, self.tracks).job(every=0)
+
+    def start(self):
+        self.database, self.digest = Database(self.folder), Digest()
+        exchange = client(self, self.driver, RICH, self.database, requests_per_second=500)
+        plan = Plan(bankroll=BankrollSettings(policy="everything"))
+        rng = np.random.default_rng(0)
+        self.crawler = Crawler(plan, self.driver, rng, exchange, self.database, InlineWorkers(), self.digest)
+
+    async def send(self, request, most_bytes):
+        self.requests.append(request.target.split("/")[1])
+        if self.foreign and request.target == "/config.json":
+            return Response(200, json.dumps(OFFICIAL_SETTINGS | {"delays": self.settings["delays"]}).encode())
+        return await self.host.api.send(request, most_bytes)
+
+    def run(self, seconds):
+        async def play():
+            await self.driver.drive([self.replay, *self.crawler.jobs()], self.driver.now() + seconds)
+            await self.crawler.stop()
+            await asyncio.sleep(0.01)
+            await self.crawler.sync_rewards()
+
+        self.driver.run(play())
+        assert not self.digest.faults
+
+    def switch_off(self, seconds):
+        self.database.save()
+        self.database.close()
+        self.driver.run(self.driver.drive([self.replay], self.driver.now() + seconds))
+
+    def reset_performance(self):
+        self.driver.run(self.host.api.answer(Request("DELETE", f"/performance/{RICH.reveal()}")))
+
+    def books(self):
+        """The ledger's and the exchange's total, subsidy and settlements for each horizon."""
+        truth, records = self.host.engine.players[RICH.code].earnings, self.crawler.context.ledger.records
+        assert len(truth) >= len(self.tracks) * 3
+        ours = [(records[each].total, records[each].subsidy, records[each].settlements) for each in truth]
+        return np.array(ours), np.array(list(truth.values()))
+
+
+def test_on_our_own_server_the_ledger_is_exact_and_polling_is_thrifty(tmp_path, monkeypatch):
+    game = Game(tmp_path, 10, False, monkeypatch)
+    game.run(600)
+    game.reset_performance()
+    game.switch_off(300)
+    game.start()
+    game.run(600)
+    np.testing.assert_array_equal(*game.books())
+    assert game.requests.count("lagged") < 1.5 * 10 * 20
+
+
+def test_totals_go_on_when_the_exchange_comes_back_empty(tmp_path, monkeypatch):
+    for foreign in (False, True):
+        game = Game(tmp_path / str(foreign), 2, foreign, monkeypatch)
+        game.run(600)
+        before = game.books()[1].sum(axis=0)
+        game.switch_off(1)
+        game.open_host(seed=1)
+        game.start()
+        game.run(600)
+        ours, truth = game.books()
+        assert ours.sum(axis=0) == pytest.approx(before + truth.sum(axis=0))
+
+
+@pytest.mark.parametrize("streams", [2, 12])
+def test_on_a_foreign_host_rewards_are_right_through_a_reset_and_a_restart(tmp_path, monkeypatch, streams):
+    game = Game(tmp_path, streams, True, monkeypatch)
+    game.run(600)
+    game.reset_performance()
+    game.run(300)
+    game.switch_off(600)
+    game.start()
+    game.run(300)
+    assert "account" not in game.requests
+    ours, truth = game.books()
+    np.testing.assert_allclose(ours, truth, atol=1e-9)
+
+
+@pytest.mark.parametrize(("streams", "off"), [(2, 60), (12, 300)])
+def test_a_reset_while_the_crawler_is_off_loses_no_pay(tmp_path, monkeypatch, streams, off):
+    game = Game(tmp_path, streams, True, monkeypatch)
+    game.run(1200)
+    game.switch_off(off)
+    game.reset_performance()
+    game.driver.run(game.driver.drive([game.replay], game.driver.now() + off))
+    game.start()
+    game.run(200)
+    ours, truth = game.books()
+    assert ours.sum(axis=0) == pytest.approx(truth.sum(axis=0))
+    if streams == 2:
+        np.testing.assert_allclose(ours, truth, atol=1e-9)
+
+
+def test_a_transfer_is_not_taken_for_a_reset(tmp_path, monkeypatch):
+    game = Game(tmp_path, 12, True, monkeypatch)
+    game.run(900)
+    game.host.engine.players[RICH.code].balance -= 30
+    game.run(200)
+    np.testing.assert_allclose(*game.books(), atol=1e-9)
+
+
+def test_a_player_logs_the_surprises_in_the_z1_streams_that_it_follows(tmp_path, monkeypatch):
+    game = Game(tmp_path, 1, False, monkeypatch, z_streams=True, rules="nearest", surprise_threshold=99)
+    game.tracks[0].values[60] = 500
+    with capture_logs() as logs:
+        game.run(900)
+    (surprise,) = (entry for entry in logs if entry["event"] == "surprise" and entry["z"] > 5)
+    assert (surprise["stream"], surprise["delay"]) == ("s0.json", 70)
