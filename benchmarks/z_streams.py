@@ -105,7 +105,7 @@ def calibration(label: str, z: np.ndarray) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--rows", type=int, default=1500, help="of each group's longest stream")
+    parser.add_argument("--rows", type=int, default=2000, help="of each group's longest stream")
     options = parser.parse_args()
     structlog.configure(wrapper_class=structlog.make_filtering_bound_logger("error"))
     groups = defaultdict(list)

@@ -16,6 +16,7 @@ from strategies.departures import (
     departures,
     likeliest_tail,
     log_density,
+    overlap_of,
     t_quantiles,
     unit_quantiles,
 )
@@ -25,6 +26,8 @@ from strategies.morton import CELLS, SPREAD, unfold, z_at
 
 REVIEW = 64
 POINTS, KNOTS = 1024, 256
+LATTICE = tuple(pow(131, power, POINTS) for power in range(4))
+"""The generator of the Korobov lattice with the least worst-case error in four dimensions."""
 MARGIN_HALF_LIFE = 400.0
 HALF_LIVES = (25.0, 100.0, 400.0)
 TABLE, TABLE_REACH = 8192, 3.2
@@ -69,7 +72,7 @@ class Copula(Strategy):
         for step in steps:
             centres, deviations, errors = _margins(self.scores, step)
             if step not in self.fitted:
-                self.fitted[step] = self._fit(errors)
+                self.fitted[step] = self._fit(errors, step)
             half_life, tail, margin_tails = self.fitted[step]
             factor = np.linalg.cholesky(_drifting(errors, half_life, step)[0])
             shapes = _shapes(tail, margin_tails)
@@ -78,11 +81,11 @@ class Copula(Strategy):
             forecasts.append(Distribution(z_at(positions[_RANKS], dim), _LEVELS))
         return forecasts
 
-    def _fit(self, errors: Floats) -> Fitted:
+    def _fit(self, errors: Floats, step: int) -> Fitted:
         options = self.options
-        half_life = options.half_life or max(HALF_LIVES[::-1], key=lambda life: _drifting(errors, life, 1)[1])
+        half_life = options.half_life or max(HALF_LIVES[::-1], key=lambda life: _drifting(errors, life, step)[1])
         tails = {"auto": TAILS, "gaussian": TAILS[:1], "student": TAILS[1:]}[options.family]
-        tail = max(tails, key=lambda tail: _likelihood(errors, tail) + 2 * (tail == np.inf))
+        tail = max(tails, key=lambda tail: _likelihood(errors, tail) + 2 * overlap_of(errors[0]) * (tail == np.inf))
         return float(half_life), tail, tuple(map(likeliest_tail, errors))
 
 
@@ -111,19 +114,20 @@ def _margins(scores: Floats, step: int) -> tuple[Floats, Floats, Floats]:
 
 @vector_kernel
 def _drifting(errors: Floats, half_life: float, step: int) -> tuple[Floats, float]:
-    """The errors' recent correlation, and how well it foresaw each pair's next product."""
+    """The errors' recent correlation, and how well it foresaw each pair's product `step` points on."""
     dim, size = errors.shape
     correlation, decay, merit = np.eye(dim), 0.5 ** (1 / half_life), 0.0
     # Errors that overlap in time repeat one another, so independence is given more weight.
-    prior = min(PRIOR_POINTS / 6 * np.sqrt(step), half_life / 4)
+    prior, foreseen = PRIOR_POINTS / 6 * overlap_of(errors[0]), np.zeros(size + step)
     for first in range(dim):
         for second in range(first):
             product = squares = 0.0
             for index in range(size):
                 one, other = min(max(errors[first, index], -3), 3), min(max(errors[second, index], -3), 3)
-                merit -= (one * other - product / (squares + prior) * (one**2 + other**2) / 2) ** 2
+                merit -= (one * other - foreseen[index] * (one**2 + other**2) / 2) ** 2
                 product = decay * product + one * other
                 squares = decay * squares + (one**2 + other**2) / 2
+                foreseen[index + step] = product / (squares + prior)
             correlation[first, second] = correlation[second, first] = product / (squares + prior)
     while dim == 3 and _determinant(correlation) < 1e-4:
         for first in range(dim):
@@ -157,11 +161,10 @@ def _folded(
 
 @cache
 def _points(dim: int, tail: float) -> Floats:
-    """Evenly spread draws of a spherical Student's t: a Sobol sequence, the same for every stream."""
+    """Evenly spread draws of a spherical Student's t: a lattice, the same for every stream."""
     from scipy.special import chdtri, ndtri
-    from scipy.stats.qmc import Sobol
 
-    levels = Sobol(dim + 1, seed=0).random(POINTS).T
+    levels = _GRID[np.outer(LATTICE[: dim + 1], np.arange(POINTS)) % POINTS]
     radii = 1.0 if tail == np.inf else np.sqrt(tail / chdtri(tail, levels[dim]))
     return np.ascontiguousarray(ndtri(levels[:dim]) * radii)
 

@@ -10,7 +10,7 @@ WINDOW = 1024
 PRIOR_POINTS = 30.0
 """The standard normal counts for as much as this many independent points."""
 RECENT_DECAY = 0.8
-TAILS = (np.inf, 15.0, 8.0, 5.0, 3.0)
+TAILS = (np.inf, 15.0, 8.0, 5.0, 3.0, 2.4)
 """Degrees of freedom to choose from; the first is the normal."""
 
 
@@ -46,8 +46,9 @@ def departures(scores: Floats, step: int, half_life: float) -> tuple[float, floa
         earlier += weights[index] * (scores[index - step] - bias) ** 2
         pairs += weights[index]
     share = min(max(product / (earlier + 2), -0.99), 0.99)
-    doubt = (1 - share**2) * min(step, (1 + memory**2) / (1 - memory**2)) / pairs
-    share *= share**2 / (share**2 + 2 * doubt)
+    overlap = min(step, (1 + memory) / (1 - memory))
+    doubt = (1 - share**2) * overlap / pairs
+    share *= share**2 / (share**2 + 3 * doubt)
 
     errors = np.empty(max(size - step, 0))
     variance = typical = 0.0
@@ -55,7 +56,7 @@ def departures(scores: Floats, step: int, half_life: float) -> tuple[float, floa
         errors[index] = scores[index + step] - bias - share * (scores[index] - bias)
         variance += weights[index + step] * errors[index] ** 2
         typical += weights[index + step] * abs(errors[index])
-    prior = PRIOR_POINTS / 3 * (1 - share**2)
+    prior = PRIOR_POINTS / 3 * overlap * (1 - share**2)
     deviation = np.sqrt((variance + prior * (1 - share**2)) / (pairs + prior))
 
     typical = typical / pairs + 1e-12
@@ -67,7 +68,7 @@ def departures(scores: Floats, step: int, half_life: float) -> tuple[float, floa
         if index >= step:
             together += weights[index + step] * excess * moods[index - step]
             alone += weights[index + step] * moods[index - step] ** 2
-    persistence = min(max(together / (alone + PRIOR_POINTS / 3), 0.0), 0.8)
+    persistence = min(max(together / (alone + PRIOR_POINTS / 3 * overlap), 0.0), 0.8)
     for index in range(len(errors)):
         errors[index] /= deviation * (1 + persistence * moods[index - step] if index >= step else 1.0)
     # Part of the variance over time is the changing mood itself.
@@ -75,12 +76,23 @@ def departures(scores: Floats, step: int, half_life: float) -> tuple[float, floa
     return bias + share * (scores[-1] - bias), steady * (1 + persistence * mood), errors
 
 
+@vector_kernel
+def overlap_of(errors: Floats) -> float:
+    """How many successive errors tell as much as one independent error would."""
+    square = neighbour = 1e-12
+    for index in range(1, len(errors)):
+        square += errors[index] ** 2
+        neighbour += errors[index] * errors[index - 1]
+    memory = min(max(neighbour / square, 0.0), 0.98)
+    return (1 + memory**2) / (1 - memory**2)
+
+
 def likeliest_tail(errors: Floats) -> float:
     """The degrees of freedom of the Student's t, of unit variance, that fits best. The normal has a head start."""
     squares = errors**2 / max(float(np.mean(errors**2)), 1e-12) if len(errors) else errors
     scores = [
         log_density(squares if tail == np.inf else squares * tail / (tail - 2), tail, 1).sum()
-        + (2.0 if tail == np.inf else len(squares) / 2 * np.log(tail / (tail - 2)))
+        + (2 * overlap_of(errors) if tail == np.inf else len(squares) / 2 * np.log(tail / (tail - 2)))
         for tail in TAILS
     ]
     return TAILS[int(np.argmax(scores))]

@@ -74,8 +74,8 @@ def claim_books(database: Database, folder: Path, key: WriteKey, exchange: Excha
             raise InputError(f"{folder} holds the books of another key, {player['name']}'s. {advice}")
         if (url := player.get("url")) != exchange.url and not (url and exchange.url and url == exchange.moved_from):
             if url and exchange.url:
-                advice += " If the exchange has only moved, put its old address in exchange.moved_from."
+                advice = f"If it has only moved, put that address in exchange.moved_from. {advice}"
             elif url:
-                advice += " To go on with them, give the --config that has this exchange.url."
+                advice = f"To go on with them, give the --config that has this exchange.url. {advice}"
             raise InputError(f"{folder} holds the books of play on {url or 'the embedded exchange'}. {advice}")
     database.note("player", {"name": key.animal, "code": key.code, "url": exchange.url})

@@ -35,6 +35,8 @@ class Departure:
 
 
 async def leave(config: Config, folder: Path, patterns: tuple[str, ...]) -> Departure:
+    if not config.exchange.url and not _in_ledger(folder, "TRUE"):
+        raise InputError(f"No crawler has played from {folder} yet.")
     try:
         database = Database(folder)
     except FolderInUse:

@@ -16,6 +16,7 @@ from strategies.morton import fold
 MOST_IN_GROUP = {2: 12, 3: 5}
 """A larger group has no z-streams of that dimension: there would be too many."""
 BUDGET_SHARE = 0.1
+POINTS_BEFORE_SURPRISES = 30
 
 
 def voices(engine: Engine, entries: dict[str, Entry]) -> list[Floats]:
@@ -27,6 +28,12 @@ def voices(engine: Engine, entries: dict[str, Entry]) -> list[Floats]:
     everyone = {code: entry.scenarios for code, entry in entries.items() if entry.scenarios is not None}
     guests = [scenarios for code, scenarios in everyone.items() if not engine.players[code].house]
     return guests if guests and engine.terms.rules == "nearest" else list(everyone.values())
+
+
+def _is_settled_in(stream: Stream, delay: int) -> bool:
+    """Whether the forecasts that are playing had some history to go by. Before that, everything surprises."""
+    first = POINTS_BEFORE_SURPRISES
+    return len(stream.times) > first and stream.times[first - 1] + delay < stream.times[-1]
 
 
 class Community:
@@ -54,7 +61,7 @@ class Community:
             if submissions := voices(engine, pool.live):
                 level, drawn = percentile(engine.terms.rules, submissions, value, self._rng.random())
                 stream.percentiles[delay] = level
-                if delay == engine.terms.delays[0]:
+                if delay == engine.terms.delays[0] and _is_settled_in(stream, delay):
                     threshold = engine.settings.surprise_threshold
                     note_surprise(threshold, pool.horizon, z_score(level), value=value, tied=drawn)
 

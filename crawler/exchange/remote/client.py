@@ -71,6 +71,8 @@ class HttpExchange:
             if self._database.recall("states_terms"):
                 raise
             host = Host(assumed)
+            if self._host is None:
+                log.warning("terms_assumed", note="the host has no /config.json; is exchange.url right?")
         else:
             self._database.note("states_terms", True)
         if host != self._host:

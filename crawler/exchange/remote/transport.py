@@ -24,6 +24,8 @@ class HttpTransport:
             skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type"),
             headers={"User-Agent": "forecast-crawler"},
         )
+        # The library would silently repeat a PUT whose reply was lost, and so publish a value twice.
+        self._session._retry_connection = False
 
     async def send(self, request: Request, most_bytes: int) -> Response:
         try:

@@ -124,6 +124,19 @@ def test_a_broken_reply_over_a_socket_is_an_error_without_the_key(fault, monkeyp
     assert (isinstance(error, Refused), KEY in repr(error), error.__cause__, len(paths)) == (False, False, None, 1)
 
 
+def test_a_value_whose_reply_is_lost_is_not_published_again():
+    received = []
+
+    async def hang_up(request):
+        received.append(await request.text())
+        request.transport.close()
+        return web.Response()
+
+    with pytest.raises(ExchangeError):
+        over_a_socket(hang_up, lambda exchange, url: HttpOutlet(exchange.caller, ALICE).publish({"a.json": 1}))
+    assert len(received) == 1
+
+
 class Script:
     """Gives these replies in turn, and then the last for ever."""
 

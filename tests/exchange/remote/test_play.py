@@ -148,3 +148,22 @@ def test_a_player_logs_the_surprises_in_the_z1_streams_that_it_follows(tmp_path,
         game.run(900)
     (surprise,) = (entry for entry in logs if entry["event"] == "surprise" and entry["z"] > 5)
     assert (surprise["stream"], surprise["delay"]) == ("s0.json", 70)
+
+
+def test_a_slow_host_that_settles_between_the_requests_still_gives_true_books(tmp_path, monkeypatch):
+    class Busy(Game):
+        async def send(self, request, most_bytes):
+            await asyncio.sleep(self.latency)
+            return await super().send(request, most_bytes)
+
+    game = Busy(tmp_path, 0, True, monkeypatch)
+    game.latency, rng = 0.4, np.random.default_rng(0)
+    game.tracks = [track(f"s{n}.json", rng.poisson(4, 200), 11 + n / 7, START - 500) for n in range(16)]
+    game.open_host(seed=0)
+    game.run(400)
+    game.reset_performance()
+    game.run(200)
+    game.latency = 0
+    game.run(20)
+    ours, truth = game.books()
+    assert (np.abs(ours - truth).max(axis=0) <= [1e-9, 0.081, 2]).all()

@@ -62,7 +62,21 @@ def test_a_bad_request_is_refused_with_its_cause_and_changes_nothing(path, param
 
 
 WORDS = st.sampled_from([KEY, "a.json", "70", "-1", "1e999", "²", "", "delayed::9::a.json", "%ff", joined(FLAT)])
-NAMES = st.sampled_from(["write_key", "value", "values", "delay", "count", "names", "k", "url", "since", "levels", "amount", "source_write_key"])
+PARAMETERS = [
+    "write_key",
+    "value",
+    "values",
+    "delay",
+    "count",
+    "names",
+    "k",
+    "url",
+    "since",
+    "levels",
+    "amount",
+    "source_write_key",
+]
+NAMES = st.sampled_from(PARAMETERS)
 
 
 @settings(derandomize=True, max_examples=400, deadline=None, database=None)
@@ -97,6 +111,21 @@ def test_an_unguarded_server_is_not_configured(tmp_path, server, hint):
     (tmp_path / "c.yaml").write_text(f"server: {server}")
     message = crawler("check", tmp_path / "c.yaml", check=False).stderr
     assert (hint in message, KEY in message) == (True, False)
+
+
+def test_sighup_changes_who_is_admitted(tmp_path):
+    def admit(key):
+        (tmp_path / "c.yaml").write_text(f"exchange: {{demo: [], rivals: []}}\nserver: {{admit: ['{key.code}']}}")
+
+    admit(ALICE)
+    with process("exchange", "--config", tmp_path / "c.yaml", "--state-dir", tmp_path, "--port", 0) as server:
+        url = logged(server, "listening")["url"]
+        logged(server, "started")
+        admit(BOB)
+        assert requests.get(f"{url}/balance/{ALICE.reveal()}").ok
+        server.send_signal(signal.SIGHUP)
+        assert logged(server, "reloaded")["needs_restart"] == []
+        assert [requests.get(f"{url}/balance/{key.reveal()}").status_code for key in (ALICE, BOB)] == [403, 200]
 
 
 def test_a_proxy_in_front_needs_a_list_of_keys_too():
