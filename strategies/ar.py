@@ -9,12 +9,14 @@ from pydantic import Field
 from strategies.compiled import Floats, Integers, kernel
 from strategies.contract import Series, StrategyOptions
 from strategies.lags import Lags
-from strategies.numerics import solve_ridge
+from strategies.numerics import median, solve_ridge
 from strategies.point import STEP_COUNTS_KEPT, PointStrategy
 
 FIRST_ORDER = 3
 SELECTION_POINTS = 600
 OUTLIER_ENERGY = 25.0
+NEW_REGIME = 100.0
+"""When the typical move changes by this factor, the sums describe another stream and are made again."""
 
 
 class DirectAutoregression(PointStrategy):
@@ -30,6 +32,7 @@ class DirectAutoregression(PointStrategy):
     def reset(self) -> None:
         self.refit_every = 0 if self.options.lags else 1000
         self.order = min(FIRST_ORDER, self.options.max_order)
+        self.typical_move = 0.0
         self.regressions: dict[int, tuple[Integers, Floats]] = {}
 
     def fit(self, series: Series, steps: Sequence[int]) -> int:
@@ -51,6 +54,10 @@ class DirectAutoregression(PointStrategy):
             self.regressions.clear()
 
     def learn(self, series: Series, fresh: int) -> None:
+        move = _typical_move(series.values[-33:])
+        if move and not move / NEW_REGIME < self.typical_move < move * NEW_REGIME:
+            self.typical_move = move
+            self.regressions.clear()
         for step in list(self.regressions):
             if step in self.error_records:
                 _update(*self.regressions[step], series.values, step, fresh, self.options.memory)
@@ -69,10 +76,20 @@ class DirectAutoregression(PointStrategy):
         size = len(ages) + 1
         sums = np.zeros((size + 3, max(size, 3)))
         sums[-1, 0] = np.median(series.values[-self.options.memory :])
+        sums[-1, 2] = self.typical_move**2 * (size + step)
         _update(ages, sums, series.values, step, 2 * self.options.memory, self.options.memory)
         if len(self.regressions) >= 2 * STEP_COUNTS_KEPT:
             del self.regressions[next(iter(self.regressions))]
         self.regressions[step] = ages, sums
+
+
+@kernel
+def _typical_move(values: Floats) -> float:
+    moves, count = np.empty(len(values)), 0
+    for index in range(1, len(values)):
+        moves[count] = abs(values[index] - values[index - 1])
+        count += 1 if moves[count] > 0 else 0
+    return median(moves[:count]) if count else 0.0
 
 
 # The rows of `sums`: X'X, then X'y, the coefficients, and (centre, points, typical energy).

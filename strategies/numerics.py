@@ -23,6 +23,12 @@ def ascending_order(values: Floats) -> Integers:
 
 
 @kernel
+def median(values: Floats) -> float:
+    order = ascending_order(values)
+    return (values[order[len(order) // 2]] + values[order[(len(order) - 1) // 2]]) / 2
+
+
+@kernel
 def sorted_quantiles(ordered: Floats) -> Floats:
     """The quantiles at LEVELS of what the next draw may be, given earlier draws in ascending order."""
     size = len(ordered)

@@ -14,7 +14,7 @@ from crawler.forecasting.atoms.candidates import FEATURES, MOST
 from crawler.forecasting.grid import find_grid
 from strategies.kde import KernelDensity
 from strategies.neural import CrossStreamNetwork
-from training.fitting import fit, perceptron, save
+from training.fitting import fit, gathered, perceptron, save
 from training.lessons import lessons
 
 WEIGHTS = Path(crawler.forecasting.atoms.__file__).with_name("weights.npz")
@@ -23,7 +23,7 @@ BLUNT_SHARE = 0.1
 """Some forecasts come from a plainer strategy, since users choose their own."""
 
 
-def examples(rows: int, seed: int) -> list[np.ndarray]:
+def examples(rows: int, seed: list[int]) -> list[np.ndarray]:
     """Each row's candidates' features, how many there are, and which came up (MOST for none)."""
     rng = np.random.default_rng(seed)
     features = np.zeros((rows, MOST, FEATURES), np.float16)
@@ -58,7 +58,7 @@ def surprise(network: nn.Module, batch: Sequence[Tensor]) -> Tensor:
 def main(rows: int, epochs: float, seed: int, out: Path) -> None:
     torch.manual_seed(seed)
     network = perceptron(FEATURES, *WIDTHS, 1)
-    fit(network, [torch.from_numpy(column) for column in examples(rows, seed)], surprise, epochs, batch=1024)
+    fit(network, gathered(examples, rows, seed), surprise, epochs, batch=1024)
     save(network, out)
 
 

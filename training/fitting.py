@@ -1,5 +1,6 @@
 """The training loop that both networks share."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from itertools import pairwise
@@ -7,9 +8,24 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from joblib import Parallel, delayed
 from torch import Tensor, nn
 
+SHARD = 50_000
+
 Loss = Callable[[nn.Module, Sequence[Tensor]], Tensor]
+
+
+def gathered(examples: Callable[[int, list[int]], list[np.ndarray]], rows: int, seed: int) -> list[Tensor]:
+    """Columns of examples, made on all cores in shards whose seeds do not depend on the cores."""
+    shards = math.ceil(rows / SHARD)
+    made = Parallel(-1, return_as="generator")(delayed(examples)(SHARD, [seed, shard]) for shard in range(shards))
+    columns: list[np.ndarray] = []
+    for shard, parts in enumerate(made):
+        columns = columns or [np.empty((shards * SHARD, *part.shape[1:]), part.dtype) for part in parts]
+        for column, part in zip(columns, parts, strict=True):
+            column[shard * SHARD : (shard + 1) * SHARD] = part
+    return [torch.from_numpy(column) for column in columns]
 
 
 def perceptron(*widths: int) -> nn.Sequential:

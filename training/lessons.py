@@ -12,7 +12,7 @@ from training.synthetic import stream
 
 LENGTH = 2400
 HISTORY = 2048
-ORIGINS_PER_STREAM = 10
+ORIGINS_PER_STREAM = 8
 
 
 def lessons(rng: Generator) -> Iterator[tuple[Series, list[int], Floats]]:

@@ -15,11 +15,11 @@ from strategies.neural.curves import CURVES, INNER_LEVELS
 from strategies.neural.experts import EXPERTS
 from strategies.neural.features import FEATURES
 from strategies.neural.head import CANDIDATES, OUTPUTS, SHAPE, ZONES
-from training.fitting import fit, perceptron, save
+from training.fitting import fit, gathered, perceptron, save
 from training.lessons import lessons
 
 WEIGHTS = Path(strategies.neural.__file__).with_name("weights.npz")
-WIDTHS = (256, 192, 192)
+WIDTHS = (320, 224, 224)
 SOFTNESS = 12.0
 """Errors count in full up to about this many units, and logarithmically beyond."""
 
@@ -28,7 +28,7 @@ _LEVELS, _SHAPE, _ZONES = (torch.tensor(array, dtype=torch.float32) for array in
 _EMPHASIS = torch.tensor(np.gradient(INNER_LEVELS) + 0.012, dtype=torch.float32)
 
 
-def examples(rows: int, seed: int) -> list[np.ndarray]:
+def examples(rows: int, seed: list[int]) -> list[np.ndarray]:
     """Features, experts, curves and outcomes, the last three in each row's own frame."""
     shapes = [(FEATURES,), (EXPERTS,), (CURVES, len(INNER_LEVELS)), ()]
     columns = [np.empty((rows, *shape), np.float16) for shape in shapes]
@@ -64,22 +64,18 @@ def _softened(values: Tensor) -> Tensor:
     return values.sign() * (values.abs() / SOFTNESS).log1p()
 
 
-def train(columns: list[np.ndarray], epochs: float, seed: int, path: Path) -> None:
-    torch.manual_seed(seed)
-    network = perceptron(FEATURES, *WIDTHS, OUTPUTS)
-    with torch.no_grad():
-        network[-1].weight.mul_(0.1)
-    fit(network, [torch.from_numpy(column) for column in columns], pinball, epochs, batch=4096)
-    save(network, path)
-
-
 @click.command()
-@click.option("--rows", default=8_000_000, show_default=True, help="Each takes 1.2 kB of memory.")
+@click.option("--rows", default=10_000_000, show_default=True, help="Each takes 1.3 kB of memory.")
 @click.option("--epochs", default=6.0, show_default=True)
 @click.option("--seed", default=0, show_default=True)
 @click.option("--out", type=click.Path(path_type=Path), default=WEIGHTS)
 def main(rows: int, epochs: float, seed: int, out: Path) -> None:
-    train(examples(rows // 4 * 4, seed), epochs, seed, out)
+    torch.manual_seed(seed)
+    network = perceptron(FEATURES, *WIDTHS, OUTPUTS)
+    with torch.no_grad():
+        network[-1].weight.mul_(0.1)
+    fit(network, gathered(examples, rows, seed), pinball, epochs, batch=4096)
+    save(network, out)
 
 
 if __name__ == "__main__":

@@ -76,8 +76,8 @@ def walk(rng: Generator, size: int) -> Floats:
 
 def many_scales(rng: Generator, size: int) -> Floats:
     """Wandering at several time scales, as most measured things do."""
-    slope, noise = rng.uniform(0.05, 0.7), shocks(rng, size)
-    memories = [spread(rng, 0.7, 6), spread(rng, 6, 60), spread(rng, 60, 1500)]
+    slope, noise = rng.uniform(0.05, 0.8), shocks(rng, size)
+    memories = [spread(rng, 0.7, 6), spread(rng, 6, 60), spread(rng, 60, 3000)]
     parts = [unit_size(relaxing(noise if rng.random() < 0.6 else shocks(rng, size), memory)) for memory in memories]
     return unit_size(
         sum(part * memory**slope * rng.uniform(0.2, 1) for part, memory in zip(parts, memories, strict=True))
@@ -91,6 +91,14 @@ def smooth(rng: Generator, size: int) -> Floats:
     for _ in range(rng.choice([1, 1, 1, 2, 2, 3])):
         signal = relaxing(signal, memory * spread(rng, 0.02, 0.7))
     return unit_size(signal[400:])
+
+
+def ramps(rng: Generator, size: int) -> Floats:
+    """Trends that start and stop, and long calms between them."""
+    length = spread(rng, 25, 400)
+    slopes = holding(rng.standard_t(3, size) * (rng.random(size) < rng.uniform(0.4, 1)), rng.random(size) < 1 / length)
+    level = relaxing(relaxing(slopes, spread(rng, 0.3, length / 4)), length * spread(rng, 0.5, 10))
+    return unit_size(unit_size(level) + spread(rng, 0.01, 0.4) * many_scales(rng, size))
 
 
 def ringing(rng: Generator, size: int) -> Floats:

@@ -14,7 +14,7 @@ def stream(rng: Generator, size: int) -> tuple[Floats, Floats]:
     """Times and values; somewhat fewer than `size` where rows go missing."""
     cadence = float(rng.choice(CADENCES))
     makers = (_price, _measurement, _count, _physical, _chance, _machine)
-    values = makers[rng.choice(6, p=(0.17, 0.38, 0.17, 0.12, 0.05, 0.11))](rng, size, cadence)
+    values = makers[rng.choice(6, p=(0.16, 0.37, 0.17, 0.12, 0.08, 0.10))](rng, size, cadence)
     if rng.random() < 0.05:
         values = holding(values, ~signals.switch(rng, size, spread(rng, 200, 1500), spread(rng, 3, 100)))
     kept = np.ones(size, bool)
@@ -55,8 +55,8 @@ def _price(rng: Generator, size: int, cadence: float) -> Floats:
 
 def _latent(rng: Generator, size: int, cadence: float) -> Floats:
     """A hidden level, of unit size."""
-    wander = (signals.many_scales, signals.walk, signals.smooth, signals.ringing)
-    level = wander[rng.choice(4, p=(0.55, 0.1, 0.28, 0.07))](rng, size)
+    wander = (signals.many_scales, signals.walk, signals.smooth, signals.ramps, signals.ringing)
+    level = wander[rng.choice(5, p=(0.43, 0.1, 0.28, 0.14, 0.05))](rng, size)
     day = 86400 / cadence
     if rng.random() < (0.75 if 4 <= day <= 100 else 0.55):
         by_the_clock = 4 <= day <= 1500 and rng.random() < 0.85
@@ -114,7 +114,9 @@ def _count(rng: Generator, size: int, cadence: float) -> Floats:
 
 def _physical(rng: Generator, size: int, cadence: float) -> Floats:
     kind = rng.random()
-    if kind < 0.45:
+    if kind < 0.18:
+        level = signals.ramps(rng, size) + rng.choice([0, 5])
+    elif kind < 0.5:
         level = signals.smooth(rng, size) + rng.choice([0, 5])
     elif kind < 0.6:
         level = signals.ringing(rng, size)
@@ -134,6 +136,10 @@ def _chance(rng: Generator, size: int, cadence: float) -> Floats:
     if rng.random() < 0.5:
         draws = (rng.standard_normal(size), rng.standard_normal(size), rng.random(size), rng.exponential(1, size))
         return _recorded(rng, draws[rng.integers(4)] + rng.choice([0, 0, 20]), stickiness=0.05)
+    if rng.random() < 0.3:
+        # Nothing happens, nearly always.
+        busy = signals.switch(rng, size, spread(rng, 50, 2000), spread(rng, 1, 40))
+        return rng.choice([0, 10]) + busy * (1 + np.round(spread(rng, 0.1, 5) * np.abs(drifting(rng, size, 4))))
     faces = rng.choice([2, 2, 3, 4, 6, 6, 12])
     labels = np.arange(faces, dtype=float) if rng.random() < 0.7 else rng.normal(0, 1, faces).round(3)
     values = rng.choice(labels, size, p=rng.dirichlet(np.full(faces, rng.choice([0.7, 3, 1000]))))

@@ -10,9 +10,9 @@ from crawler.play.settings import BankrollSettings
 
 LOSING = "the evidence says that it loses"
 NO_CREDIT = "too little credit"
-FEWEST_HORIZONS = 4
-"""Even a key with no credit enters this many, since it can earn credit in no other way."""
-ENTRY_SHARE = 0.8
+FEW_HORIZONS, NEXT_TO_NO_CREDIT = 4, 1.0
+"""A key that any loss would bankrupt enters a few horizons anyway, since it can earn credit in no other way."""
+ENTRY_SHARE = 0.6
 REACTION_SECONDS = 30.0
 
 
@@ -27,6 +27,7 @@ class Bankroll:
         self.settings = settings
         self.room = 0.0
         """How far the balance is above bankruptcy."""
+        self._at_least = 0
         self._stakes: dict[Horizon, float] = {}
         self._staked = 0.0
 
@@ -38,7 +39,7 @@ class Bankroll:
             if self.settings.policy == "evidence" and edge.is_losing(record, self.settings.confidence):
                 return LOSING
             affordable = self._staked + at_stake <= (1 if record.playing else ENTRY_SHARE) * self.room
-            among_the_few = len(self._stakes) < FEWEST_HORIZONS and (self.room > 0 or record.total > 0)
+            among_the_few = len(self._stakes) < self._at_least and (self.room > 0 or record.total > 0)
             if not (held or affordable or among_the_few):
                 return NO_CREDIT
         self._stakes[horizon] = at_stake
@@ -51,13 +52,14 @@ class Bankroll:
     def overdrawn(self, account: Account, records: dict[Horizon, Record]) -> list[Horizon]:
         """The horizons to give up so that the stakes fit the credit: the least promising first."""
         self.room = account.balance - account.bankruptcy
+        self._at_least = FEW_HORIZONS if -account.bankruptcy <= NEXT_TO_NO_CREDIT else 0
         self._staked = sum(self._stakes.values())
         excess = self._staked - self.room
         if excess <= 0:
             return []
         ranked = sorted(self._stakes, key=lambda horizon: (records[horizon].edge, -self._stakes[horizon]))
         given_up = []
-        for horizon in ranked[:-FEWEST_HORIZONS]:
+        for horizon in ranked[: max(len(ranked) - self._at_least, 0)]:
             if excess > 0:
                 excess -= self._stakes[horizon]
                 given_up.append(horizon)

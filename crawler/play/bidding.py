@@ -8,7 +8,7 @@ from crawler.play import edge
 from crawler.play.bankroll import LOSING, stake
 from crawler.play.context import Context
 from crawler.play.followed import Followed
-from crawler.play.scout import Scout, wait_between_looks
+from crawler.play.scout import Scout
 from crawler.play.standing import Bid
 from strategies.compiled import Floats
 
@@ -31,8 +31,8 @@ class Bidder:
         record = context.ledger.edit(horizon)
         if not record.playing:
             edge.age(record, fresh)
-        if standing.to_compare or standing.shadows:
-            await self._scout.report(horizon, standing, pipeline.series)
+        if standing.shadows:
+            self._scout.settle_shadows(horizon, standing, pipeline.series)
         scenarios = place(forecast, context.terms, standing.crowd)
         for watcher in context.watchers:
             watcher(pipeline.series, forecast, scenarios)
@@ -45,8 +45,8 @@ class Bidder:
         else:
             await self._submit(stream, horizon, scenarios, record.playing, now)
         if now >= standing.next_look and (objection == LOSING or (record.playing and context.terms.rules == "classic")):
-            standing.to_compare = Bid(forecast, scenarios, pipeline.history.last_time, record.playing)
-            standing.next_look = now + wait_between_looks(standing, forecast.delay, stream.rhythm.period)
+            bid = Bid(forecast, scenarios, pipeline.history.last_time, record.playing)
+            self._scout.look_soon(horizon, standing, bid, stream.rhythm.period)
 
     async def _submit(self, stream: Followed, horizon: Horizon, scenarios: Floats, playing: bool, now: float) -> None:
         context, standing = self._context, stream.standings[horizon.delay]

@@ -1,49 +1,60 @@
 """Looks at the crowd's CDF now and then: to place scenarios against it, and to play in the shadow."""
 
+import asyncio
+
 import numpy as np
 
 from crawler.exchange.interface import Crowd, ExchangeError
 from crawler.forecasting.arrivals import LATENCY
+from crawler.game.forecast import Forecast
+from crawler.game.grid import Grid
 from crawler.game.names import Horizon
 from crawler.game.placement.crowd import BANDS, CrowdShape
 from crawler.game.settlement import classic_noise_scale, settle, with_classic_noise
 from crawler.play import edge
 from crawler.play.context import Context
 from crawler.play.standing import Bid, Shadow, Standing
+from crawler.runtime.jobs import Tasks
 from strategies import Distribution, Series
 from strategies.compiled import Floats
-from strategies.distribution import even_levels
 
 POINTS_BETWEEN_LOOKS = 32
+LONGEST_PAUSE = 20.0
 SHADOWS_AT_ONCE = 4
 SHADOW_TRUST = 0.7
 """The crowd is rebuilt from a few points of its CDF, so a shadow's pay is less telling than real pay."""
-NOISE_REACH = 6.0
+NOISE_REACH, USUAL_LIFT = 6.0, 1.5
 _LEVELS = np.array([0.003, 0.02, *np.arange(1, 4 * BANDS) / (4 * BANDS), 0.98, 0.997])
-
-
-def wait_between_looks(standing: Standing, delay: int, period: float) -> float:
-    if standing.to_compare and not standing.to_compare.submitted:
-        return max(delay / SHADOWS_AT_ONCE, period / 2)
-    return period * min(4 * (1 + standing.looks), POINTS_BETWEEN_LOOKS)
 
 
 class Scout:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._rng = np.random.default_rng(context.plan.seed)
+        self._looks = Tasks()
 
-    async def report(self, horizon: Horizon, standing: Standing, series: Series) -> None:
-        bid, standing.to_compare = standing.to_compare, None
-        if bid and (rivals := await self._rivals(horizon, bid)):
+    def look_soon(self, horizon: Horizon, standing: Standing, bid: Bid, period: float) -> None:
+        """Compare a bid with the crowd between two points: the others have answered this one, and not the next."""
+        if bid.submitted:
+            wait = period * min(4 * (1 + standing.looks), POINTS_BETWEEN_LOOKS)
+        else:
+            wait = max(horizon.delay / SHADOWS_AT_ONCE, period / 2)
+        standing.next_look = self._context.clock.now() + wait
+        self._looks.start(self._look(horizon, standing, bid, min(period / 2, LONGEST_PAUSE)))
+
+    async def _look(self, horizon: Horizon, standing: Standing, bid: Bid, pause: float) -> None:
+        await asyncio.sleep(pause / self._context.clock.speed)
+        if rivals := await self._rivals(horizon, bid):
             distribution, count = rivals
             if self._context.terms.rules == "classic":
                 standing.looks += 1
                 standing.crowd = _revised(standing, bid, distribution, count)
             if not bid.submitted:
-                theirs = distribution.quantiles(even_levels(len(bid.scenarios)))
+                theirs = _scenarios_of(distribution, bid)
                 pool = np.array([bid.scenarios, *[theirs] * min(count, 16)])
                 standing.shadows += (Shadow(bid.made_at + LATENCY + horizon.delay, pool),)
+
+    def settle_shadows(self, horizon: Horizon, standing: Standing, series: Series) -> None:
         while standing.shadows and standing.shadows[0].live_at <= series.times[-1]:
             shadow, standing.shadows = standing.shadows[0], standing.shadows[1:]
             self._settle(horizon, shadow.pool, series.values[series.times.searchsorted(shadow.live_at)])
@@ -51,7 +62,8 @@ class Scout:
     def _settle(self, horizon: Horizon, pool: Floats, truth: float) -> None:
         rules = self._context.terms.rules
         if rules == "classic":
-            pool[0] = with_classic_noise(pool[0], self._rng)
+            pool[1:] += USUAL_LIFT * classic_noise_scale(pool[1])
+            pool = np.array([with_classic_noise(scenarios, self._rng) for scenarios in pool])
         settlement = settle(rules, pool, truth, self._rng)
         assert settlement is not None
         edge.observe(self._context.ledger.edit(horizon), settlement.skill[0], 1, overlap=2, trust=SHADOW_TRUST)
@@ -80,6 +92,13 @@ def _without_us(crowd: Crowd, asked: Floats, bid: Bid) -> tuple[Distribution, in
     beyond = asked[-1] - asked[0] + 1e-3 * abs(asked[0])
     values = np.concatenate([[asked[0] - beyond], asked, [asked[-1] + beyond]])
     return Distribution(values, np.concatenate([[0], shares, [1]])), others
+
+
+def _scenarios_of(theirs: Distribution, bid: Bid) -> Floats:
+    """Players who stand exactly on some of the values asked about are taken to know the whole grid."""
+    exact = theirs.levels[2:-1:2] - theirs.levels[1:-1:2]
+    grid = bid.forecast.grid if exact.sum() > 0.02 else Grid()
+    return Forecast(bid.forecast.delay, theirs, grid).scenarios(len(bid.scenarios))
 
 
 def _revised(standing: Standing, bid: Bid, theirs: Distribution, rivals: int) -> CrowdShape:

@@ -38,6 +38,4 @@ class Standing:
     looks: int = 0
     """How often the crowd has been looked at."""
     next_look: float = -math.inf
-    to_compare: Bid | None = None
-    """A bid to hold against the crowd at the next turn, by when the others will have answered the same point."""
     shadows: tuple[Shadow, ...] = ()

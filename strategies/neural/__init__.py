@@ -7,6 +7,7 @@ import numpy as np
 from strategies.compiled import Floats
 from strategies.contract import Series, Strategy
 from strategies.distribution import Distribution
+from strategies.neural.circle import find_circle, unwound, wound
 from strategies.neural.features import describe
 from strategies.neural.head import quantiles_from
 from strategies.neural.network import load_layers, run
@@ -24,9 +25,18 @@ class CrossStreamNetwork(Strategy):
     def reset(self) -> None:
         self.periods: Floats = np.zeros(SEASONS)
         self.gap = 1.0
+        self.circle: tuple[float, float] | None = None
         self.next_review = 0
 
     def forecast(self, series: Series, steps: Sequence[int]) -> list[Distribution]:
+        if series.count >= self.next_review:
+            self.circle = find_circle(series.values[-WINDOW:])
+        if self.circle is None or not 0 <= series.values[-1] - self.circle[0] <= self.circle[1]:
+            return self._forecast(series, steps)
+        straight = Series(series.name, series.times, unwound(series.values, self.circle[1]), series.count)
+        return [wound(forecast, *self.circle) for forecast in self._forecast(straight, steps)]
+
+    def _forecast(self, series: Series, steps: Sequence[int]) -> list[Distribution]:
         described = self.describe(series, steps)
         if described is None:
             return [Distribution.point(series.values[-1])] * len(steps)
@@ -36,11 +46,11 @@ class CrossStreamNetwork(Strategy):
     def describe(self, series: Series, steps: Sequence[int]) -> tuple[Floats, Floats, Floats, Floats] | None:
         """The network's inputs, with frames in the stream's own units; None if the stream has never moved."""
         scaled, centre, unit = standardised(series.values[-WINDOW:])
-        if unit == 0:
-            return None
-        if series.count >= self.next_review:
+        if series.count >= self.next_review and unit > 0:
             gaps = np.sort(np.diff(series.times[-65:]))
             self.gap = float(gaps[len(gaps) // 2])
             self.periods = find_periods(scaled, self.gap)
             self.next_review = series.count + min(CYCLE_REVIEW, series.count // 8)
+        if unit == 0:
+            return None
         return describe(series.times[-WINDOW:], scaled, centre, unit, self.gap, self.periods, np.array(steps))

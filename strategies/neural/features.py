@@ -72,6 +72,9 @@ def describe(
         regress(tracks, seasons, periods, step, naive, (best / naive) ** 2, past, present)
         for expert in range(FIRST_REGRESSION, EXPERTS):
             mark(past[expert], outcomes, cap, marks[expert])
+        leeway = 2 * (positions[1] - positions[0])
+        for expert in range(EXPERTS):
+            present[expert, 0] = min(max(present[expert, 0], positions[0] - leeway), positions[1] + leeway)
         anchor, errors = _anchor(past, present, marks, outcomes)
         own = marks[EXPERTS]
         mark(np.zeros(judged, np.float32), errors, cap, own)
@@ -170,8 +173,8 @@ def _echoes(values: Floats, earlier: Integers, step: int) -> Floats:
     target, now = count - 1 + step, np.int64(earlier[count - 1])
     while target >= count:
         target = earlier[target]
-    second, before = np.int64(earlier[max(target, 0)]), np.int64(earlier[max(now, 0)])
-    points = (target, target - 1, target + 1, now, now - 1, second, before, np.int64(earlier[max(second, 0)]))
+    second, before = np.int64(earlier[int(max(target, 0))]), np.int64(earlier[int(max(now, 0))])
+    points = (target, target - 1, target + 1, now, now - 1, second, before, np.int64(earlier[int(max(second, 0))]))
     echoes = np.empty(ECHOES)
     for index in range(ECHOES):
         point = points[index]

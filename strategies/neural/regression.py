@@ -60,6 +60,9 @@ def regress(
             row[origin] *= weights[origin]
     split = size - min(HELD_OUT, size // 3)
     older, newer = _products(rows, terms + 1, 0, split), _products(rows, terms + 1, split, size)
+    for term in range(terms):
+        # A term that has hardly varied must not get a huge coefficient.
+        older[term, term] += 1e-5 * size + 1e-6 * (older[terms, terms] + newer[terms, terms])
     ridge = 2e-6 + unexplained * 1.5 * terms * np.sqrt(step) / size * (0.25 + 20 / size)
     tested = solve_ridge(older, older[terms, :terms], ridge)
     _add(older, newer, 1.5)

@@ -48,7 +48,7 @@ def candidates(
     while chosen > MOST:
         least, chosen = least * 1.3, 0
         for hope in hopes:
-            chosen += hope > least
+            chosen += 1 if hope > least else 0
 
     body = quantiles_at(values, levels, _BODY)
     width = body[1] - body[0] + tick

@@ -20,11 +20,8 @@ def cells_of(
     values: Floats, levels: Floats, step: float, origin: float, scale: float, rivals: float, presence: Floats
 ) -> Floats:
     """[cell, column], in ascending order. `rivals` counts their scenarios."""
-    tick = step / scale
-    if tick > INNER:
-        cells = _grid_cells(values, levels, step, origin, scale)
-    else:
-        cells = _free_cells(values, levels, rivals)
+    coarse = step / scale > INNER
+    cells = _grid_cells(values, levels, step, origin, scale) if coarse else _free_cells(values, levels, rivals)
     below, middle = 0.0, 0.0
     for cell in cells:
         band = min(int(BANDS * (below + cell[MASS] / 2)), BANDS - 1)

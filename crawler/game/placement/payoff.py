@@ -4,13 +4,13 @@ A site is a stretch of outcomes that share one inner window: half a window of a 
 value of a coarse grid. The outer window, which counts only if the inner is empty, reaches over several.
 """
 
+import math
 from functools import cache
 
 import numpy as np
 
 from crawler.game.rules import CLASSIC_MOST_WINNERS, CLASSIC_WINDOWS
 from strategies.compiled import Floats
-from strategies.distribution import Distribution
 
 INNER, OUTER = (window / 2 for window in CLASSIC_WINDOWS)
 MOST_REACH = round(OUTER / INNER)
@@ -21,7 +21,7 @@ CROWD_RANGE, PRICE_RANGE, TABLE_SIZE = (-9.0, 8.0), (-8.5, 3.5), 96
 MISJUDGED = ((0.1, 0.12), (0.55, 0.28), (1.0, 0.32), (1.7, 0.28))
 """The crowd on a site is never quite what we expect: factors, and their probabilities."""
 
-LIFTS = np.arange(0, 4.1, 0.25)
+LIFTS = np.arange(-0.5, 4.1, 0.25)
 RIVAL_LIFTS = (0.0, 1.0, 2.0, 3.0)
 LIFT_TABLE_SIZE = 24
 
@@ -66,11 +66,14 @@ def best_lifts() -> Floats:
     Standing low risks falling below the truth; standing high risks the end of the queue for the capped places.
     """
     counts = 2 ** (np.arange(LIFT_TABLE_SIZE) / 2)
-    cut_offs = np.linspace(0, 9, 60)
-    normal = Distribution.normal(0, 1)
+    cut_offs = np.concatenate([np.linspace(0, 2, 60, endpoint=False), np.linspace(2, 9, 30)])
 
     def above(lift: float) -> Floats:
-        return np.interp(cut_offs - lift, normal.values, normal.levels) - normal.cdf(-lift)
+        """The share between the truth and each cut-off. The noise is never within 0.1 of zero."""
+        draws = cut_offs - lift
+        below = np.vectorize(math.erf)(np.sign(draws) * np.abs(draws).clip(0.1) / math.sqrt(2))
+        below = (below - np.sign(draws) * math.erf(0.1 / math.sqrt(2))) / (2 * math.erfc(0.1 / math.sqrt(2)))
+        return below - below[0]
 
     shares = np.zeros((len(LIFTS), LIFT_TABLE_SIZE, LIFT_TABLE_SIZE))
     for index, lift in enumerate(LIFTS):
