@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint
+.PHONY: run test lint extras
 
 run: .venv/installed
 	$(BIN)/crawler run $(ARGS)
@@ -13,6 +13,12 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# The optional strategies and the Chronos models, whose tests are skipped without them.
+extras: .venv/installed-dev
+	$(BIN)/pip install --quiet torch==2.13.0
+	$(BIN)/pip install --quiet --editable '.[all]'
+	$(BIN)/python -c "from huggingface_hub import snapshot_download as get; get('amazon/chronos-2'); get('amazon/chronos-bolt-tiny')"
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -30,7 +30,7 @@ class Network(NamedTuple):
 
     def embedding(self, features: Floats) -> Floats:
         """The hidden state after the window."""
-        return _last_state(self.gates, features)
+        return _last_state(self.gates, features, EXTRAS)
 
     def quantiles(self, embedding: Floats) -> Floats:
         return embedding @ self.head[:, :-1].T + self.head[:, -1]
@@ -88,13 +88,13 @@ class Lstm(Learner):
 
 
 @vector_kernel
-def _last_state(gates: Floats, features: Floats) -> Floats:
+def _last_state(gates: Floats, features: Floats, extras: int) -> Floats:
     hidden = len(gates) // 4
-    rows = gates.shape[1] - 1 - hidden - EXTRAS
-    lags = (len(features) - EXTRAS) // rows
+    rows = gates.shape[1] - 1 - hidden - extras
+    lags = (len(features) - extras) // rows
     inputs, sums = np.zeros(gates.shape[1], np.float32), np.empty(len(gates))
     cells = np.zeros(hidden)
-    for extra in range(EXTRAS):
+    for extra in range(extras):
         inputs[rows + extra] = features[rows * lags + extra]
     inputs[-1] = 1
     for lag in range(lags):
@@ -108,5 +108,5 @@ def _last_state(gates: Floats, features: Floats) -> Floats:
         for unit in range(hidden):
             kept = cells[unit] / (1 + np.exp(-sums[hidden + unit]))
             cells[unit] = kept + np.tanh(sums[2 * hidden + unit]) / (1 + np.exp(-sums[unit]))
-            inputs[rows + EXTRAS + unit] = np.tanh(cells[unit]) / (1 + np.exp(-sums[3 * hidden + unit]))
-    return inputs[rows + EXTRAS : -1]
+            inputs[rows + extras + unit] = np.tanh(cells[unit]) / (1 + np.exp(-sums[3 * hidden + unit]))
+    return inputs[rows + extras : -1]

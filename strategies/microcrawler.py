@@ -29,17 +29,15 @@ class OldCrawler(Strategy):
     slow = True
 
     class Options(StrategyOptions):
-        crawler: str | None = Field(
-            None, description="Its file, as old.py or old.py:Class. By default the official MicroCrawler."
-        )
+        crawler: str = Field(description="Its file, as old.py or old.py:Class.")
         arguments: dict[str, Any] = Field({}, description="For its constructor. It needs no write key.")
 
         @field_validator("crawler")
         @classmethod
-        def _exists(cls, reference: str | None, info: ValidationInfo) -> str | None:
-            if reference is not None and not names_a_file(reference):
+        def _exists(cls, reference: str, info: ValidationInfo) -> str:
+            if not names_a_file(reference):
                 raise ValueError("name a Python file, as old.py or old.py:Class")
-            return reference and resolved(reference, (info.context or {}).get("folder", Path()))
+            return resolved(reference, (info.context or {}).get("folder", Path()))
 
     @classmethod
     def prepare(cls, options: Any) -> None:
@@ -87,9 +85,7 @@ def _crawler(options: Any) -> Any:
     key = repr(options)
     if key not in _crawlers:
         with _offline():
-            base = _disarmed()
-            chosen = class_in_file(options.crawler, base) if options.crawler else base
-            _crawlers[key] = chosen(**options.arguments)
+            _crawlers[key] = class_in_file(options.crawler, _disarmed())(**options.arguments)
     return _crawlers[key]
 
 

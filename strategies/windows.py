@@ -11,8 +11,9 @@ from strategies.contract import Series
 CONTEXT = 12
 """The fewest values that a window's centre and scale come from, where the series has them."""
 SHORTEST = 4
-EXTRAS = 3
-"""The last features of a window: its level over its scale, the scale's logarithm, and how full it is."""
+EXTRAS = 7
+"""The last features of a window, which describe it as a whole."""
+FADING = 0.8
 FARTHEST_TARGET = 30.0
 
 
@@ -108,12 +109,26 @@ def _windows(rows: Floats, origins: Integers, ages: Integers) -> tuple[Floats, F
                 scale += abs(value - centre) / len(context)
             if row == 0:
                 centres[example], scales[example] = centre, scale
-                features[example, -1] = len(context) / reach
             if scale == 0:
                 continue
             if row == 0:
-                features[example, -3], features[example, -2] = np.arcsinh(centre / scale), np.log(scale)
+                _describe(context, centre, scale, features[example, -EXTRAS:])
             for lag in range(len(ages)):
                 if ages[lag] <= origin:
                     features[example, row * len(ages) + lag] = (rows[row, origin - ages[lag]] - centre) / scale
     return features, centres, scales
+
+
+@kernel
+def _describe(context: Floats, centre: float, scale: float, extras: Floats) -> None:
+    """The level, scale and length; and, with recent values counting most, the mean, spread and share of zeros."""
+    weight, total, mean, spread, zeros = 1.0, 0.0, 0.0, 0.0, 0.0
+    for value in context[::-1]:
+        total += weight
+        mean += weight * (value - centre)
+        spread += weight * abs(value - centre)
+        zeros += weight * (value == 0)
+        weight *= FADING
+    extras[0], extras[1], extras[2] = np.arcsinh(centre / scale), np.log(scale), np.log(len(context))
+    extras[3], extras[4], extras[5] = mean / total / scale, spread / total / scale, zeros / total
+    extras[6] = np.arcsinh((centre + mean / total) / scale)

@@ -39,7 +39,7 @@ def rank_correlation(first: Floats, second: Floats) -> float:
 
 def _share_a_scale(tracks: Sequence[Track]) -> bool:
     """Whether the series differ less from one another than each does over time, as targets do and prices do not."""
-    return bool(np.var([each.values.mean() for each in tracks]) < np.mean([each.values.var() for each in tracks]) / 2)
+    return bool(np.var([each.values.mean() for each in tracks]) < np.median([each.values.var() for each in tracks]) / 2)
 
 
 def _trailing_mean(values: Floats, window: int) -> Floats:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 def command(context: click.Context, subjects: tuple[str, ...], config_path: Path | None) -> None:
     """Validate configurations, and try out strategies and post-processors.
 
-    The plugins that a configuration names are tried too, with its options.
+    The plugins that a configuration names, and all else that would run in a worker, are tried with its options.
     """
     if not subjects and not config_path:
         raise click.UsageError("Name a configuration, a plugin's file or a strategy to check.")
@@ -40,7 +40,7 @@ def _parts(subject: str) -> "list[MemberSettings | StepSettings]":
     members = [each for entry in config.strategies for each in entry.use]
     steps = [each for entry in config.strategies for each in entry.post]
     return [
-        *(each for each in members if each.is_plugin or getattr(each.options, "crawler", None)),
+        *(each for each in members if each.is_plugin or each.traits.isolated),
         *(each for each in steps if each.is_plugin),
     ]
 

@@ -1,0 +1,51 @@
+"""What each strategy adds to the default ensemble, and for how much CPU: members.py STREAMS [NAME...]
+
+It plays the first 600 rows of every tenth file, and scores the last 300 at each of the four delays.
+A guest starts with as much trust as the default's members have together.
+"""
+
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from crawler.analysis.match import Match
+from crawler.exchange.feeds.replay import Track, tracks_of
+from crawler.exchange.settings import ExchangeSettings
+from crawler.files import read_recordings
+from crawler.forecasting.settings import Assignment, assignment_for
+from crawler.play.context import Plan
+
+ROWS, SCORED, EVERY = 600, 300, 10
+GUESTS = {
+    **{name: {"strategy": name} for name in ("arima", "holt_winters", "neighbours", "forest", "boosted", "lstm")},
+    "chronos-bolt-tiny": {"strategy": "chronos", "options": {"model": "amazon/chronos-bolt-tiny"}},
+    "chronos-2": {"strategy": "chronos", "options": {"precision": "bfloat16"}},
+}
+
+
+def play(tracks: list[Track], members: list) -> tuple[np.ndarray, float]:
+    """The CRPS for each stream and delay, and the milliseconds of CPU a row, workers and fits included."""
+    started, scores = sum(os.times()[:4]), []
+    plan = Plan(strategies=(Assignment.model_validate({"use": members}),))
+    for track in tracks:
+        match = Match([track], plan, ExchangeSettings(rivals=()))
+        faults = match.play().faults
+        assert not faults, faults
+        scores.append([np.mean(card.crps[-SCORED:]) for card in match.scorekeeper.cards.values()])
+    return np.array(scores), 1e3 * (sum(os.times()[:4]) - started) / sum(len(track.times) for track in tracks)
+
+
+if __name__ == "__main__":
+    files = sorted(Path(sys.argv[1]).glob("*.csv"))[::EVERY]
+    streams = [Track(each.name, each.times[:ROWS], each.values[:ROWS]) for each in tracks_of(read_recordings(files))]
+    default = list(assignment_for("", ()).use)
+    play(streams[:1], default)  # loads the kernels
+    alone, cost = play(streams, default)
+    print(*(file.stem for file in files), f"\n{'default':18} {cost:.2f} ms a row")
+    for name in sys.argv[2:] or GUESTS:
+        scores, cost = play(streams, [*default, GUESTS[name] | {"weight": sum(each.weight for each in default)}])
+        ratios = np.exp(np.log(scores / alone).mean(1))
+        by_stream = " ".join(f"{each:.3f}" for each in ratios)
+        print(f"+ {name:18} CRPS x {np.exp(np.log(ratios).mean()):.3f} ({by_stream}), {cost:.2f} ms a row", flush=True)
