@@ -45,11 +45,11 @@ class Arima(Classical):
         return best and Model(np.array(best.arparams, float), best.model.order[1], np.array(best.maparams, float))
 
     def project(self, series: Series, step: int) -> float:
-        return _project(*self.model, calmed(series.values[-self.options.history :]), step)
+        return _project(calmed(series.values[-self.options.history :]), step, *self.model)
 
 
 @kernel
-def _project(ar: Floats, differences: int, ma: Floats, values: Floats, step: int) -> float:
+def _project(values: Floats, step: int, ar: Floats, differences: int, ma: Floats) -> float:
     if len(values) <= differences:
         return values[-1]
     mean = values.mean() if differences == 0 else 0.0

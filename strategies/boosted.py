@@ -33,7 +33,7 @@ class Boosts(NamedTuple):
         return cls(trees, np.concatenate(conditions), np.array(model["tree_info"]))
 
     def __call__(self, features: Floats) -> Floats:
-        return np.bincount(self.outputs, self.leaf_values[self.trees.leaves(features)])
+        return np.bincount(self.outputs, self.leaf_values[self.trees.leaves(features)]).astype(float)
 
 
 class Boosted(Learner):

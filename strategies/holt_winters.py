@@ -57,7 +57,7 @@ class HoltWinters(Classical):
         return Model(alpha, beta, gamma, damping, period)
 
     def project(self, series: Series, step: int) -> float:
-        return _project(*self.model, calmed(series.values[-self.options.history :]), step)
+        return _project(calmed(series.values[-self.options.history :]), step, *self.model)
 
 
 def _likely_period(values: Floats) -> int:
@@ -89,7 +89,7 @@ def _start(values: Floats, period: int) -> tuple[float, Floats]:
 
 
 @kernel
-def _project(alpha: float, beta: float, gamma: float, damping: float, period: int, values: Floats, step: int) -> float:
+def _project(values: Floats, step: int, alpha: float, beta: float, gamma: float, damping: float, period: int) -> float:
     level, season = _start(values, period)
     trend = 0.0
     for at in range(len(values)):

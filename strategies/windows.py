@@ -104,7 +104,7 @@ def _windows(rows: Floats, origins: Integers, ages: Integers) -> tuple[Floats, F
         origin = origins[example]
         for row in range(len(rows)):
             context = rows[row, max(origin + 1 - reach, 0) : origin + 1]
-            centre, scale = np.median(context), 0.0
+            centre, scale = float(np.median(context)), 0.0
             for value in context:
                 scale += abs(value - centre) / len(context)
             if row == 0:

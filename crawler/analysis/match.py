@@ -107,8 +107,9 @@ class Match:
         recorded = {name: np.full((len(track.times), *shape), np.nan) for name, track in self.tracks.items()}
 
         def record(series: Series, forecast: Forecast, scenarios: Floats) -> None:
-            row = self.tracks[series.name].times.searchsorted(series.times[-1])
-            recorded[series.name][row, terms.delays.index(forecast.delay)] = scenarios
+            if series.name in self.tracks:  # a z-stream has no file
+                row = self.tracks[series.name].times.searchsorted(series.times[-1])
+                recorded[series.name][row, terms.delays.index(forecast.delay)] = scenarios
 
         self.crawler.context.watchers.append(record)
         return recorded

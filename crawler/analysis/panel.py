@@ -74,7 +74,7 @@ def _eras(delay: int, pairs: Sequence[Pairs], levels: bool, rng: np.random.Gener
             candidates = zip(PREDICTIONS, (raw, neutral, submitted, rng.random(len(era))), strict=True)
             eras.append({"time": times[0], **{name: rank_correlation(each, truths) for name, each in candidates}})
     lag = int(np.median(np.concatenate([each.targets - each.origins for each in pairs])))
-    means = {}
+    means: dict[str, float] = {}
     for name in PREDICTIONS if eras else ():
         scores = np.array([era[name] for era in eras])
         means |= {name: float(scores.mean()), f"{name}_error": standard_error(scores, lag)}

@@ -51,6 +51,8 @@ class Predictions:
             yield Pairs(track, delay, targets, origins, {key: column[origins] for key, column in table.items()})
 
     def _note(self, series: Series, delay: int, numbers: dict[str, float]) -> None:
+        if series.name not in self._tracks:  # a z-stream
+            return
         times, table = self._tracks[series.name].times, self._tables.setdefault((series.name, delay), {})
         row = times.searchsorted(series.times[-1])
         for key, number in numbers.items():

@@ -35,7 +35,7 @@ def with_every_score(assignments: Sequence[Assignment]) -> tuple[Assignment, ...
 class Doubts:
     def __init__(self, settings: ConfidenceSettings, seed: int) -> None:
         self.settings, self._seed = settings, seed
-        names = dict.fromkeys((settings.score, *settings.compare))
+        names: dict[str, None] = dict.fromkeys((settings.score, *settings.compare))
         self._plain = {name: SCORES[name]() for name in names if not SCORES[name].learns}
         self.learned = [name for name in names if SCORES[name].learns]
         self._rng = np.random.default_rng(seed)

@@ -39,7 +39,7 @@ def forecast_once(
 
 
 async def _play(groups: list[Group], digest: Digest) -> dict[str, list[Verdict]]:
-    verdicts = {}
+    verdicts: dict[str, list[Verdict]] = {}
     for group in groups:
         with contextlib.closing(group):
             for pipelines in _ending_together(group):

@@ -83,8 +83,7 @@ class Crawler:
         owed = self.context.positions.cancels_owed
         return [
             Job("discover", self._discover, DISCOVERY_SECONDS * pace),
-            Job("dispatch", self._dispatch, DISPATCH_SECONDS, due=self._agenda.next_due),
-            self.rounds.job(),
+            Job("dispatch", self._dispatch, DISPATCH_SECONDS, due=self._next_due),
             Job("rewards", self.sync_rewards, REWARD_SECONDS * pace),
             Job(
                 "cancel",
@@ -158,7 +157,11 @@ class Crawler:
                 self._connected = True
             await self.discovery.run()
 
+    def _next_due(self) -> float:
+        return min(self._agenda.next_due(), self.rounds.next_due())
+
     async def _dispatch(self) -> None:
+        self.rounds.start_those_due()
         self.progress.backlog = self._agenda.ripen(self.context.clock.now())
         self.progress.beats += not self.progress.backlog
         for _ in range(min(self.progress.backlog, self.context.exchange.concurrency - len(self._lanes))):
@@ -178,6 +181,7 @@ class Crawler:
             progress.beats += 1
             # An exchange in this process never makes us wait, and the other jobs need their turn.
             await asyncio.sleep(0)
+        self.rounds.start_those_due()
 
     @contextlib.contextmanager
     def _tolerating(self, subject: str) -> Iterator[None]:

@@ -17,7 +17,7 @@ from crawler.play.context import Context
 from crawler.play.discovery import DEAD
 from crawler.play.followed import Followed
 from crawler.play.refits import Refits
-from crawler.runtime.jobs import Job, Tasks
+from crawler.runtime.jobs import Tasks
 from crawler.runtime.workers import Workers
 
 SHORT_HISTORY = "it has fewer points than streams.min_history"
@@ -55,9 +55,6 @@ class Rounds:
     def groups(self) -> list[Group]:
         return [table.group for table in self._tables]
 
-    def job(self) -> Job:
-        return Job("rounds", self._start_those_due, 0.1, due=self._next_due)
-
     def enter(self, stream: Followed, fresh: int) -> None:
         assert stream.pipeline is not None
         table = self._table_for(stream.pipeline)
@@ -66,6 +63,25 @@ class Rounds:
         patience = 0 if stream.announced else GATHER_SECONDS
         table.starts_at = min(table.starts_at, self._context.clock.now() + patience)
         stream.owes_forecast = False
+
+    def next_due(self) -> float:
+        due = math.inf
+        for table in self._tables:
+            due = due if table.busy else min(due, table.starts_at)
+        return due
+
+    def start_those_due(self) -> None:
+        if not self._tables:
+            return
+        now = self._context.clock.now()
+        if abs(now - self._tidied_at) >= TIDY_SECONDS:
+            self._tidied_at = now
+            self._tidy()
+        for table in self._tables:
+            # The second test is for a clock that was set back.
+            if table.waiting and not table.busy and not now < table.starts_at <= now + GATHER_SECONDS:
+                table.busy = True
+                self._playing.start(self._play(table))
 
     async def stop(self) -> None:
         await self._playing.cancel()
@@ -82,23 +98,6 @@ class Rounds:
                 return table
         self._tables.append(_Table(Group(assignment, context.plan.seed, self._hire, context.clock.now, context.digest)))
         return self._tables[-1]
-
-    def _next_due(self) -> float:
-        due = math.inf
-        for table in self._tables:
-            due = due if table.busy else min(due, table.starts_at)
-        return due
-
-    async def _start_those_due(self) -> None:
-        now = self._context.clock.now()
-        if abs(now - self._tidied_at) >= TIDY_SECONDS:
-            self._tidied_at = now
-            self._tidy()
-        for table in self._tables:
-            # The second test is for a clock that was set back.
-            if table.waiting and not table.busy and not now < table.starts_at <= now + GATHER_SECONDS:
-                table.busy = True
-                self._playing.start(self._play(table))
 
     def _tidy(self) -> None:
         """Let go of streams that are no longer followed, and of groups that have none left."""
