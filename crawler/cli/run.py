@@ -6,6 +6,7 @@ import click
 from crawler.cli._options import PATH, POSITIVE, config_option, file_options, state_option
 from crawler.errors import InputError
 from crawler.files import FileFormat, read_recordings
+from crawler.game.shards import Shard
 from crawler.service.places import state_folder
 
 
@@ -16,6 +17,7 @@ from crawler.service.places import state_folder
 @click.argument("more_replays", type=PATH, nargs=-1, metavar="")
 @click.option("--speed", type=POSITIVE, help="Replay this many times faster than life.  [default: 1]")
 @click.option("--port", type=click.IntRange(0, 65535), help="Also serve the embedded exchange on this port.")
+@click.option("--shard", type=Shard.parse, metavar="K/N", help="Play only the K-th of N parts of the streams.")
 @click.option("--duration", type=POSITIVE, help="Stop after this many real seconds.")
 @file_options
 def command(
@@ -25,6 +27,7 @@ def command(
     more_replays: tuple[Path, ...],
     speed: float | None,
     port: int | None,
+    shard: Shard | None,
     duration: float | None,
     file_format: FileFormat,
 ) -> None:
@@ -37,6 +40,11 @@ def command(
     port = config.server.port if port is None else port
     if config.exchange.url and (replay or port is not None):
         raise InputError("A replay and a port are for the embedded exchange, so they do not go with exchange.url.")
+    shard = shard or config.shard
+    if shard and not config.exchange.url:
+        raise InputError("Shards share one exchange: run `crawler exchange`, and give its address as exchange.url.")
+    if shard and config.feeds:
+        raise InputError("Every shard would publish the feeds. Move them to the exchange's own configuration.")
     from crawler.exchange.feeds.replay import tracks_of
     from crawler.service.daemon import play
     from crawler.service.lifetime import Lifetime
@@ -46,4 +54,4 @@ def command(
     if replay:
         request = ReplayRequest(tracks_of(read_recordings([*replay, *more_replays], file_format)), speed or 1.0)
     life = Lifetime(config, config_path, state_folder(state_dir, config.state_dir))
-    life.run(partial(play, life, request, port, duration))
+    life.run(partial(play, life, request, port, shard, duration))

@@ -1,13 +1,14 @@
 """The whole configuration."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, PlainValidator
 
 from crawler.exchange.feeds.settings import Feeds
 from crawler.exchange.server.settings import ServerSettings
 from crawler.exchange.settings import ExchangeSettings
 from crawler.forecasting.settings import Assignment
+from crawler.game.shards import Shard
 from crawler.play.settings import BankrollSettings, StreamSettings
 from crawler.runtime.settings import FilePath, Section
 
@@ -34,6 +35,9 @@ class Config(Section):
         None, description="A file that holds another key, which publishes the feeds at `exchange.url`."
     )
     seed: int = Field(0, ge=0, lt=2**32, description="Seeds the strategies, and all chance in a backtest.")
+    shard: Annotated[Shard, PlainValidator(Shard.parse, json_schema_input_type=str)] | None = Field(
+        None, description="Play only a part of the streams at `exchange.url`: 2/4 is the second of four."
+    )
     exchange: ExchangeSettings = Field(default_factory=ExchangeSettings)
     server: ServerSettings = Field(default_factory=ServerSettings)
     feeds: Feeds = Field((), description="Streams of your own. They are always played.")

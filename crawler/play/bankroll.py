@@ -13,6 +13,8 @@ NO_CREDIT = "too little credit"
 FEW_HORIZONS, NEXT_TO_NO_CREDIT = 4, 1.0
 """A key that any loss would bankrupt enters a few horizons anyway, since it can earn credit in no other way."""
 ENTRY_SHARE = 0.6
+RESERVE = 0.1
+"""This share of the credit is never staked: horizons that were left go on losing until their delay is over."""
 REACTION_SECONDS = 30.0
 
 
@@ -26,7 +28,7 @@ class Bankroll:
     def __init__(self, settings: BankrollSettings) -> None:
         self.settings = settings
         self.room = 0.0
-        """How far the balance is above bankruptcy."""
+        """How far the balance is above bankruptcy and the reserve."""
         self._at_least = 0
         self._stakes: dict[Horizon, float] = {}
         self._staked = 0.0
@@ -51,7 +53,7 @@ class Bankroll:
 
     def overdrawn(self, account: Account, records: dict[Horizon, Record]) -> list[Horizon]:
         """The horizons to give up so that the stakes fit the credit: the least promising first."""
-        self.room = account.balance - account.bankruptcy
+        self.room = account.balance - account.bankruptcy - RESERVE * max(-account.bankruptcy, 0)
         self._at_least = FEW_HORIZONS if -account.bankruptcy <= NEXT_TO_NO_CREDIT else 0
         self._staked = sum(self._stakes.values())
         excess = self._staked - self.room

@@ -7,11 +7,15 @@ import time
 import numpy as np
 import structlog
 
+from crawler.errors import InputError
+from crawler.exchange.interface import Exchange
+from crawler.exchange.sharded import ShardedExchange
 from crawler.forecasting.warm_up import warm_up
+from crawler.game.shards import Shard
 from crawler.play.bulletin import Bulletin
 from crawler.play.crawler import Crawler
 from crawler.runtime.workers import ProcessWorkers
-from crawler.service.identity import claim_books, obtain_key
+from crawler.service.identity import claim_books, key_path, obtain_key
 from crawler.service.lifetime import Lifetime
 from crawler.service.notify import watchdog_job
 from crawler.service.venue import ReplayRequest, open_venue
@@ -22,8 +26,12 @@ log = structlog.get_logger()
 SECONDS_FOR_LAST_CHECKPOINTS = 2.0
 
 
-async def play(life: Lifetime, replay: ReplayRequest | None, port: int | None, duration: float | None) -> None:
+async def play(
+    life: Lifetime, replay: ReplayRequest | None, port: int | None, shard: Shard | None, duration: float | None
+) -> None:
     config = life.config
+    if shard and not key_path(config.key_file, life.folder).exists():
+        raise InputError("Shards share one key. Mine it with `crawler key --out FILE`, and name that in `key_file`.")
     key = obtain_key(config.key_file, life.folder)
     claim_books(life.database, life.folder, key, config.exchange)
     terms = config.exchange.assumed_terms() if config.exchange.url else config.exchange.terms()
@@ -31,7 +39,8 @@ async def play(life: Lifetime, replay: ReplayRequest | None, port: int | None, d
     venue = await open_venue(life, key, replay, port)
     fitters = life.stack.enter_context(contextlib.closing(ProcessWorkers()))
     rng = np.random.default_rng()
-    crawler = Crawler(config.plan(), venue.clock, rng, venue.exchange, life.database, fitters, life.digest)
+    exchange: Exchange = ShardedExchange(venue.exchange, shard) if shard else venue.exchange
+    crawler = Crawler(config.plan(), venue.clock, rng, exchange, life.database, fitters, life.digest)
     life.on_reload.append(lambda config: crawler.adopt(config.plan()))
     bulletin = Bulletin(crawler, config.logging.summary_seconds)
     jobs = [
