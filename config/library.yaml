@@ -41,5 +41,5 @@ strategies:
     use:
       - kde
       - strategy: plugins/drift.py
-        options: {window: 30}
+        options: {window: 10}
         limits: {seconds: 2, megabytes: 512}

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import math
+import multiprocessing
 import os
 import resource
 import sys
@@ -33,6 +34,9 @@ class WaitedWorkers:
     """A real process for a virtual clock, which stands still while it works."""
 
     def __init__(self) -> None:
+        # Inside one of joblib's processes, a child would inherit a start method that it does not know.
+        if multiprocessing.get_start_method(allow_none=True) == "loky":
+            multiprocessing.set_start_method("spawn", force=True)
         self._process, self._thread = ProcessWorkers(niceness=0), ThreadPoolExecutor(1)
 
     async def run(self, seconds: float, function: Callable[..., Any], *arguments: Any) -> Any:

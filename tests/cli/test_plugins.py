@@ -22,13 +22,12 @@ def test_the_documented_example_checks_forecasts_and_backtests(tmp_path):
     (tmp_path / "drift.py").write_text(examples("python")[0])
     (tmp_path / "mine.yaml").write_text(examples("yaml")[0])
     values = np.arange(200) + 0.1 * np.random.default_rng(0).standard_normal(200)
-    for name in ("a", "b"):
-        write_csv(tmp_path / f"{name}.csv", values)
+    write_csv(tmp_path / "a.csv", values)
     assert crawler("check", "mine.yaml", cwd=tmp_path).stdout.count("  ok ") == 5
-    played = json.loads(crawler("backtest", "a.csv", "--config", "mine.yaml", "--json", cwd=tmp_path).stdout)
-    assert played["delays"][0]["weights"]["drift"] > 0.2
-    assert not played["faults"]
     (tmp_path / "alone.yaml").write_text("strategies: [{use: [drift.py]}]")
+    played = json.loads(crawler("backtest", "a.csv", "--config", "alone.yaml", "--json", cwd=tmp_path).stdout)
+    assert played["delays"][0]["crps_over_naive"] < 0.3
+    assert not played["faults"]
     horizons = json.loads(crawler("forecast", tmp_path / "a.csv", "--config", tmp_path / "alone.yaml", "--json").stdout)
     assert [each["quantiles"]["0.5"] for each in horizons["horizons"]] == pytest.approx([201, 205, 215, 259], abs=1)
 

@@ -7,8 +7,10 @@ import textwrap
 import numpy as np
 import pytest
 
+from crawler.analysis import backtest
 from crawler.analysis.match import Match
 from crawler.config import Config
+from crawler.files import Recording
 from crawler.forecasting.group import Group
 from crawler.forecasting.pipeline import Pipeline
 from crawler.forecasting.settings import Assignment
@@ -110,6 +112,15 @@ def test_a_plugin_forecasts_the_same_in_a_worker_as_outside(tmp_path):
     runs = [played(noise(2, 70), {"use": [{"strategy": name, "isolate": isolate}]}) for isolate in (True, False)]
     assert not runs[0][0].faults
     assert np.array_equal(runs[0][1]["s1.json"], runs[1][1]["s1.json"])
+
+
+def test_a_plugin_works_when_a_backtest_is_split_over_processes(tmp_path, monkeypatch):
+    monkeypatch.setattr(backtest, "ROWS_WORTH_A_PROCESS", 0)
+    config = Config.model_validate({"strategies": [{"use": [plugin(tmp_path, LEARNER)]}], "exchange": {"rivals": []}})
+    recordings = [Recording(each.name, each.times, each.values) for each in noise(2, 30)]
+    runs = [backtest.backtest(recordings, config.plan(), config.exchange, jobs=jobs) for jobs in (2, 1)]
+    assert not runs[0]["faults"]
+    assert runs[0]["horizons"][0]["crps"] == runs[1]["horizons"][0]["crps"]
 
 
 def test_a_live_round_does_not_wait_for_a_plugin_to_load(tmp_path):
