@@ -47,6 +47,8 @@ def _parse(path: Path) -> Any:
             hint = "put a pattern that begins with * in quotes"
         elif "duplicate key" in problem:
             hint = "keep one of the two"
+        elif "\xa0".encode() in content:
+            hint = "the file holds no-break spaces, as text pasted from a page may; make them plain ones"
         raise InputError(f"{path}:{mark.line + 1}: {problem}; {hint}") from None
     except YAMLError as error:
         reason = getattr(error, "reason", "it is not YAML")

@@ -29,6 +29,9 @@ class Earnings(NamedTuple):
     subsidy: float = 0.0
     settlements: int = 0
 
+    def plus(self, other: "Earnings") -> "Earnings":
+        return Earnings(self[0] + other[0], self[1] + other[1], self[2] + other[2])
+
 
 @dataclass(frozen=True)
 class Account:
@@ -36,9 +39,11 @@ class Account:
     bankruptcy: float
     """The balance below which the key is bankrupt."""
     earnings: dict[Horizon, Earnings]
-    """Totals that are never reset, so that asking twice counts nothing twice."""
+    """Totals that are never reset, so that asking twice counts nothing twice. Old ones move to RETIRED."""
     rank: int | None = None
     players: int | None = None
+    resets: int = 0
+    """Rises when the exchange is found to have begun again, and so may have lost our submissions."""
 
 
 class Crowd(NamedTuple):

@@ -26,6 +26,10 @@ class Horizon(NamedTuple):
         return cls(stream, int(delay))
 
 
+RETIRED = Horizon("~retired.json", 0)
+"""Holds the sums of the horizons whose own rows have been dropped. No exchange has a delay of 0."""
+
+
 def is_valid_name(name: str) -> bool:
     return "::" not in name and _NAME.fullmatch(name) is not None
 

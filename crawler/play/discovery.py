@@ -3,7 +3,7 @@
 import math
 
 from crawler.exchange.interface import Listing
-from crawler.game.names import Horizon, is_valid_name
+from crawler.game.names import RETIRED, Horizon, is_valid_name
 from crawler.play.agenda import Agenda
 from crawler.play.checkpoints import Checkpoints
 from crawler.play.context import Context
@@ -51,8 +51,16 @@ class Discovery:
                 if ignored_before.get(name) != reason:
                     context.digest.add("streams_ignored", name[:205], reason)
         for name in [name for name in context.followed if name not in listings or name in self.ignored]:
-            del context.followed[name]
+            pipeline = context.followed.pop(name).pipeline
+            if name in listings:
+                self._checkpoints.forget(name)
+            elif pipeline:
+                self._checkpoints.keep(pipeline)  # it may come back, on an exchange that has lost its history
+        for name in context.ledger.retire(listings, context.clock.now()):
             self._checkpoints.forget(name)
+        # The delays may have changed, and a refusal that was on its way may have lowered a bar.
+        for stream in context.followed.values() if self._withdrawn else ():
+            self._bar(stream)
         self._leave_the_unwanted()
 
     def consider(self, name: str, listing: Listing) -> str | None:
@@ -77,8 +85,9 @@ class Discovery:
         self._withdrawn = patterns
         for stream in self._context.followed.values():
             self._bar(stream)
-        for horizon in [horizon for horizon in self._context.ledger.records if matches(str(horizon), patterns)]:
-            self._context.positions.leave(horizon, WITHDRAWN)
+        for horizon in self._context.ledger.records:
+            if horizon != RETIRED and matches(str(horizon), patterns):
+                self._context.positions.leave(horizon, WITHDRAWN)
 
     def _bar(self, stream: Followed) -> None:
         for delay in self._context.terms.delays:
@@ -95,6 +104,9 @@ class Discovery:
         dead = {name for name, stream in context.followed.items() if stream.is_dead(now)}
         for horizon, record in context.ledger.records.items():
             if not record.playing:
+                # Without a reason it is known only from its pay, as after a crash before the first save.
+                if not record.reason and matches(str(horizon), self._withdrawn):
+                    context.positions.leave(horizon, WITHDRAWN)
                 continue
             if horizon.stream not in context.followed:
                 context.positions.leave(horizon, self.ignored.get(horizon.stream, VANISHED))

@@ -31,6 +31,13 @@ class Fetcher:
             if len(times) < count or count == KEPT or times[0] <= known_until:
                 break
             count = min(8 * count, KEPT)
+        if not len(times) or (len(times) < count and times[0] > known_until):
+            # The exchange has lost the points that we knew, and our submissions with them.
+            doubt_submissions(stream)
+            stream.owes_forecast = False
+        if _ends_in_a_leap(times, known_until, asked_at):
+            context.digest.fault("points_dropped", stream.name, "its time is far in the future")
+            times, values = times[:-1], values[:-1]
         if len(times) and times[-1] < known_until and _is_another_history(times, pipeline):
             context.digest.fault("history_rewritten", stream.name, "its newest point is older than before")
             self._checkpoints.forget(stream.name)
@@ -62,6 +69,20 @@ class Fetcher:
         context = self._context
         assignment = assignment_for(name, context.plan.strategies)
         return Pipeline(name, assignment, context.delays(), context.plan.seed, context.digest.fault)
+
+
+def doubt_submissions(stream: Followed) -> None:
+    """Have the next forecasts sent even if they are the same as the last."""
+    for standing in stream.standings.values():
+        standing.fingerprint = None
+
+
+def _ends_in_a_leap(times: Floats, known_until: float, now: float) -> bool:
+    """Whether the last stamp alone is far beyond our clock. If it is right, the next point will show that."""
+    if not len(times) or times[-1] <= now + GREATEST_SKEW:
+        return False
+    before = max(known_until, times[-2] if len(times) > 1 else -np.inf)
+    return bool(-np.inf < before <= now + GREATEST_SKEW < times[-1] - GREATEST_SKEW)
 
 
 def _is_another_history(times: Floats, pipeline: Pipeline) -> bool:

@@ -2,15 +2,18 @@
 
 import math
 import sqlite3
+from collections.abc import Container
 from dataclasses import dataclass, fields
 from operator import attrgetter
 
 from crawler.exchange.interface import Account, Earnings
-from crawler.game.names import Horizon
+from crawler.game.names import RETIRED, Horizon
 from crawler.runtime.database import Database
+from crawler.runtime.retention import Absences
 
 BALANCE_EVERY = 60.0
 BALANCE_DETAIL_SECONDS = 7 * 86400
+RETIRED_REASON = "the sum of the streams that are long gone"
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS horizons (
@@ -51,18 +54,24 @@ class Ledger:
         }
         self._changed: set[Horizon] = set()
         self._balances: dict[int, tuple[float, float, float]] = {}
+        self._absences = Absences(database, "ledger_absences")
+        self._on_account: Container[Horizon] | None = None
 
     def edit(self, horizon: Horizon) -> Record:
         """The horizon's record, which will be included in the next save."""
         self._changed.add(horizon)
         if horizon not in self.records:
-            self.records[horizon] = Record()
+            self.records[horizon] = Record(reason=RETIRED_REASON if horizon == RETIRED else "")
         return self.records[horizon]
 
     def reconcile(self, account: Account, now: float) -> dict[Horizon, Earnings]:
         """Take over the exchange's totals, and return what each horizon has earned since the last time."""
         gains = {}
-        for horizon, (total, subsidy, settlements) in account.earnings.items():
+        self._on_account = earnings = account.earnings
+        if RETIRED in earnings and earnings[RETIRED].settlements != self.records.get(RETIRED, Record()).settlements:
+            # What the exchange has summed up must not also count in its own row.
+            earnings = dict.fromkeys(self.records, Earnings()) | earnings
+        for horizon, (total, subsidy, settlements) in earnings.items():
             known = self.records.get(horizon)
             if known is None or known.settlements != settlements or known.total != total:
                 record = self.edit(horizon)
@@ -76,7 +85,17 @@ class Ledger:
             self._balances[moment] = account.balance, earned.total - earned.subsidy, earned.subsidy
         standing = {"balance": account.balance, "bankruptcy": account.bankruptcy, "rank": account.rank}
         self._database.note("account", standing | {"players": account.players, "time": now})
-        return gains
+        return {horizon: gain for horizon, gain in gains.items() if horizon != RETIRED and gain.settlements >= 0}
+
+    def retire(self, listed: Container[str], now: float) -> set[str]:
+        """Drop the rows of streams that are long gone, once the exchange has too. Returns all such streams."""
+        gone = self._absences.overdue((each.stream for each in self.records if each != RETIRED), listed, now)
+        for horizon in [each for each in self.records if each.stream in gone] if gone else ():
+            record = self.records[horizon]
+            if not (self._on_account is None or horizon in self._on_account or record.playing or record.cancel_owed):
+                self.edit(RETIRED).submissions += self.records.pop(horizon).submissions
+                self._changed.add(horizon)
+        return gone
 
     def totals(self) -> Earnings:
         records = self.records.values()
@@ -88,15 +107,17 @@ class Ledger:
 
     def write(self, connection: sqlite3.Connection) -> None:
         marks = ", ".join("?" * (2 + len(fields(Record))))
-        rows = ((*horizon, *_columns(self.records[horizon])) for horizon in self._changed)
+        dropped = [horizon for horizon in self._changed if horizon not in self.records]
+        connection.executemany("DELETE FROM horizons WHERE stream = ? AND delay = ?", dropped)
+        rows = ((*horizon, *_columns(self.records[horizon])) for horizon in self._changed if horizon in self.records)
         connection.executemany(f"REPLACE INTO horizons VALUES ({marks})", rows)
         for time, row in self._balances.items():
             connection.execute("REPLACE INTO balances VALUES (?, ?, ?, ?)", [time, *row])
         if self._balances:
             # Of older balances, the last of each day is kept.
             connection.execute(
-                """DELETE FROM balances WHERE time BETWEEN :old - 86400 AND :old AND time NOT IN
-                (SELECT max(time) FROM balances WHERE time BETWEEN :old - 86400 AND :old GROUP BY time / 86400)""",
+                """DELETE FROM balances WHERE time < :old AND time NOT IN
+                (SELECT max(time) FROM balances WHERE time < :old GROUP BY time / 86400)""",
                 {"old": max(self._balances) - BALANCE_DETAIL_SECONDS},
             )
 

@@ -5,6 +5,7 @@ from crawler.game.names import Horizon
 from crawler.play import edge
 from crawler.play.bankroll import NO_CREDIT
 from crawler.play.context import Context
+from crawler.play.fetching import doubt_submissions
 
 
 class Rewards:
@@ -16,10 +17,14 @@ class Rewards:
 
     async def sync(self) -> None:
         context = self._context
-        self.account = await context.exchange.account()
+        previous, self.account = self.account, await context.exchange.account()
+        if self.account.resets != (previous.resets if previous else 0):
+            for followed in context.followed.values():
+                doubt_submissions(followed)
         for horizon, gain in context.ledger.reconcile(self.account, context.clock.now()).items():
-            before = self.unreported.get(horizon) or Earnings()
-            self.unreported[horizon] = Earnings(before[0] + gain[0], before[1] + gain[1], before[2] + gain[2])
+            self.unreported[horizon] = gain.plus(self.unreported.get(horizon) or Earnings())
+            if gain.settlements:
+                context.positions.note_pay(horizon)
             stream = context.followed.get(horizon.stream)
             if stream is not None and gain.settlements > 0 and stream.listing.budget > 0:
                 mean_pay = (gain.total - gain.subsidy) / (gain.settlements * stream.listing.budget)

@@ -1,6 +1,7 @@
 """The SQLite file in the state folder."""
 
 import contextlib
+import errno
 import fcntl
 import json
 import sqlite3
@@ -40,7 +41,7 @@ class Database:
             self._lock = _lock(folder)
             self.connection = sqlite3.connect(folder / FILE_NAME, timeout=2)
         try:
-            with _explained(folder):
+            with explained(folder):
                 _check_version(self.connection, folder)
                 self.connection.executescript(
                     f"""PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
@@ -96,7 +97,7 @@ class Database:
 def reading(folder: Path) -> Iterator[sqlite3.Connection]:
     """One consistent view of a state folder, whether or not a daemon is writing to it."""
     path = folder / FILE_NAME
-    with _explained(folder):
+    with explained(folder):
         if not path.exists():
             raise InputError(f"{folder} holds no state yet. Start `crawler run`, or give --state-dir.")
         with contextlib.closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=rw", uri=True)) as connection:
@@ -116,7 +117,8 @@ def has_table(connection: sqlite3.Connection, name: str) -> bool:
 
 
 @contextlib.contextmanager
-def _explained(folder: Path | None) -> Iterator[None]:
+def explained(folder: Path | None) -> Iterator[None]:
+    """Turns a database that is full, locked or damaged into a message."""
     try:
         yield
     except (sqlite3.DatabaseError, PermissionError) as error:
@@ -138,7 +140,8 @@ def _lock(folder: Path) -> IO[str]:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         lock = (folder / "lock").open("a")
     except OSError as error:
-        raise InputError(f"Cannot use {folder} as the state folder: {error.strerror}.") from error
+        kind = UnavailableError if error.errno in (errno.ENOSPC, errno.EDQUOT) else InputError
+        raise kind(f"Cannot use {folder} as the state folder: {error.strerror}.") from error
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import structlog
 
-from crawler.errors import InputError
+from crawler.errors import InputError, UnavailableError
 from crawler.exchange.settings import ExchangeSettings
 from crawler.game.keys import WriteKey, mine
 from crawler.runtime.database import FILE_NAME, Database, has_table
@@ -35,7 +35,10 @@ def obtain_key(key_file: Path | None, state_folder: Path, name: str = PLAYER) ->
     if key_file is None and not path.exists():
         while (key := mine(QUICK_DIFFICULTY, 100_000)) is None:
             pass
-        write_key(key, path)
+        try:
+            write_key(key, path)
+        except OSError as error:
+            raise UnavailableError(f"Cannot keep a new key in {state_folder}: {error.strerror}.") from None
         log.info("key_mined", name=key.animal, code=key.code, path=str(path))
     return read_key(path)
 

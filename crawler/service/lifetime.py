@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from crawler.config import Config, load_config
 from crawler.errors import InputError
-from crawler.runtime.database import Database
+from crawler.runtime.database import Database, explained
 from crawler.runtime.digest import Digest
 from crawler.runtime.jobs import Job
 from crawler.runtime.live import drive
@@ -22,7 +22,7 @@ from crawler.service.notify import notify
 log = structlog.get_logger()
 
 SAVE_SECONDS = 1.0
-NEEDS_RESTART = ("state_dir", "key_file", "sponsor_key_file", "exchange", "feeds")
+NEEDS_RESTART = ("state_dir", "key_file", "sponsor_key_file", "exchange", "feeds", "shard")
 LISTENER_SETTINGS = {"host", "port", "tls_certificate", "tls_key"}
 
 
@@ -50,7 +50,7 @@ class Lifetime:
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
         self.database = Database(self.folder)
-        with contextlib.closing(self.database), threadpool_limits(1):
+        with contextlib.closing(self.database), explained(self.folder), threadpool_limits(1):
             asyncio.run(tidily())
 
     async def work(self, jobs: Sequence[Job], speed: float, duration: float | None) -> None:

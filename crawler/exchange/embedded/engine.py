@@ -1,14 +1,14 @@
 """The embedded exchange: publishing, quarantine, settlement and credit. Players are known by their codes."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 
 import numpy as np
 
 from crawler.exchange.embedded.books import Entry, Journal, Player, Pool, Stream
 from crawler.exchange.interface import Crowd, Earnings, Refused
 from crawler.exchange.settings import ExchangeSettings
-from crawler.game.names import Horizon, is_valid_name
+from crawler.game.names import RETIRED, Horizon, is_valid_name
 from crawler.game.percentile import shares_at
 from crawler.game.rules import LARGEST_VALUE
 from crawler.game.settlement import Settlement, settle, with_classic_noise
@@ -36,6 +36,7 @@ class Engine:
         self.on_arrival: list[Callable[[Stream], None]] = []
         self.on_publication: list[Callable[[Sequence[Stream]], None]] = []
         self.on_settlement: list[Callable[[Pool, float, Settlement], None]] = []
+        self.on_retirement: list[Callable[[Container[str]], None]] = []
         self.last_serial = 0
         self._rng = rng
 
@@ -156,6 +157,16 @@ class Engine:
         for pool in stream.pools.values():
             self._spend([*pool.live.values(), *pool.quarantine])
         self.journal.stream_removed(stream)
+
+    def retire(self, names: Container[str]) -> None:
+        """Sum up each player's earnings on these streams, which are gone."""
+        for player in self.players.values():
+            for horizon in [horizon for horizon in player.earnings if horizon.stream in names]:
+                player.earnings[RETIRED] = player.earnings.pop(horizon).plus(player.earnings.get(RETIRED, Earnings()))
+                self.journal.player_changed(player, horizon)
+                self.journal.player_changed(player, RETIRED)
+        for listener in self.on_retirement:
+            listener(names)
 
     def is_full(self, newcomers: int = 1) -> bool:
         return len(self.streams) + newcomers > self.settings.most_streams

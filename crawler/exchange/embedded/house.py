@@ -31,11 +31,11 @@ def open_house(
     """
     engine_rng, baseline_rng, official_rng, tie_rng = rng.spawn(4)
     engine = Engine(settings, clock, engine_rng)
+    jobs = [Job("exchange_sweep", engine.sweep, SWEEP_SECONDS * pace)]
     if database is not None:
-        Store(database, engine)
+        jobs.append(Job("exchange_retention", Store(database, engine).retire, SWEEP_SECONDS * pace))
     if live or settings.z_streams:
         Community(engine, tie_rng, z_streams=settings.z_streams is not False)
-    jobs = [Job("exchange_sweep", engine.sweep, SWEEP_SECONDS * pace)]
     if "baseline" in settings.rivals:
         Baseline(engine, baseline_rng)
     if "official" in settings.rivals:

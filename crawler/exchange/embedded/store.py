@@ -9,8 +9,9 @@ import numpy as np
 from crawler.exchange.embedded.books import Entry, Journal, Player, Stream
 from crawler.exchange.embedded.engine import Engine
 from crawler.exchange.interface import Earnings
-from crawler.game.names import Horizon
+from crawler.game.names import RETIRED, Horizon
 from crawler.runtime.database import Database
+from crawler.runtime.retention import Absences
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS exchange_streams (
@@ -43,6 +44,13 @@ class Store(Journal):
         self._load(database.connection)
         engine.journal = self
         database.note("terms", asdict(engine.terms))
+        self._absences = Absences(database, "exchange_absences")
+
+    async def retire(self) -> None:
+        engine = self._engine
+        paid_on = (each.stream for player in engine.players.values() for each in player.earnings if each != RETIRED)
+        if gone := self._absences.overdue(paid_on, engine.streams, engine.clock.now()):
+            engine.retire(gone)
 
     def stream_changed(self, stream: Stream, new_points: int) -> None:
         self._new_points[stream.name] += new_points
@@ -83,9 +91,13 @@ class Store(Journal):
             "REPLACE INTO exchange_players VALUES (?, ?, ?, ?)",
             ((code, players[code].name, players[code].house, players[code].balance) for code in self._players),
         )
+        earnings = [(code, *horizon, *players[code].earnings.get(horizon, ())) for code, horizon in self._earnings]
         connection.executemany(
-            "REPLACE INTO exchange_earnings VALUES (?, ?, ?, ?, ?, ?)",
-            ((code, *horizon, *players[code].earnings[horizon]) for code, horizon in self._earnings),
+            "REPLACE INTO exchange_earnings VALUES (?, ?, ?, ?, ?, ?)", (row for row in earnings if row[3:])
+        )
+        connection.executemany(
+            "DELETE FROM exchange_earnings WHERE code = ? AND stream = ? AND delay = ?",
+            (row for row in earnings if not row[3:]),
         )
 
     def written(self) -> None:

@@ -25,6 +25,8 @@ PATIENCE = 15.0
 LONGEST_PATIENCE = 45.0
 LONGEST_PAUSE = 3600.0
 SMALL_REPLY, LARGE_REPLY = 2**20, 2**25
+MOST_PARTS = 2**20
+"""Parsed, a list or object takes some twenty times the room of its text."""
 _PASSING = (408, 425, 429)
 
 
@@ -82,6 +84,8 @@ class Caller:
             raise ExchangeError(f"the connection failed ({type(error).__name__})") from None
         if response.status != 200:
             raise self._failure(response)
+        if len(response.body) > SMALL_REPLY and response.body.count(b"[") + response.body.count(b"{") > MOST_PARTS:
+            raise ExchangeError(f"the reply is over the limit of {MOST_PARTS:,} lists and objects")
         try:
             # Hosts written in Python send NaN, which only this parser takes.
             return read(json.loads(response.body))
@@ -96,7 +100,7 @@ class Caller:
             return ExchangeError(f"HTTP {status}: the host redirects; put its new address in exchange.url")
         refused = 400 <= status < 500 and status not in _PASSING
         try:
-            reason = f"HTTP {status}: {quoted(json.loads(response.body)['message'])}"
+            reason = f"HTTP {status}: {quoted(json.loads(response.body[:SMALL_REPLY])['message'])}"
         except (ValueError, TypeError, LookupError, RecursionError):
             reason = f"HTTP {status}"
         return (Missing if status == 404 else Refused if refused else ExchangeError)(reason)

@@ -34,6 +34,7 @@ USEFUL_DIFFICULTY = 11
 SNAPSHOT_ATTEMPTS = 3
 RECHECK_MARGIN = 15.0
 RECHECKS_AT_ONCE = 100
+DISORDER_SECONDS = 60.0
 
 
 class HttpExchange:
@@ -59,6 +60,7 @@ class HttpExchange:
         self._host: Host | None = None
         self._budgets: dict[str, float] = {}
         self._cursor = ""
+        self._resets = 0
         self._rechecks = {Horizon(name, delay): at for name, delay, at in database.recall("rechecks") or []}
         """Horizons that we left, and when to see that the host has really let us go."""
 
@@ -85,14 +87,17 @@ class HttpExchange:
             # Only /sponsors drops a stream that has lapsed.
             names = await self._get_list("sponsors", "", lambda sponsors: list(sponsors.keys()))
             budgets = {name: budgets.get(name, 1.0) for name in names}
+        if len(budgets) > (most := self._settings.most_streams):
+            raise ExchangeError(f"the host lists more than exchange.most_streams, which is {most:,}")
         self._budgets = budgets
+        self._tally.retire(budgets, self._clock.now())
         self._pulses.keep_only(budgets)
         return {name: Listing(budget, name in self._own) for name, budget in budgets.items()}
 
     async def points(self, stream: str, count: int) -> tuple[Floats, Floats]:
         # The host sends one row more than it is asked for, and all of them if asked for none.
         asking = request("GET", "lagged", stream, body=b"count=%d" % max(count - 1, 1))
-        times, values = await self.caller.call(asking, partial(messages.read_points, count=count))
+        times, values = await self.caller.call(asking, partial(_points_so_far, count=count))
         parent = z1_parent(stream)
         if parent or not await self.is_ours():
             fresh = self._pulses.note(stream, times, self._clock.now())
@@ -178,6 +183,7 @@ class HttpExchange:
         if self._database.recall("host_books") not in (None, statement.books):
             log.warning("exchange_reset", note="the host has new books; our totals go on from the old ones")
             self._tally.carry_over()
+            self._resets += 1
         elif statement.whole:
             earnings = dict.fromkeys(self._tally.rows, NOTHING) | earnings
         for horizon, earned in earnings.items():
@@ -186,7 +192,7 @@ class HttpExchange:
         self._cursor = statement.cursor
         self._database.note("host_books", statement.books)
         balance, bankruptcy, rank, players = statement.standing
-        return Account(balance, bankruptcy, self._tally.totals(), rank, players)
+        return Account(balance, bankruptcy, self._tally.totals(), rank, players, self._resets)
 
     async def _reckoned_account(self) -> Account:
         await self._recheck()
@@ -204,7 +210,8 @@ class HttpExchange:
         snapshot = Snapshot(performance, transactions, balance, balance == before, arrivals)
         if self._reckoning.update(snapshot, (await self._known_host()).terms, self._budgets, self._clock.now()):
             log.warning("performance_reset", note="the host's sums began again; our totals go on from the old ones")
-        return Account(balance, bankruptcy_level(self._key.difficulty), self._tally.totals())
+            self._resets += 1
+        return Account(balance, bankruptcy_level(self._key.difficulty), self._tally.totals(), resets=self._resets)
 
     async def _recheck(self) -> None:
         now = self._clock.now()
@@ -225,6 +232,15 @@ class HttpExchange:
 
     async def _get_list(self, route: str, subject: str, read: Callable[[Any], Result]) -> Result:
         return await self.caller.call(request("GET", route, subject), read, most_bytes=LARGE_REPLY)
+
+
+def _points_so_far(rows: Any, count: int) -> tuple[Floats, Floats]:
+    """The host lists the last published first, so a stamp well beyond those of the first two is a wrong one."""
+    times, values = messages.read_points(rows, count)
+    if len(times) > 2 and len(latest := messages.read_points(rows, 2)[0]):
+        end = times.searchsorted(latest[-1] + DISORDER_SECONDS, "right")
+        return times[:end], values[:end]
+    return times, values
 
 
 async def last_complaint(caller: Caller, key: WriteKey) -> str | None:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from crawler.exchange.interface import Earnings
 from crawler.exchange.remote.messages import Transaction
 from crawler.exchange.remote.pulses import Pulses
-from crawler.exchange.remote.tally import NOTHING, Row, Tally, plus
+from crawler.exchange.remote.tally import NOTHING, Row, Tally
 from crawler.game.names import Horizon
 from crawler.game.rules import Terms, subsidy
 from crawler.runtime.database import Database
@@ -65,7 +65,7 @@ class Reckoning:
             each = budgets.get(horizon.stream, 1.0) * subsidy(terms.rules, self.players(horizon)) * self._subsidised
             given = detail.subsidy + each * (count - detail.settlements)
             row.shown = Earnings(total, shown.subsidy + given, shown.settlements + count)
-            row.carried = plus(row.carried, Earnings(lost))
+            row.carried = row.carried.plus(Earnings(lost))
             if pulse := self._pulses.of.get(horizon.stream):
                 row.arrivals = min(max(row.arrivals, pulse.counted) + count, pulse.likely_count(now) + 1)
         self._pulses.mark_counted(snapshot.arrivals)
@@ -85,7 +85,7 @@ class Reckoning:
                 self._players = min(max(round(scenarios / terms.scenarios), FEWEST_PLAYERS), 10**6)
                 self._tally.edit(horizon).players = self._players
                 given = budget * subsidy(terms.rules, self._players)
-                details[horizon] = plus(details[horizon], Earnings(amount, given, 1))
+                details[horizon] = details[horizon].plus(Earnings(amount, given, 1))
         return dict(details)
 
     def _arrivals_due(self, horizon: Horizon, now: float) -> int:

@@ -1,11 +1,13 @@
 """Totals for each horizon that go on from where they were, whatever the host forgets."""
 
 import sqlite3
+from collections.abc import Container
 from dataclasses import dataclass
 
 from crawler.exchange.interface import Earnings
-from crawler.game.names import Horizon
+from crawler.game.names import RETIRED, Horizon
 from crawler.runtime.database import Database
+from crawler.runtime.retention import Absences
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS remote_tallies (
@@ -15,10 +17,6 @@ CREATE TABLE IF NOT EXISTS remote_tallies (
 """
 
 NOTHING = Earnings()
-
-
-def plus(first: Earnings, second: Earnings) -> Earnings:
-    return Earnings(first[0] + second[0], first[1] + second[1], first[2] + second[2])
 
 
 @dataclass(slots=True)
@@ -42,9 +40,10 @@ class Tally:
             Horizon(*row[:2]): Row(Earnings(*row[2:5]), Earnings(*row[5:8]), *row[8:])
             for row in database.connection.execute("SELECT * FROM remote_tallies")
         }
-        self._totals = {horizon: plus(row.carried, row.shown) for horizon, row in self.rows.items()}
+        self._totals = {horizon: row.carried.plus(row.shown) for horizon, row in self.rows.items()}
         self._untotalled: set[Horizon] = set()
         self._unsaved: set[Horizon] = set()
+        self._absences = Absences(database, "tally_absences")
 
     def edit(self, horizon: Horizon) -> Row:
         self._untotalled.add(horizon)
@@ -56,17 +55,30 @@ class Tally:
     def carry_over(self) -> None:
         """The host has started from zero."""
         for row in map(self.edit, self.rows):
-            row.carried, row.shown = plus(row.carried, row.shown), NOTHING
+            row.carried, row.shown = row.carried.plus(row.shown), NOTHING
+
+    def retire(self, listed: Container[str], now: float) -> None:
+        """Sum up the rows of streams that are long gone, unless the host still shows them."""
+        gone = self._absences.overdue((each.stream for each in self.rows if each != RETIRED), listed, now)
+        for horizon in [each for each in self.rows if each.stream in gone] if gone else ():
+            if self.rows[horizon].shown == NOTHING:
+                retired = self.edit(RETIRED)
+                retired.carried = retired.carried.plus(self.rows.pop(horizon).carried)
+                self._totals.pop(horizon, None)
+                self._untotalled.discard(horizon)
+                self._unsaved.add(horizon)
 
     def totals(self) -> dict[Horizon, Earnings]:
         # In order, so that a seed replays a run.
         for horizon in sorted(self._untotalled):
-            self._totals[horizon] = plus(self.rows[horizon].carried, self.rows[horizon].shown)
+            self._totals[horizon] = self.rows[horizon].carried.plus(self.rows[horizon].shown)
         self._untotalled.clear()
         return dict(self._totals)
 
     def write(self, connection: sqlite3.Connection) -> None:
-        rows = ((horizon, self.rows[horizon]) for horizon in self._unsaved)
+        dropped = [horizon for horizon in self._unsaved if horizon not in self.rows]
+        connection.executemany("DELETE FROM remote_tallies WHERE stream = ? AND delay = ?", dropped)
+        rows = ((horizon, self.rows[horizon]) for horizon in self._unsaved if horizon in self.rows)
         connection.executemany(
             "REPLACE INTO remote_tallies VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             ((*horizon, *row.shown, *row.carried, row.players, row.arrivals) for horizon, row in rows),

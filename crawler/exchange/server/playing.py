@@ -11,7 +11,7 @@ from crawler.exchange.server.profiles import Profiles
 from crawler.exchange.server.reading import descending
 from crawler.exchange.server.records import Records
 from crawler.game.keys import WriteKey
-from crawler.game.names import Horizon
+from crawler.game.names import RETIRED, Horizon
 
 STATE_SLOTS = 320
 LONGEST_NOTE = {"repository": 500, "email": 500, "state": 10_000}
@@ -71,12 +71,13 @@ class Playing:
     def account(self, call: Call) -> dict[str, Any]:
         player = self._visitor(call)
         run, _, serial = call.parameters.get("since", "")[:100].partition("-")
-        whole = run != self._run or not serial.isdecimal()
+        era = f"{self._run}.{self._records.retirements}"
+        whole = run != era or not serial.isdecimal()
         horizons = player.earnings if whole else self._records.paid_since(player.code, int(serial))
         rank, players = self._engine.rank(player)
         return {
             "books": self._books,
-            "cursor": f"{self._run}-{self._records.serial}",
+            "cursor": f"{era}-{self._records.serial}",
             "whole": whole,
             "balance": player.balance,
             "bankruptcy": -self._engine.settings.credit,
@@ -91,7 +92,7 @@ class Playing:
         since = {}
         for horizon, earned in player.earnings.items():
             total, settlements = marks.get(str(horizon), (0.0, 0))
-            if earned.settlements > settlements:
+            if earned.settlements > settlements and horizon != RETIRED:
                 since[horizon] = earned.total - total
         return descending(since)
 

@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict, deque
+from collections.abc import Container
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any, NamedTuple
@@ -34,7 +35,9 @@ class Records:
         self._last_paid: defaultdict[str, dict[Horizon, int]] = defaultdict(dict)
         self._logs: defaultdict[tuple[str, str], deque[tuple[float, dict]]] = defaultdict(partial(deque, maxlen=KEPT))
         self.volumes: defaultdict[Horizon, float] = defaultdict(float)
+        self.retirements = 0
         engine.on_settlement.append(self._settled)
+        engine.on_retirement.append(self._retired)
 
     def add(self, log: str, code: str, after: float = 0.0, **fields: Any) -> None:
         """Note an event that happens now, or `after` some seconds."""
@@ -73,6 +76,12 @@ class Records:
                 self._payments[code].append(payment)
                 self._last_paid[code].pop(horizon, None)
                 self._last_paid[code][horizon] = self.serial
+
+    def _retired(self, names: Container[str]) -> None:
+        self.retirements += 1
+        for by_horizon in (self.volumes, *self._last_paid.values()):
+            for horizon in [horizon for horizon in by_horizon if horizon.stream in names]:
+                del by_horizon[horizon]
 
     def _transaction(self, code: str, payment: _Payment) -> tuple[str, dict[str, str]]:
         settlement, scenarios = payment.settlement, self._engine.terms.scenarios
