@@ -61,7 +61,9 @@ class Chronos(Strategy):
 def _pipeline(model: str, precision: str) -> Any:
     import torch
     from chronos import BaseChronosPipeline
+    from transformers.utils.logging import disable_progress_bar
 
+    disable_progress_bar()  # it would end up in the log
     torch.set_num_threads(1)
     pipeline = BaseChronosPipeline.from_pretrained(model, device_map="cpu", dtype=getattr(torch, precision))
     if not hasattr(pipeline, "quantiles"):

@@ -5,6 +5,7 @@ import contextlib
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -31,6 +32,7 @@ from crawler.runtime.workers import Workers
 
 DISPATCH_SECONDS = 0.1
 DISCOVERY_SECONDS = 30.0
+DISCOVERY_RETRY_SECONDS = 2.0
 REWARD_SECONDS = 10.0
 CHECKPOINT_SECONDS = 300.0
 CHECKPOINTS_A_SECOND = 10
@@ -77,12 +79,18 @@ class Crawler:
         self._server = Server(self.context, self._fetcher, bidder, self._refits, self.rounds, rng)
         self._lanes = Tasks()
         self._connected = False
+        self._discover_at = -math.inf
 
     def jobs(self, pace: float = 1.0) -> list[Job]:
         """`pace` stretches the time between chores, for slow recorded streams."""
         owed = self.context.positions.cancels_owed
         return [
-            Job("discover", self._discover, DISCOVERY_SECONDS * pace),
+            Job(
+                "discover",
+                partial(self._discover, DISCOVERY_SECONDS * pace),
+                DISCOVERY_RETRY_SECONDS * pace,
+                due=lambda: self._discover_at,
+            ),
             Job("dispatch", self._dispatch, DISPATCH_SECONDS, due=self._next_due),
             Job("rewards", self.sync_rewards, REWARD_SECONDS * pace),
             Job(
@@ -146,7 +154,10 @@ class Crawler:
         await self._lanes.cancel()
         await self.rounds.stop()
 
-    async def _discover(self) -> None:
+    async def _discover(self, every: float) -> None:
+        now = self.context.clock.now()
+        if now < self._discover_at:
+            return
         with self._tolerating("discovery"):
             terms = await self.context.exchange.terms()
             if terms != self.context.terms:
@@ -156,6 +167,7 @@ class Crawler:
                 await self.rewards.sync()
                 self._connected = True
             await self.discovery.run()
+            self._discover_at = now + every
 
     def _next_due(self) -> float:
         return min(self._agenda.next_due(), self.rounds.next_due())

@@ -74,12 +74,11 @@ class Rounds:
         if not self._tables:
             return
         now = self._context.clock.now()
-        if abs(now - self._tidied_at) >= TIDY_SECONDS:
+        if now - self._tidied_at >= TIDY_SECONDS:
             self._tidied_at = now
             self._tidy()
         for table in self._tables:
-            # The second test is for a clock that was set back.
-            if table.waiting and not table.busy and not now < table.starts_at <= now + GATHER_SECONDS:
+            if table.waiting and not table.busy and table.starts_at <= now:
                 table.busy = True
                 self._playing.start(self._play(table))
 
