@@ -64,7 +64,7 @@ if __name__ == "__main__":
         print(
             f"{name:14} newest lag {scored['newest_lag']}, {len(scored['eras'])} eras:",
             *(f"{key} {means[key]:+.3f} ± {means[f'{key}_error']:.3f}," for key in PREDICTIONS if key != "submitted"),
-            f"raw in the later half {np.mean([era['raw'] for era in scored['eras'][len(scored['eras']) // 2 :]]):+.3f},",
+            f"later half {np.mean([era['raw'] for era in scored['eras'][len(scored['eras']) // 2 :]]):+.3f},",
             f"{time.process_time() - started:.0f} s",
             flush=True,
         )

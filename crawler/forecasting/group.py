@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from crawler.forecasting.fits import Fit, own_fits
-from crawler.forecasting.isolated import IsolatedMember, consult
+from crawler.forecasting.isolated import IsolatedMember, Seat, consult
 from crawler.forecasting.pipeline import Pipeline
 from crawler.forecasting.post import Steps, with_distribution
 from crawler.forecasting.sandbox import Sandbox
@@ -127,37 +127,25 @@ class Group:
             yield self._shared_fit(self._doubts_fit, anchor, "confidence", self._doubts.fit_call, None)
 
     async def round(self, pipelines: Sequence[Pipeline], crowd: CrowdMedian | None = None) -> dict[str, list[Verdict]]:
-        """Each stream's forecasts. One that fails, or gets a new point meanwhile, is left out."""
-        counts = {pipeline: pipeline.series.count for pipeline in pipelines}
+        """Each stream's forecasts; one that fails is left out."""
         for pipeline in pipelines if self._pooled else ():
             self._hand_out_fits(pipeline)
-        await asyncio.gather(
-            *(
-                consult(
-                    sandbox, [(cast(IsolatedMember, each.members[at]), each.series, each.steps) for each in pipelines]
-                )
-                for at, sandbox in self._forecasters.items()
-            )
-        )
+        await asyncio.gather(*(consult(sandbox, _seats(pipelines, at)) for at, sandbox in self._forecasters.items()))
         verdicts: dict[str, list[Verdict]] = {}
-        for done, (pipeline, count) in enumerate(counts.items(), 1):
-            if pipeline.series.count == count:
-                try:
-                    verdicts[pipeline.series.name] = [Verdict(each, each) for each in pipeline.forecast()]
-                except Exception as error:
-                    self._digest.fault("stream_failed", pipeline.series.name, error)
+        counts: dict[Pipeline, int] = {}
+        for done, pipeline in enumerate(pipelines, 1):
+            try:
+                verdicts[pipeline.series.name] = [Verdict(each, each) for each in pipeline.forecast()]
+                counts[pipeline] = pipeline.series.count
+            except Exception as error:
+                self._digest.fault("stream_failed", pipeline.series.name, error)
             if done % FORECASTS_BETWEEN_BREATHS == 0:
                 await asyncio.sleep(0)
-        if verdicts and self.assignment.post:
-            await self._post_process(
-                {each: count for each, count in counts.items() if each.series.name in verdicts}, verdicts, crowd
-            )
-        current = [
-            each for each, count in counts.items() if each.series.count == count and each.series.name in verdicts
-        ]
-        if current and self._doubts:
-            await self._judge(self._doubts, current, verdicts)
-        return {each.series.name: verdicts[each.series.name] for each in current if each.series.count == counts[each]}
+        if counts and self.assignment.post:
+            await self._post_process(counts, verdicts, crowd)
+        if counts and self._doubts:
+            await self._judge(self._doubts, list(counts), verdicts)
+        return verdicts
 
     def _shared_fit(
         self,
@@ -198,12 +186,15 @@ class Group:
             medians = [await crowd(name, each) if crowd and self.steps.uses_crowd else np.nan for each in raw]
             self._latest[name] = (count, raw, medians)
         now, delays = max(each.history.last_time for each in counts), next(iter(counts)).delays
+
+        def is_current(each: Pipeline) -> bool:
+            as_forecast = each.series.count == self._latest[each.series.name][0]
+            return each in counts or (as_forecast and 0 <= now - each.history.last_time < 0.9 * (each.gap or 0))
+
         present = [
             (each, *self._latest[name][1:])
             for name, each in self.pipelines.items()
-            if name in self._latest
-            and (each.series.count, each.delays) == (self._latest[name][0], delays)
-            and (each in counts or 0 <= now - each.history.last_time < 0.9 * (each.gap or 0))
+            if name in self._latest and each.delays == delays and is_current(each)
         ]
         for horizon in range(len(delays) if present else 0):
             section = CrossSection(
@@ -229,3 +220,7 @@ class Group:
             scores = [verdict.uncertainty[doubts.settings.score] for verdict in judged]
             for verdict, sits_out in zip(judged, doubts.least_certain(delay, scores), strict=True):
                 verdict.sits_out = sits_out
+
+
+def _seats(pipelines: Sequence[Pipeline], at: int) -> list[Seat]:
+    return [(cast(IsolatedMember, each.members[at]), each.series, each.steps) for each in pipelines]

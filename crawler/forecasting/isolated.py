@@ -52,15 +52,16 @@ class IsolatedMember(Member):
     _state: bytes | None = None
     _fitted: bytes | None = None
     _fresh = 0
-    _forecasts: Sequence[Distribution] | None = None
+    _vote: tuple[Sequence[int], Sequence[Distribution]] | None = None
 
     def learn(self, series: Series, fresh: int) -> None:
         self._fresh += fresh
-        self._forecasts = None
         self.is_resting = series.count < self._returns_at
 
     def forecast(self, series: Series, steps: Sequence[int]) -> Sequence[Distribution] | None:
-        return self._forecasts
+        """The worker's last reply, once. It counts even if a point came meanwhile, or a slow plugin never would."""
+        vote, self._vote = self._vote, None
+        return vote[1] if vote and vote[0] == steps else None
 
     def request(self, series: Series, steps: Sequence[int]) -> Request:
         fresh = len(series.values) if self._state is None else min(self._fresh, len(series.values))
@@ -69,12 +70,12 @@ class IsolatedMember(Member):
         )
 
     def hear(self, series: Series, request: Request, unlearned: int, reply: Reply | str) -> None:
-        """`unlearned` is how many points have come since the request, which make its forecasts stale."""
+        """`unlearned` is how many points have come since the request."""
         if isinstance(reply, str):
             self.fail(series, reply)
             return
         self._state, self._refit_every, self._fresh = reply.state, reply.refit_every, unlearned
-        self._forecasts, self.strikes = None if unlearned else reply.forecasts, 0
+        self._vote, self.strikes = (request.steps, reply.forecasts), 0
         if self._fitted is request.fitted:
             self._fitted = None
 
@@ -93,7 +94,7 @@ class IsolatedMember(Member):
 
     def _resume(self, saved: Any) -> None:
         self._state, self._fitted, self._fresh = saved or (None, None, 0)
-        self._forecasts = None
+        self._vote = None
 
 
 Seat = tuple[IsolatedMember, Series, Sequence[int]]

@@ -120,13 +120,12 @@ class Rounds:
             }
             if not seated:
                 return
-            counts = {stream: pipeline.series.count for stream, pipeline in seated.items()}
             self._refits.add(group.fits(list(seated.values())))
             verdicts = await group.round(list(seated.values()), self._crowd_median)
             turns = (
                 (stream, verdicts[stream.name], waiting[stream])
                 for stream, pipeline in seated.items()
-                if stream.name in verdicts and stream.pipeline is pipeline and pipeline.series.count == counts[stream]
+                if stream.name in verdicts and stream.pipeline is pipeline
             )
             await asyncio.gather(*(self._bid(turns) for _ in range(self._context.exchange.concurrency)))
         finally:

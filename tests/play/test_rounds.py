@@ -16,7 +16,7 @@ from crawler.forecasting.pipeline import Pipeline
 from crawler.forecasting.settings import Assignment
 from crawler.play.rounds import UNCERTAIN
 from crawler.runtime.digest import Digest
-from crawler.runtime.workers import ProcessWorkers
+from crawler.runtime.workers import InlineWorkers, ProcessWorkers
 from tests.support import START, World, stamps, track
 
 HEADER = "import ctypes, os, pathlib, time\nimport numpy as np\nfrom strategies import *\nHOARD = []\n"
@@ -152,6 +152,19 @@ def test_a_live_round_does_not_wait_for_a_plugin_to_load(tmp_path):
         group.join(pipeline)
         asyncio.run(play())
     assert not digest.faults
+
+
+def test_a_plugin_that_is_slower_than_its_streams_still_votes(tmp_path):
+    tracks = [track(each.name, each.values, every=1) for each in noise(2, 100)]
+    world = World(
+        tracks, {"strategies": [{"use": [faulty(tmp_path, "pass")]}], "streams": {"delays": [70]}}, start=START + 50
+    )
+    world.crawler.rounds._hire = lambda: InlineWorkers(lands_after=3)
+    medians = []
+    world.crawler.context.watchers.append(lambda series, forecast, scenarios: medians.append(forecast.median))
+    world.run(40)
+    assert len(medians) > 15
+    assert min(medians[-8:]) > 400
 
 
 def test_a_plugin_post_processor_moves_the_submission_and_is_timed(tmp_path):
