@@ -10,7 +10,7 @@ from crawler.exchange.settings import ExchangeSettings
 from crawler.forecasting.settings import Assignment
 from crawler.game.shards import Shard
 from crawler.play.settings import BankrollSettings, StreamSettings
-from crawler.runtime.settings import FilePath, Section
+from crawler.runtime.settings import FilePath, Patterns, Section
 
 if TYPE_CHECKING:
     from crawler.play.context import Plan
@@ -24,6 +24,15 @@ class LogSettings(Section):
         "auto", description="By default readable on a terminal, and JSON elsewhere."
     )
     summary_seconds: float = Field(30, ge=2, description="Time between summaries.")
+
+
+class MonitoringSettings(Section):
+    """What `crawler run` shows to Prometheus, and keeps for `crawler report`."""
+
+    port: int | None = Field(
+        None, ge=0, le=64000, description="Serve /metrics and /health on this port of loopback; shard K adds K - 1."
+    )
+    trace: Patterns = Field((), description="Patterns for the streams that the report should draw; by default feeds.")
 
 
 class Config(Section):
@@ -48,6 +57,7 @@ class Config(Section):
     )
     bankroll: BankrollSettings = Field(default_factory=BankrollSettings)
     logging: LogSettings = Field(default_factory=LogSettings)
+    monitoring: MonitoringSettings = Field(default_factory=MonitoringSettings)
 
     def plan(self) -> "Plan":
         from crawler.play.context import Plan

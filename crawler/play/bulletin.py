@@ -1,7 +1,10 @@
 """What a person who follows the log is told, now and then."""
 
+from collections.abc import Callable
+
 import structlog
 
+from crawler.game.names import Horizon
 from crawler.play.crawler import Crawler
 from crawler.runtime.jobs import Job
 
@@ -11,8 +14,8 @@ FLUSH_SECONDS = 2.0
 
 
 class Bulletin:
-    def __init__(self, crawler: Crawler, every: float) -> None:
-        self._crawler, self._every = crawler, every
+    def __init__(self, crawler: Crawler, every: float, weights: Callable[[], dict[str, float]] = dict) -> None:
+        self._crawler, self.every, self._weights = crawler, every, weights
         self._elapsed = 0.0
         self._next_summary = FLUSH_SECONDS
         self._paid_yet = False
@@ -28,7 +31,7 @@ class Bulletin:
         # The first submissions and the first rewards are news; after that, a regular summary will do.
         first_pay = not self._paid_yet and self._crawler.rewards.unreported
         if first_pay or (self._elapsed >= self._next_summary and self._crawler.progress.turns):
-            self._next_summary = self._elapsed + self._every
+            self._next_summary = self._elapsed + self.every
             self.summarise()
 
     def summarise(self) -> None:
@@ -38,6 +41,7 @@ class Bulletin:
         records, earned = context.ledger.records.values(), context.ledger.totals()
         playing = sum(record.playing for record in records)
         balance = round(account.balance, 2) if account else None
+        rank = account.rank if account and earned.settlements else None
         log.info(
             "summary",
             streams=len(context.followed),
@@ -45,13 +49,16 @@ class Bulletin:
             submissions=sum(record.submissions for record in records),
             settlements=earned.settlements,
             balance=balance,
-            rank=account.rank if account and earned.settlements else None,
+            rank=rank,
+            weights=self._weights(),
             backlog=progress.backlog,
             late=progress.late_turns - self._late_turns,
             faults=context.digest.faults.total(),
         )
         self._late_turns = progress.late_turns
         self.headline = f"Playing {playing} horizons of {len(context.followed)} streams; balance {balance}"
+        self.headline += f"; rank {rank}" if rank else ""
+        self.headline += f"; {progress.backlog} streams waiting" if progress.backlog else ""
 
     def _report_rewards(self) -> None:
         gains, self._crawler.rewards.unreported = self._crawler.rewards.unreported, {}
@@ -66,5 +73,12 @@ class Bulletin:
             skill=round(sum(skill.values()), 2),
             subsidy=round(sum(gain.subsidy for gain in gains.values()), 2),
             best=f"{best} {skill[best]:+.2f}",
+            thanks_to=self._most_trusted(best),
             worst=f"{worst} {skill[worst]:+.2f}",
         )
+
+    def _most_trusted(self, horizon: Horizon) -> str | None:
+        stream = self._crawler.context.followed.get(horizon.stream)
+        standings = stream.pipeline.standings() if stream and stream.pipeline else []
+        weights = {name: weight for delay, name, weight, _ in standings if delay == horizon.delay}
+        return max(weights, key=weights.__getitem__, default=None)

@@ -1,16 +1,23 @@
 """Sets up structlog: readable on a terminal, JSON elsewhere, and never a write key."""
 
+import contextlib
+import json
 import logging
 import os
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import structlog
 
 from crawler.config.model import LogSettings
+from crawler.runtime.text import printable
 
 _JOURNAL_PRIORITIES = {"debug": 7, "info": 6, "warning": 4, "error": 3, "critical": 2}
 _secrets: set[str] = set()
+
+warning_listeners: list[Callable[[dict[str, Any]], None]] = []
+"""Are shown each warning and error, whatever the level, with any key blanked out."""
 
 
 def conceal(secret: str) -> None:
@@ -38,13 +45,21 @@ def configure_logging(settings: LogSettings) -> None:
             exception_formatter=plain,
         )
     to_journal = _stderr_is_the_journal()
+    levels = logging.getLevelNamesMapping()
+    level = levels[settings.level.upper()]
 
     def render(logger: Any, method: str, event: Any) -> str:
+        severity = levels[event["level"].upper()]
+        for listener in warning_listeners if severity >= logging.WARNING else ():
+            listener(json.loads(concealed(json.dumps(event, default=str))))
+        if severity < level:
+            raise structlog.DropEvent
+        if readable:
+            event = {key: printable(x) if isinstance(x, str) and key != "exception" else x for key, x in event.items()}
         priority = f"<{_JOURNAL_PRIORITIES[event['level']]}>" if to_journal else ""
         return priority + concealed(renderer(logger, method, event))
 
     stamper = structlog.processors.TimeStamper("%H:%M:%S" if readable else "iso", utc=not readable)
-    level = logging.getLevelNamesMapping()[settings.level.upper()]
     structlog.configure(
         processors=[
             structlog.processors.add_log_level,
@@ -52,12 +67,22 @@ def configure_logging(settings: LogSettings) -> None:
             structlog.processors.format_exc_info,
             render,
         ],
-        wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=lambda: structlog.WriteLogger(sys.stderr),
+        wrapper_class=structlog.make_filtering_bound_logger(min(level, logging.WARNING)),
+        logger_factory=lambda: _Writer(sys.stderr),
     )
     logging.basicConfig(handlers=[_Forwarder()], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
     logging.getLogger("apscheduler").setLevel(logging.ERROR)
+
+
+class _Writer(structlog.WriteLogger):
+    """A full disk or a closed pipe costs the line, and not the work that was being logged."""
+
+    def msg(self, message: str) -> None:
+        with contextlib.suppress(OSError):
+            super().msg(message)
+
+    debug = info = warning = error = critical = exception = msg
 
 
 class _Forwarder(logging.Handler):

@@ -1,0 +1,63 @@
+"""Records the live daemon's history for `crawler report`."""
+
+import numpy as np
+
+from crawler.analysis.timeline import Timeline, mean_weights
+from crawler.analysis.tracer import Tracer, sample
+from crawler.play.crawler import Crawler
+from crawler.play.followed import Followed
+from crawler.runtime.database import Database, has_table
+from crawler.runtime.jobs import Job
+from crawler.runtime.settings import matches
+
+TICK_SECONDS = 2.0
+MOMENT_SECONDS = 10.0
+RESAMPLE_TICKS = 150
+MOST_PLAYERS = 8
+
+
+class Chronicle:
+    def __init__(self, crawler: Crawler, database: Database, name: str, favoured: tuple[str, ...]) -> None:
+        self._crawler, self._connection, self._name, self._favoured = crawler, database.connection, name, favoured
+        self._tracer, self._timeline = Tracer(database, np.random.default_rng()), Timeline(database)
+        crawler.context.watchers.append(self._tracer.note_forecast)
+        self._ticks, self._sampled_among, self._noted_at = 0, 0, -np.inf
+
+    def job(self) -> Job:
+        return Job("chronicle", self._tick, TICK_SECONDS, for_people=True)
+
+    def weights(self) -> dict[str, float]:
+        """Over the traced streams, which stand for all."""
+        return mean_weights(self._traced())
+
+    def note_moment(self) -> None:
+        self._tracer.note_points(self._traced())
+        if account := self._crawler.rewards.account:
+            self._noted_at = self._crawler.context.clock.now()
+            self._timeline.note(self._noted_at, self._leaders() or {self._name: account.balance}, self.weights())
+
+    async def _tick(self) -> None:
+        followed = self._crawler.context.followed
+        self._ticks += 1
+        if followed and (self._ticks % RESAMPLE_TICKS == 0 or len(followed) > 1.05 * self._sampled_among):
+            self._sampled_among = len(followed)
+            self._tracer.trace(sample(followed, self._is_favoured))
+        if abs(self._crawler.context.clock.now() - self._noted_at) >= MOMENT_SECONDS:
+            self.note_moment()
+
+    def _traced(self) -> list[Followed]:
+        followed = self._crawler.context.followed
+        return [followed[name] for name in self._tracer.traced if name in followed]
+
+    def _is_favoured(self, name: str) -> bool:
+        if self._favoured:
+            return matches(name, self._favoured)
+        return self._crawler.context.followed[name].listing.own
+
+    def _leaders(self) -> dict[str, float]:
+        """Ours and the best other balances, which only the embedded exchange shows."""
+        if not has_table(self._connection, "exchange_players"):
+            return {}
+        query = "SELECT name, balance FROM exchange_players WHERE name = :us OR balance != 0"
+        order = " ORDER BY name = :us DESC, balance DESC LIMIT :most"
+        return dict(self._connection.execute(query + order, {"us": self._name, "most": MOST_PLAYERS}))

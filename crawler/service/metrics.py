@@ -1,0 +1,89 @@
+"""Serves Prometheus metrics and a health check on loopback. No label holds a stream's name, which bounds the series."""
+
+import contextlib
+import os
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+
+from aiohttp import web
+from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from crawler.errors import UnavailableError
+from crawler.play.crawler import Crawler
+from crawler.service.vitals import Vitals
+
+HOST = "127.0.0.1"
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
+
+class Readings(Collector):
+    def __init__(self, crawler: Crawler, vitals: Vitals, weights: Callable[[], dict[str, float]]) -> None:
+        self._crawler, self._vitals, self._weights = crawler, vitals, weights
+
+    def collect(self) -> Iterator[Metric]:
+        crawler, gauge, counter = self._crawler, GaugeMetricFamily, CounterMetricFamily
+        context, progress, account = crawler.context, crawler.progress, crawler.rewards.account
+        records, earned = context.ledger.records, context.ledger.totals()
+        playing = Counter(horizon.delay for horizon, record in records.items() if record.playing)
+        warnings = self._vitals.warnings
+        submissions = sum(record.submissions for record in records.values())
+        yield gauge("crawler_healthy", "1 while /health says so.", float(not self._vitals.trouble()))
+        yield gauge("crawler_streams", "Streams followed.", len(context.followed))
+        yield _by(gauge, "crawler_horizons", "Horizons played.", "delay", {at: playing[at] for at in context.delays()})
+        yield counter("crawler_submissions", "Submissions.", submissions)
+        yield counter("crawler_settlements", "Arrivals that were paid or charged for.", earned.settlements)
+        yield gauge("crawler_skill", "Credits won from other players.", earned.total - earned.subsidy)
+        yield gauge("crawler_subsidy", "Credits given for taking part.", earned.subsidy)
+        if account:
+            yield gauge("crawler_balance", "The key's balance.", account.balance)
+            yield gauge("crawler_bankruptcy", "The balance below which it is bankrupt.", account.bankruptcy)
+        if account and account.rank and earned.settlements:
+            yield gauge("crawler_rank", "Its place among the players.", account.rank)
+        yield gauge("crawler_backlog", "Streams that are waiting for their turn.", progress.backlog)
+        yield counter("crawler_turns", "Turns taken.", progress.turns)
+        yield counter("crawler_late_turns", "Turns that began over a period late.", progress.late_turns)
+        yield _by(gauge, "crawler_strategy_weight", "Share of the trust.", "strategy", self._weights())
+        yield counter(
+            "crawler_faults", "Warnings and errors but for surprises.", warnings.total() - warnings["surprise"]
+        )
+        yield _by(counter, "crawler_warnings", "Warnings and errors that were logged.", "event", warnings)
+
+
+def _by(
+    family: type[GaugeMetricFamily | CounterMetricFamily], name: str, meaning: str, label: str, values: Mapping
+) -> Metric:
+    metric = family(name, meaning, labels=[label])
+    for key, value in values.items():
+        metric.add_metric([str(key)], value)
+    return metric
+
+
+@contextlib.asynccontextmanager
+async def serving_metrics(readings: Readings, vitals: Vitals, port: int) -> AsyncIterator[str]:
+    """Serve until the block ends, from the daemon's own loop. Gives the address."""
+    registry = CollectorRegistry()
+    registry.register(readings)
+    ProcessCollector(registry=registry)
+
+    async def metrics(request: web.Request) -> web.Response:
+        return web.Response(body=generate_latest(registry), headers={"Content-Type": CONTENT_TYPE})
+
+    async def health(request: web.Request) -> web.Response:
+        trouble = vitals.trouble()
+        return web.json_response({"healthy": not trouble, "trouble": trouble}, status=503 if trouble else 200)
+
+    application = web.Application()
+    application.add_routes([web.get("/metrics", metrics), web.get("/health", health)])
+    runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.5)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, HOST, port).start()
+        except OSError as error:
+            cause = os.strerror(error.errno or 0)
+            raise UnavailableError(f"Cannot serve metrics on port {port}: {cause}. See monitoring.port.") from None
+        yield f"http://{HOST}:{runner.addresses[0][1]}"
+    finally:
+        await runner.cleanup()
