@@ -13,9 +13,8 @@ from strategies.contract import Series, StrategyOptions
 from strategies.point import PointStrategy
 
 FEWEST_POINTS = 24
-USUAL_FROM = 41
-UPHEAVAL = 100.0
-"""A change of this many times the median of the recent ones."""
+UPHEAVAL, RARE = 100.0, 7
+"""An upheaval is a change of a hundred times the seventh largest. What comes more often is the stream's nature."""
 
 
 class ClassicalOptions(StrategyOptions):
@@ -55,16 +54,20 @@ class Classical(PointStrategy):
 
 @kernel
 def calmed(values: Floats) -> Floats:
-    """The values, rebuilt backwards without any change that dwarfs the usual ones.
+    """The values, rebuilt backwards without any change that dwarfs nearly all the others.
 
     A linear filter would otherwise ring for hundreds of points after one absurd value or a jump.
     """
-    sizes, moves = np.empty(USUAL_FROM), 0
-    for index in range(len(values) - 1, 0, -1):
-        if moves < USUAL_FROM and values[index] != values[index - 1]:
-            sizes[moves] = abs(values[index] - values[index - 1])
-            moves += 1
-    limit = UPHEAVAL * np.median(sizes[:moves]) if moves else np.inf
+    largest = np.zeros(RARE)
+    for index in range(1, len(values)):
+        size = abs(values[index] - values[index - 1])
+        if size > largest[0]:
+            place = 0
+            while place + 1 < RARE and largest[place + 1] < size:
+                largest[place] = largest[place + 1]
+                place += 1
+            largest[place] = size
+    limit = UPHEAVAL * largest[0] if largest[0] else np.inf
     rebuilt = values.copy()
     for index in range(len(values) - 1, 0, -1):
         change = values[index] - values[index - 1]

@@ -78,3 +78,8 @@ def test_calming_removes_an_absurd_value_and_leaves_the_ordinary():
     assert calmed(values) == pytest.approx(values)
     values[150] = 1e90
     assert np.abs(calmed(values)).max() < 20
+
+
+def test_calming_leaves_busy_days_between_quiet_nights():
+    values = np.maximum(1000 * np.sin(np.arange(300) / 16), 0) + 1e-3 * np.random.default_rng(0).standard_normal(300)
+    assert calmed(values) == pytest.approx(values, abs=1e-9)
