@@ -11,6 +11,8 @@ from strategies.compiled import Floats, kernel
 from strategies.knots import mass_below, quantiles_at
 
 WATCHED = np.array([0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99])
+CAUTION = np.array([0.1, 0.04, 0.0, 0.0, 0.0, 0.04, 0.1])
+"""Far ahead, misses come in runs and are learned from too late, so the tails start wider: by this times log(steps)."""
 RATE = 0.004
 MEMORY = 0.999
 
@@ -24,7 +26,11 @@ class Calibration:
 
 
 @kernel
-def relevelled(levels: Floats, sources: Floats) -> Floats:
+def relevelled(levels: Floats, learned: Floats, steps: int) -> Floats:
+    sources = np.empty(len(WATCHED))
+    for index in range(len(WATCHED)):
+        beyond = np.rint(WATCHED[index]) - learned[index]
+        sources[index] = learned[index] + beyond * CAUTION[index] * np.log(min(steps, 64))
     moved = np.empty(len(levels))
     upper = 0
     for knot in range(len(levels)):

@@ -17,7 +17,8 @@ MEMORY = 0.995
 SCORE_MEMORY = 0.98
 REACH = 25.0
 """Scores look this many spreads from the pool's centre, so that one absurd value teaches little."""
-LEAST_WEIGHT = 0.01
+LEAST_WEIGHT = 0.06
+"""A member with less than this share of the heaviest one's weight is left out of the pool, but still scored."""
 
 
 class Ensemble:
@@ -45,6 +46,10 @@ class Ensemble:
             truth,
             steps,
         )
+
+    def benched(self) -> list[bool]:
+        """For each member, whether it is left out of the pool at every horizon."""
+        return _benched(self.log_priors, self.regrets).tolist()
 
     def weights(self) -> Floats:
         """For each horizon and member."""
@@ -78,6 +83,16 @@ def _weights(log_priors: Floats, regrets: Floats) -> Floats:
     for member in range(len(weights)):
         weights[member] /= total
     return weights
+
+
+@kernel
+def _benched(log_priors: Floats, regrets: Floats) -> Integers:
+    benched = np.ones(len(log_priors), np.int64)
+    for horizon in range(len(regrets)):
+        weights = _weights(log_priors, regrets[horizon])
+        for member in range(len(weights)):
+            benched[member] *= weights[member] < LEAST_WEIGHT * weights.max()
+    return benched
 
 
 @kernel

@@ -15,7 +15,7 @@ def new_spans(horizons: int) -> Floats:
 
 
 @kernel
-def claim_slot(spans: Floats, time: float, delay: int) -> int:
+def claim_slot(spans: Floats, time: float, delay: int, wanted: bool) -> int:
     """Where to keep the forecast made at `time`, or -1: of a long horizon's forecasts a sample is enough."""
     live_at = time + LATENCY + delay
     newest, free = -np.inf, -1
@@ -25,7 +25,7 @@ def claim_slot(spans: Floats, time: float, delay: int) -> int:
         if spans[slot, _UNTIL] <= time:
             free = slot
         newest = max(newest, spans[slot, _FROM])
-    if free < 0 or live_at - newest < delay / (SLOTS - 3):
+    if not wanted or free < 0 or live_at - newest < delay / (SLOTS - 3):
         return -1
     spans[free, _FROM], spans[free, _UNTIL] = live_at, np.inf
     return free

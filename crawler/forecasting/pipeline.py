@@ -20,8 +20,8 @@ from strategies.compiled import Floats
 from strategies.distribution import pack
 from strategies.kde import KernelDensity
 
-REHEARSED = 64
-"""Of a long run of new points, this many are forecast one by one, to give the ensemble a track record."""
+REHEARSED = 32
+"""Of a new stream's history, this many points are forecast one by one, to give the ensemble a track record."""
 CAUGHT_UP = 16
 ARRIVAL_REVIEW = 32
 STATE_VERSION = 1
@@ -65,7 +65,7 @@ class Pipeline:
         times, values, dropped = usable_points(times, values, self.history.last_time)
         if dropped:
             self._complain("points_dropped", self.series.name, "not a usable number, or a repeated time")
-        if len(times) <= CAUGHT_UP:
+        if len(times) <= CAUGHT_UP or self.steps:
             self._learn(times, values)
             return len(times)
         first = max(len(times) - REHEARSED, 0)
@@ -129,7 +129,13 @@ class Pipeline:
 
     def _opinions(self) -> list[Sequence[Distribution] | None]:
         series = self.series
-        return [member.forecast(series, self.steps) for member in self.members]
+        if not self._learned:
+            return [member.forecast(series, self.steps) for member in self.members]
+        pairs = list(zip(self.members, self.blend.excused(series.count), strict=True))
+        opinions = [None if excused else member.forecast(series, self.steps) for member, excused in pairs]
+        if any(opinions):
+            return opinions
+        return [member.forecast(series, self.steps) if excused else None for member, excused in pairs]
 
     def _blended(self, opinions: list[Sequence[Distribution] | None]) -> list[Forecast]:
         packed = [self._packed(opinions, plan) for plan in self._plans]

@@ -7,12 +7,18 @@ import math
 from crawler.play.followed import Followed
 
 
+def _precedence(stream: Followed) -> tuple[bool, float, float]:
+    """Lowest first: streams in play before those still to be learned, then by budget, then by our edge."""
+    edge = sum(standing.edge for standing in stream.standings.values())
+    return stream.pipeline is None, -stream.listing.budget, -edge
+
+
 class Agenda:
     """A stream waits until it is due, and then behind any more valuable ones. It is never listed twice."""
 
     def __init__(self) -> None:
         self._waiting: list[tuple[float, int, Followed]] = []
-        self._ready: list[tuple[float, float, int, Followed]] = []
+        self._ready: list[tuple[tuple[bool, float, float], float, int, Followed]] = []
         self._in_hand: set[Followed] = set()
         self._tickets = itertools.count()
 
@@ -32,8 +38,12 @@ class Agenda:
             due, ticket, stream = heapq.heappop(self._waiting)
             if due == stream.due and stream not in self._in_hand:
                 self._in_hand.add(stream)
-                heapq.heappush(self._ready, (-stream.listing.budget, due, ticket, stream))
+                heapq.heappush(self._ready, (_precedence(stream), due, ticket, stream))
         return len(self._ready)
+
+    def in_line(self) -> list[tuple[Followed, float]]:
+        """The streams that are due, and since when."""
+        return [(stream, due) for _, due, _, stream in self._ready]
 
     def take(self) -> tuple[Followed, float] | None:
         """The most valuable stream in line and when it was due. Hand it back with `finish`."""

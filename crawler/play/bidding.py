@@ -31,6 +31,7 @@ class Bidder:
         record = context.ledger.edit(horizon)
         if not record.playing:
             edge.age(record, fresh)
+        standing.edge = max(record.edge, 0.0)
         if standing.shadows:
             self._scout.settle_shadows(horizon, standing, pipeline.series)
         scenarios = place(forecast, context.terms, standing.crowd)

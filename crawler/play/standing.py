@@ -34,6 +34,8 @@ class Standing:
     sent_at: float = -math.inf
     barred_until: float = -math.inf
     """When to ask again after a refusal."""
+    edge: float = 0.0
+    """As the ledger had it at the last turn."""
     crowd: CrowdShape = COMPETENT
     looks: int = 0
     """How often the crowd has been looked at."""

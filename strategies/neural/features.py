@@ -170,11 +170,11 @@ def _anchor(past: Floats, present: Floats, marks: Floats, outcomes: Floats) -> t
 def _echoes(values: Floats, earlier: Integers, step: int) -> Floats:
     """The values one cycle before the target and around it, and at the present's phase; then likewise further back."""
     count = len(values)
-    target, now = count - 1 + step, np.int64(earlier[count - 1])
+    target, now = count - 1 + step, int(earlier[count - 1])
     while target >= count:
         target = earlier[target]
-    second, before = np.int64(earlier[int(max(target, 0))]), np.int64(earlier[int(max(now, 0))])
-    points = (target, target - 1, target + 1, now, now - 1, second, before, np.int64(earlier[int(max(second, 0))]))
+    second, before = int(earlier[max(target, 0)]), int(earlier[max(now, 0)])
+    points = (target, target - 1, target + 1, now, now - 1, second, before, int(earlier[max(second, 0)]))
     echoes = np.empty(ECHOES)
     for index in range(ECHOES):
         point = points[index]

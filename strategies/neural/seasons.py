@@ -15,7 +15,7 @@ series has lately been from the average."""
 def cycle_earlier(times: Floats, gap: float, period: float, ahead: int) -> Integers:
     """For each point, and `ahead` more to come, the point one period before it, or -1. Gaps keep the phase."""
     count = len(times)
-    earlier = np.empty(count + ahead, np.int32)
+    earlier = np.empty(count + ahead, np.int64)
     cursor, span = 0, period * gap
     if abs(times[count - 1] - times[0] - gap * (count - 1)) < 0.5 * gap:
         for index in range(count + ahead):
@@ -37,7 +37,7 @@ def seasonal_tracks(times: Floats, tracks: Floats, gap: float, periods: Floats, 
     """[season, track, point] and [season, point] from `cycle_earlier`. Unset for a period of 0."""
     count = len(times)
     seasons = np.empty((SEASONS, 4, count + ahead), np.float32)
-    links = np.empty((SEASONS, count + ahead), np.int32)
+    links = np.empty((SEASONS, count + ahead), np.int64)
     values, changes = tracks[VALUE], tracks[CHANGE]
     for season in range(SEASONS):
         if periods[season] == 0:

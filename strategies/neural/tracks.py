@@ -49,7 +49,23 @@ def standardised(values: Floats) -> tuple[Floats, float, float]:
     if count > 8 and margin > 0:
         for index in range(count - 1):
             scaled[index] = min(max(scaled[index], second_bottom - margin), second_top + margin)
+    _close_lone_break(scaled)
     return scaled, centre, unit
+
+
+@vector_kernel
+def _close_lone_break(scaled: Floats) -> None:
+    """After one jump that dwarfs every other move, the past is brought to the new level."""
+    largest = second = np.float32(0)
+    at = 0
+    for index in range(1, len(scaled)):
+        move = abs(scaled[index] - scaled[index - 1])
+        if move > second:
+            largest, second, at = max(largest, move), min(largest, move), index if move > largest else at
+    if largest > 20 * second > 0 and len(scaled) - at > 12:
+        jump = scaled[at] - scaled[at - 1]
+        for index in range(at):
+            scaled[index] += jump
 
 
 @vector_kernel
