@@ -1,0 +1,1 @@
+"""The real daemon under load, over loopback: python -m benchmarks.load --help"""

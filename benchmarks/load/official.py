@@ -1,0 +1,28 @@
+"""The official crawler at its best: forecasting and submitting without a pause, and without its other chores."""
+
+import contextlib
+import functools
+import io
+import time
+
+from crawler.game.keys import mine
+from crawler.game.rules import DELAYS
+
+
+def official_cpu(url: str, streams: int) -> float:
+    """Plays every horizon of so many streams once. Returns the seconds of CPU that it took."""
+    import microconventions.conventions
+    import requests
+    from microprediction import MicroCrawler, samplers
+    from scipy.stats import mode
+
+    # Otherwise its constructor asks the retired site.
+    microconventions.conventions.get_config = requests.get(f"{url}/config.json", timeout=10).json
+    samplers.mode = functools.partial(mode, keepdims=True)
+    with contextlib.redirect_stdout(io.StringIO()):
+        crawler = MicroCrawler(mine(7, 10**8).reveal(), url, quietude=10**9)
+        started = time.process_time()
+        for name in (f"stream_{index}.json" for index in range(streams)):
+            for delay in DELAYS:
+                crawler.predict_and_submit(name, delay, crawler.get_lagged_times(name))
+    return time.process_time() - started
