@@ -53,7 +53,7 @@ def _parse(path: Path) -> Any:
     except YAMLError as error:
         reason = getattr(error, "reason", "it is not YAML")
         raise InputError(f"Cannot read {path}: {reason}. Save it as UTF-8 text.") from None
-    except (ValueError, TypeError, LookupError) as error:
+    except (ValueError, TypeError, LookupError, AttributeError, AssertionError) as error:
         raise InputError(f"{path}: a value cannot be read ({type(error).__name__}); put it in quotes") from None
     return {} if document is None else document
 

@@ -7,6 +7,9 @@ from crawler.game.names import Horizon
 from crawler.game.rules import Terms
 from strategies.compiled import Floats
 
+DISORDER_SECONDS = 60.0
+"""How far a stream's stamps may be out of order before some are taken to be wrong."""
+
 
 class ExchangeError(Exception):
     """The request failed, and may work later. The message never holds a key."""

@@ -19,6 +19,7 @@ from crawler.play.context import Context, Plan
 from crawler.play.discovery import Discovery
 from crawler.play.fetching import Fetcher
 from crawler.play.ledger import Ledger
+from crawler.play.overload import overload_job
 from crawler.play.positions import Positions
 from crawler.play.refits import Refits
 from crawler.play.rewards import Rewards
@@ -35,8 +36,6 @@ DISCOVERY_SECONDS = 30.0
 DISCOVERY_RETRY_SECONDS = 2.0
 REWARD_SECONDS = 10.0
 CHECKPOINT_SECONDS = 300.0
-CHECKPOINTS_A_SECOND = 10
-"""With many streams each is saved less often, which bounds the writing."""
 
 
 @dataclass
@@ -100,13 +99,16 @@ class Crawler:
                 due=lambda: -math.inf if owed else math.inf,
             ),
             self._refits.job(),
+            overload_job(self.context, self._agenda, pace),
         ]
 
     def checkpoint_job(self) -> Job:
         async def checkpoint() -> None:
-            self.checkpoint(most=5 * CHECKPOINTS_A_SECOND, older_than=CHECKPOINT_SECONDS)
+            # Streams never saved come first. Of many others each is saved less often, which bounds the writing.
+            if not self.checkpoint(most=50, older_than=math.inf):
+                self.checkpoint(most=5, older_than=CHECKPOINT_SECONDS)
 
-        return Job("checkpoint", checkpoint, 5.0, for_people=True)
+        return Job("checkpoint", checkpoint, 1.0, for_people=True)
 
     def announce(self, name: str, listing: Listing, at: float) -> None:
         """Have a stream served at the given time, and from now on only when announced."""

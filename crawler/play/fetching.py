@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from crawler.exchange.interface import DISORDER_SECONDS
 from crawler.forecasting.history import KEPT
 from crawler.forecasting.pipeline import Pipeline
 from crawler.forecasting.settings import assignment_for
@@ -38,10 +39,9 @@ class Fetcher:
         if _ends_in_a_leap(times, known_until, asked_at):
             context.digest.fault("points_dropped", stream.name, "its time is far in the future")
             times, values = times[:-1], values[:-1]
-        if len(times) and times[-1] < known_until and _is_another_history(times, pipeline):
+        if len(times) and times[-1] < known_until - DISORDER_SECONDS and _is_new(times[-1], values[-1], pipeline):
             context.digest.fault("history_rewritten", stream.name, "its newest point is older than before")
-            self._checkpoints.forget(stream.name)
-            stream.pipeline, stream.rhythm = None, Rhythm()
+            self.start_afresh(stream)
             return 0, asked_at
         fresh = pipeline.observe(times, values)
         if not fresh:
@@ -50,6 +50,11 @@ class Fetcher:
         stream.owes_forecast = True
         stream.heard_at = now if known_until > -np.inf else min(now, pipeline.history.last_time + GREATEST_SKEW)
         return fresh, stream.rhythm.arrived(pipeline.series.times[-fresh:], now)
+
+    def start_afresh(self, stream: Followed) -> None:
+        """Forget what was learned. The next turn learns again from the exchange's history."""
+        self._checkpoints.forget(stream.name)
+        stream.pipeline, stream.rhythm = None, Rhythm()
 
     def _pipeline(self, stream: Followed) -> Pipeline:
         if stream.pipeline is None:
@@ -85,6 +90,6 @@ def _ends_in_a_leap(times: Floats, known_until: float, now: float) -> bool:
     return bool(-np.inf < before <= now + GREATEST_SKEW < times[-1] - GREATEST_SKEW)
 
 
-def _is_another_history(times: Floats, pipeline: Pipeline) -> bool:
-    """Whether a reply that ends in the past shows points that we never saw, unlike a merely stale one."""
-    return bool(np.nanmax(times) < pipeline.history.last_time and times[-1] not in pipeline.series.times)
+def _is_new(time: float, value: float, pipeline: Pipeline) -> bool:
+    """Whether a reply that ends in the past shows a point that we never saw, unlike a merely stale one."""
+    return bool(np.isfinite(value)) and value not in pipeline.series.values[pipeline.series.times == time]

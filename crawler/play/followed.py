@@ -28,6 +28,8 @@ class Followed:
     owes_forecast: bool = True
     """Whether the exchange lacks our forecast from the newest point."""
     failures: int = 0
+    breakdowns: int = 0
+    """Turns since the last forecast that failed for a cause other than the exchange."""
     saved_at: float = -math.inf
     saved_count: int = 0
     standings: defaultdict[int, Standing] = field(default_factory=lambda: defaultdict(Standing))

@@ -11,6 +11,8 @@ from crawler.play.followed import Followed
 from crawler.play.refits import Refits
 from crawler.play.rounds import Rounds, objection_to
 
+BREAKDOWNS_BETWEEN_REBUILDS = 64
+
 
 class Server:
     def __init__(
@@ -31,10 +33,15 @@ class Server:
             fresh, due = await self._fetcher.catch_up(stream)
             if stream.owes_forecast and stream.pipeline is not None and stream.pipeline.series.count:
                 await self._play(stream, fresh)
+                stream.breakdowns = 0
         except Exception as error:
             event = "request_failed" if isinstance(error, ExchangeError) else "stream_failed"
             self._context.digest.fault(event, stream.name, error)
             stream.failures += 1
+            if event == "stream_failed":
+                stream.breakdowns += 1
+                if stream.breakdowns % BREAKDOWNS_BETWEEN_REBUILDS == 2:
+                    self._fetcher.start_afresh(stream)  # what it has learned may be the cause
             patience = min(2.0 ** min(stream.failures, 20) / 2, max(stream.rhythm.period, 1.0), 600.0)
             return self._context.clock.now() + patience * self._rng.uniform(0.5, 1)
         stream.failures = 0

@@ -72,7 +72,7 @@ class Database:
         with self.connection:
             for part in self._parts:
                 part.write(self.connection)
-            notes = [(topic, json.dumps(note)) for topic, note in self._unsaved_notes.items()]
+            notes = [(topic, json.dumps(note, default=float)) for topic, note in self._unsaved_notes.items()]
             self.connection.executemany("REPLACE INTO notes VALUES (?, ?)", notes)
         self._unsaved_notes.clear()
         for part in self._parts:

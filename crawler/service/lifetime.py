@@ -22,7 +22,7 @@ from crawler.service.notify import notify
 log = structlog.get_logger()
 
 SAVE_SECONDS = 1.0
-NEEDS_RESTART = ("state_dir", "key_file", "sponsor_key_file", "exchange", "feeds", "shard")
+NEEDS_RESTART = ("state_dir", "key_file", "sponsor_key_file", "exchange", "feeds", "shard", "monitoring")
 LISTENER_SETTINGS = {"host", "port", "tls_certificate", "tls_key"}
 
 

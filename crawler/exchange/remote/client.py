@@ -10,7 +10,7 @@ from urllib.parse import quote
 import numpy as np
 import structlog
 
-from crawler.exchange.interface import Account, Crowd, ExchangeError, Listing, Refused
+from crawler.exchange.interface import DISORDER_SECONDS, Account, Crowd, ExchangeError, Listing, Refused
 from crawler.exchange.remote import messages
 from crawler.exchange.remote.caller import LARGE_REPLY, POLITE_RATE, Caller, Missing, Result, quoted
 from crawler.exchange.remote.messages import Host, listed, number, request
@@ -34,7 +34,6 @@ USEFUL_DIFFICULTY = 11
 SNAPSHOT_ATTEMPTS = 3
 RECHECK_MARGIN = 15.0
 RECHECKS_AT_ONCE = 100
-DISORDER_SECONDS = 60.0
 
 
 class HttpExchange:
@@ -176,7 +175,7 @@ class HttpExchange:
                 note_surprise(self._settings.surprise_threshold, parent, z)
 
     async def _stated_account(self) -> Account:
-        query = f"since={quote(self._cursor)}" if self._cursor else ""
+        query = f"since={quote(self._cursor[:200], errors='replace')}" if self._cursor else ""
         asking = request("GET", "account", self._key.reveal(), query)
         statement = await self.caller.call(asking, messages.read_statement, most_bytes=LARGE_REPLY)
         earnings = statement.earnings

@@ -1,0 +1,1 @@
+"""The long runs of the fault tests."""

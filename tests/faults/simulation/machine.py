@@ -1,0 +1,128 @@
+"""The daemon's side: its clock, its disk, and the process that can be killed."""
+
+import asyncio
+import contextlib
+import math
+import sqlite3
+from collections import defaultdict, deque
+from dataclasses import replace
+from pathlib import Path
+
+from crawler.config import Config
+from crawler.forecasting.defaults import ENSEMBLE
+from crawler.game.names import Horizon
+from crawler.play.bulletin import Bulletin
+from crawler.play.crawler import Crawler
+from crawler.runtime.clock import WallClock
+from crawler.runtime.database import FILE_NAME, Database
+from crawler.runtime.digest import Digest
+from crawler.runtime.jobs import Job
+from crawler.runtime.workers import InlineWorkers
+from crawler.service.chronicle import Chronicle
+from crawler.service.identity import claim_books
+from crawler.service.vitals import Vitals
+from tests.exchange.support import RICH, client
+
+PLUGIN = str(Path(__file__).with_name("moody.py"))
+CHORES = {"save": 30, "bulletin": 60, "checkpoint": 300, "cancel": 2, "vitals": 600, "chronicle": 600}
+"""Seconds between runs, before the pace. Saves are rarer than in life, so that a crash loses more."""
+
+
+class Machine:
+    """`pace` stretches the time between the daemon's chores."""
+
+    def __init__(self, driver, market, network, rng, folder, pace):
+        self._driver, self._market, self._network, self._rng = driver, market, network, rng
+        self.folder, self._pace = folder, pace
+        self.clock_error = 0.0
+        self.worker_fault = None
+        self.disk_full = False
+        self.excluded, self.withdrawn = (), ()
+        self.starts = []
+        self.forecasts = defaultdict(lambda: deque(maxlen=8))
+        """For each horizon, the latest scenarios and the stamp of the point that each followed."""
+        self.crawler = None
+
+    def start(self):
+        self.starts.append(self._market.now())
+        clock = WallClock(lambda: self._market.now() + self.clock_error, self._driver.now)
+        self.database, self.digest, config = Database(self.folder), Digest(in_full=True), self._config()
+        claim_books(self.database, self.folder, RICH, config.exchange)
+        exchange = client(self._network, clock, RICH, self.database, requests_per_second=500)
+        self.crawler = Crawler(
+            config.plan(), clock, self._rng, exchange, self.database, InlineWorkers(), self.digest, lambda: Guest(self)
+        )
+        self.crawler.discovery.withdraw(self.withdrawn)
+        self.crawler.context.watchers.append(self._watch)
+        self.vitals, self.chronicle = (
+            Vitals(self.crawler, self.database),
+            Chronicle(self.crawler, self.database, "Us", ()),
+        )
+        self.fill_disk(self.disk_full)
+        chores = [self.crawler.checkpoint_job(), Bulletin(self.crawler, 30).job(), Job("save", self.save, 1)]
+        chores += [self.vitals.job(), self.chronicle.job()]
+        jobs = [self._timed(job, clock) for job in [*self.crawler.jobs(self._pace), *chores]]
+        self._running = asyncio.create_task(self._driver.drive(jobs, self._driver.now() + 1e8))
+
+    async def kill(self):
+        """Nothing more is saved, and nothing in hand is finished."""
+        self.database.close()
+        self.crawler = None
+        while doomed := [task for task in asyncio.all_tasks() if task.get_name() != "outside"]:
+            for task in doomed:
+                task.cancel()
+            await asyncio.gather(*doomed, return_exceptions=True)
+
+    async def save(self):
+        self.database.try_to_save(self.digest.fault)
+
+    def fill_disk(self, full):
+        self.disk_full = full
+        if self.crawler:
+            self.database.connection.execute(f"PRAGMA query_only = {full}")
+
+    def damage_checkpoints(self):
+        with contextlib.closing(sqlite3.connect(self.folder / FILE_NAME)) as connection, connection:
+            connection.execute("UPDATE checkpoints SET state = substr(state, 1, 999)")
+
+    def reload(self):
+        if self.crawler:
+            self.crawler.adopt(self._config().plan())
+            self.crawler.discovery.withdraw(self.withdrawn)
+
+    def _config(self):
+        return Config.model_validate(
+            {
+                "exchange": {"url": "http://127.0.0.1"},
+                "streams": {"exclude": self.excluded},
+                "strategies": [{"match": "walk", "use": [*ENSEMBLE, PLUGIN]}],
+                "bankroll": {"policy": "everything"},
+            }
+        )
+
+    def _watch(self, series, forecast, scenarios):
+        self.forecasts[Horizon(series.name, forecast.delay)].append((series.times[-1], scenarios))
+
+    def _timed(self, job, clock):
+        """The driver keeps true time, and a job's `due` goes by the machine's clock."""
+
+        def due():
+            at = job.due()
+            return at if math.isinf(at) else self._driver.now() + (at - clock.now())
+
+        every = CHORES[job.name] * self._pace if job.name in CHORES else job.every
+        return replace(job, every=every, due=job.due and due)
+
+
+class Guest(InlineWorkers):
+    """A plugin's worker, which fails as a real one does when the plugin hangs or leaks."""
+
+    def __init__(self, machine):
+        super().__init__(lands_after=0.01)
+        self._machine = machine
+
+    async def run(self, seconds, function, *arguments):
+        if fault := self._machine.worker_fault:
+            await asyncio.sleep(min(seconds, 5))
+            raise fault()
+        return await super().run(seconds, function, *arguments)
