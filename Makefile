@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SHIPPED := pyproject.toml $(wildcard config/*.* config/plugins/*.py systemd/*)
 
 .PHONY: run test lint extras
 
@@ -13,6 +14,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 # The optional strategies and the Chronos models, whose tests are skipped without them.
 extras: .venv/installed-dev
@@ -23,10 +25,10 @@ extras: .venv/installed-dev
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/installed: pyproject.toml | $(BIN)/python
+.venv/installed: $(SHIPPED) | $(BIN)/python
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/installed-dev: pyproject.toml | $(BIN)/python
+.venv/installed-dev: $(SHIPPED) | $(BIN)/python
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@ .venv/installed

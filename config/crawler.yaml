@@ -25,3 +25,6 @@ logging:
   level: info
   format: auto                    # readable on a terminal, JSON elsewhere
   summary_seconds: 30
+
+# monitoring:
+#   port: 9470                    # /metrics and /health, on loopback

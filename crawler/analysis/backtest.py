@@ -10,17 +10,24 @@ import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 
 from crawler.analysis.coverage import coverage_report
+from crawler.analysis.history import merged
 from crawler.analysis.match import MatchResult, play_match
 from crawler.analysis.panel import panel_report
+from crawler.analysis.recorder import Detail
 from crawler.analysis.scorekeeper import HorizonResult
 from crawler.analysis.scores import INTERVALS
+from crawler.analysis.tracer import sample
 from crawler.errors import InputError
 from crawler.exchange.feeds.replay import Track, tracks_of
+from crawler.exchange.interface import Listing
 from crawler.exchange.settings import ExchangeSettings
 from crawler.files import Recording
 from crawler.play.context import Plan
+from crawler.play.discovery import objection
+from crawler.runtime.settings import matches
 
 ROWS_WORTH_A_PROCESS = 3000
+MOMENTS_IN_ALL, MOST_MOMENTS, FEWEST_MOMENTS = 20_000, 200, 10
 
 
 def backtest(
@@ -30,10 +37,14 @@ def backtest(
     *,
     together: bool = False,
     scenarios_out: Path | None = None,
+    trace: tuple[str, ...] | None = None,
     jobs: int = -1,
     advance: Callable[[int], None] = lambda rows: None,
 ) -> dict[str, Any]:
-    """Each file is a group with a bankroll of its own, unless `together`. `advance` is told of rows played."""
+    """Each file is a group with a bankroll of its own, unless `together`. `advance` is told of rows played.
+
+    With `trace`, patterns for the streams to draw first, the result also has a `history` for the report.
+    """
     groups: dict[object, list[Track]] = {}
     files: dict[str, Path] = {}
     all_tracks = tracks_of(recordings)
@@ -43,6 +54,9 @@ def backtest(
             files[track.name] = _scenario_file(scenarios_out, recording, track)
     ordered = sorted(groups.values(), key=_rows, reverse=True)
     panel_of = {track.name: each.group for each, track in zip(recordings, all_tracks, strict=True) if each.group}
+    wanted = [track.name for track in all_tracks if not objection(track.name, Listing(1.0), plan.streams)]
+    traced = set(sample(wanted, lambda name: matches(name, trace or ())))
+    moments = min(max(MOMENTS_IN_ALL // len(ordered), FEWEST_MOMENTS), MOST_MOMENTS)
     tasks = [
         (
             tracks,
@@ -50,6 +64,9 @@ def backtest(
             settings,
             {t.name: files[t.name] for t in tracks if files},
             any(t.name in panel_of for t in tracks),
+            None
+            if trace is None
+            else Detail([t.name for t in tracks if t.name in traced], moments, tracks is ordered[0]),
         )
         for tracks in ordered
     ]
@@ -63,6 +80,7 @@ def backtest(
             advance(_rows(tracks))
     pairs = [each for result in results for each in result.predictions]
     rng = np.random.default_rng(plan.seed)
+    histories = [result.history for result in results if result.history]
     return _summary(settings, results) | {
         "panels": [
             panel_report(name, own, rng)
@@ -71,6 +89,7 @@ def backtest(
         ],
         "confidence": coverage_report(pairs),
         "post_processors": _timings(results),
+        **({"history": merged(histories)} if histories else {}),
     }
 
 

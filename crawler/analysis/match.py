@@ -10,7 +10,9 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from crawler.analysis.history import History
 from crawler.analysis.predictions import Pairs, Predictions
+from crawler.analysis.recorder import Detail, Recorder
 from crawler.analysis.scorekeeper import HorizonResult, Scorekeeper
 from crawler.exchange.embedded.books import Stream
 from crawler.exchange.embedded.house import open_house
@@ -45,6 +47,7 @@ class MatchResult:
     """Empty unless they were recorded."""
     post_calls: Counter[str]
     post_microseconds: Counter[str]
+    history: History | None
 
 
 class Match:
@@ -66,6 +69,7 @@ class Match:
             plan, self._driver, crawler_rng, seat, self._database, workers, self._digest, hire=WaitedWorkers
         )
         self._predictions = Predictions(self.tracks)
+        self._recorder: Recorder | None = None
         self.scorekeeper = Scorekeeper(self.engine.terms, self.engine.players[PLAYER], tie_rng)
         self.crawler.context.watchers.append(self.scorekeeper.note_forecast)
         self.engine.on_arrival += [self.scorekeeper.note_arrival, self._announce]
@@ -94,7 +98,11 @@ class Match:
             list(self._predictions.pairs()),
             sum((each.calls for each in steps), Counter()),
             sum((each.microseconds for each in steps), Counter()),
+            self._recorder.finish(self.scorekeeper.cards) if self._recorder else None,
         )
+
+    def record_history(self, detail: Detail) -> None:
+        self._recorder = Recorder(self.crawler.context, self.engine, self.tracks, self._end, detail)
 
     def record_predictions(self) -> None:
         self.crawler.context.watchers.append(self._predictions.note_forecast)
@@ -124,12 +132,15 @@ def play_match(
     settings: ExchangeSettings,
     scenario_files: dict[str, Path],
     is_panel: bool = False,
+    detail: Detail | None = None,
     on_row: Callable[[], None] | None = None,
 ) -> MatchResult:
     match = Match(tracks, plan, settings)
     recorded = match.record_scenarios() if scenario_files else {}
     if is_panel or any(entry.confidence for entry in plan.strategies):
         match.record_predictions()
+    if detail:
+        match.record_history(detail)
     if on_row:
         match.engine.on_arrival.append(lambda stream: on_row())
     result = match.play()

@@ -108,7 +108,7 @@ def require_play(connection: sqlite3.Connection, folder: Path) -> None:
 def _pulse(connection: sqlite3.Connection) -> dict[str, Any]:
     pulse = read_note(connection, "pulse") or {"running": False, "time": None}
     running = pulse["running"] and time.time() - pulse["time"] < PULSE_LASTS
-    live = {key: pulse[key] if running else None for key in ("trouble", "backlog")}
+    live = {key: pulse.get(key) if running else None for key in ("trouble", "late")}
     return {"running": running, "seen_at": pulse["time"], **live}
 
 

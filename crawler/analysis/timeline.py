@@ -3,7 +3,7 @@
 import json
 import math
 import sqlite3
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable
 
 from crawler.play.followed import Followed
@@ -16,7 +16,7 @@ SCHEMA = "CREATE TABLE IF NOT EXISTS moments (time REAL PRIMARY KEY, balances TE
 
 def mean_weights(streams: Iterable[Followed]) -> dict[str, float]:
     """Each strategy's share of the trust over all the horizons of these streams, the greatest first."""
-    sums: dict[str, float] = Counter()
+    sums: dict[str, float] = defaultdict(float)
     for stream in streams:
         for _, strategy, weight, _ in stream.pipeline.standings() if stream.pipeline else ():
             sums[strategy] += weight

@@ -86,7 +86,7 @@ class Tracer:
                 _, percentile = score_scenarios(met, value, self._rng.random())
                 self._forecasts[name, delay, place] = (time, percentile, *met[(FAN_LEVELS * len(met)).astype(int)])
         waiting.seen_until = float(series.times[-1])
-        if (slot := claim_slot(waiting.spans, series.times[-1], delay)) >= 0:
+        if (slot := claim_slot(waiting.spans, series.times[-1], delay, True)) >= 0:
             # What was submitted may have been placed for pay; this is the honest distribution.
             waiting.scenarios[slot] = forecast.scenarios()
 

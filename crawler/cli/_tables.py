@@ -5,6 +5,8 @@ import shutil
 import sys
 from collections.abc import Iterable, Sequence
 
+from crawler.runtime.text import printable
+
 
 def print_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[object]], words: int = 1) -> None:
     """The first `words` columns are set left, the rest right. Cells are text, never markup."""
@@ -12,12 +14,13 @@ def print_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[obj
     from rich.table import Table
     from rich.text import Text
 
-    table = Table(title=Text(title, style="bold"), title_justify="left", box=None, pad_edge=False)
+    table = Table(header_style="dim", box=None, pad_edge=False)
     for index, heading in enumerate(headings):
         table.add_column(heading, justify="left" if index < words else "right", overflow="fold")
     for row in rows:
         table.add_row(*(Text(_cell(value)) for value in row))
     console = Console(width=shutil.get_terminal_size().columns if sys.stdout.isatty() else 220)
+    console.print(Text(printable(title), style="bold"))
     console.print(table)
     console.print()
 
@@ -25,4 +28,4 @@ def print_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[obj
 def _cell(value: object) -> str:
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return "-"
-    return f"{value:.6g}" if isinstance(value, float) else str(value)
+    return f"{value:.6g}" if isinstance(value, float) else printable(str(value))

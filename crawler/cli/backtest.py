@@ -14,6 +14,7 @@ from crawler.cli._options import (
     say_compiling,
     with_exchange,
 )
+from crawler.cli._output import write_file
 from crawler.cli._tables import print_table
 from crawler.files import FileFormat, read_recordings
 
@@ -28,6 +29,7 @@ PANEL_STREAMS_SHOWN = 10
 @delays_option
 @click.option("--together", is_flag=True, help="Play all the files as one group, with one bankroll.")
 @click.option("--scenarios-out", type=PATH, help="Write each stream's scenarios to STREAM.npz in this folder.")
+@click.option("--report", type=PATH, help="Also write an HTML report to this file.")
 @click.option("--confidence", is_flag=True, help="Compare all the uncertainty scores that are installed.")
 @click.option("--jobs", type=click.IntRange(1), help="Processes to use.  [default: one for each core]")
 @json_option
@@ -40,6 +42,7 @@ def command(
     delays: list[str] | None,
     together: bool,
     scenarios_out: Path | None,
+    report: Path | None,
     confidence: bool,
     jobs: int | None,
     as_json: bool,
@@ -73,13 +76,19 @@ def command(
             settings,
             together=together,
             scenarios_out=scenarios_out,
+            trace=config.monitoring.trace if report else None,
             jobs=jobs or -1,
             advance=lambda rows: progress.advance(bar, rows),
         )
+    history = result.pop("history", None)
     if as_json:
         print_json(result)
     else:
         _show(result)
+    if report:
+        from crawler.analysis.report import backtest_report
+
+        write_file(report, backtest_report(result, history))
 
 
 def _show(result: dict[str, Any]) -> None:

@@ -1,3 +1,6 @@
+import contextlib
+import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -5,43 +8,130 @@ import click
 
 from crawler.cli._options import chosen_folder, config_option, json_option, print_json, state_option
 from crawler.cli._tables import print_table
+from crawler.runtime.text import printable
+
+WATCH_SECONDS = 2.0
+FAULTS_SHOWN = 8
 
 
 @click.command()
+@click.argument("stream", required=False)
 @state_option
 @config_option
+@click.option("--watch", is_flag=True, help="Refresh every two seconds, until Ctrl-C.")
 @json_option
-def command(state_dir: Path | None, config_path: Path | None, as_json: bool) -> None:
-    """Show the balance, the best and worst horizons and the strategies' weights."""
-    from crawler.analysis.status import read_status
+def command(stream: str | None, state_dir: Path | None, config_path: Path | None, watch: bool, as_json: bool) -> None:
+    """Show the balance, rank, best and worst horizons, weights and faults; or explain one stream."""
+    from crawler.analysis.status import explain_stream, read_status
 
-    status = read_status(chosen_folder(state_dir, config_path))
-    if as_json:
-        print_json(status)
-    else:
-        _show(status)
+    folder = chosen_folder(state_dir, config_path)
+    with contextlib.suppress(KeyboardInterrupt):
+        while True:
+            status = explain_stream(folder, printable(stream)) if stream else read_status(folder)
+            if watch:
+                click.clear()
+            (print_json if as_json else _show_stream if stream else _show)(status)
+            if not watch:
+                return
+            time.sleep(WATCH_SECONDS)
 
 
 def _show(status: dict[str, Any]) -> None:
-    rows: list[tuple[object, ...]]
+    if "name" not in status:
+        click.echo("An exchange that carries {streams} streams\n".format(**status))
+        _show_leaderboard(status)
+        return
+    rank = ", rank {rank} of {players}".format(**status) if status["rank"] else ""
+    click.secho(f"{status['name']} on {status['url'] or 'the embedded exchange'}: {_condition(status)}", bold=True)
     click.echo(
-        "An exchange that carries {streams} streams\n".format(**status)
-        if "name" not in status
-        else "{name}: balance {balance:+.2f} (skill {skill:+.2f}, subsidy {subsidy:+.2f})\n"
-        "Playing {horizons} horizons; {streams} streams entered, {submissions} submissions, "
-        "{settlements} settlements\n".format(**status)
+        "Balance {balance:+,.2f} (skill {skill:+,.2f}, subsidy {subsidy:+,.2f}){}\n"
+        "Playing {horizons:,} horizons; {streams:,} streams entered, {submissions:,} submissions, "
+        "{settlements:,} settlements\n".format(rank, **status)
     )
-    if board := status["leaderboard"]:
-        rows = [(row["name"], f"{row['balance']:+.2f}", row["settlements"]) for row in board]
-        print_table("Leaderboard", ["player", "balance", "settlements"], rows)
+    _show_leaderboard(status)
     for side in ("best", "worst"):
-        rows = [
-            (row["stream"], row["delay"], f"{row['skill']:+.2f}", row["settlements"]) for row in status.get(side, ())
-        ]
-        if rows:
-            print_table(f"{side.title()} horizons", ["stream", "delay", "skill", "settlements"], rows)
-    if strategies := status.get("strategies"):
-        rows = [(row["strategy"], f"{row['weight']:.0%}", row["horizons"]) for row in strategies]
-        print_table("Strategies", ["strategy", "mean weight", "horizons"], rows)
-    if idle := status.get("not_playing"):
-        print_table("Not playing", ["reason", "horizons"], [row.values() for row in idle])
+        _table(
+            f"{side.title()} horizons",
+            ["stream", "most trusted", "delay", "skill", "settlements"],
+            [(x["stream"], x["strategy"], x["delay"], f"{x['skill']:+,.2f}", x["settlements"]) for x in status[side]],
+            words=2,
+        )
+    weights = [(row["strategy"], f"{row['weight']:.0%}", row["horizons"]) for row in status["strategies"]]
+    _table("Strategies", ["strategy", "mean weight", "horizons"], weights)
+    for title, key, unit in (("Not playing", "not_playing", "horizons"), ("Ignored", "ignored", "streams")):
+        rows = [(row["reason"], row["example"], row[unit]) for row in status[key]]
+        _table(title, ["reason", "for example", unit], rows, words=2)
+    _show_faults(status)
+
+
+def _condition(status: dict[str, Any]) -> str:
+    if not status["running"]:
+        return "not running" + (f", last seen {_ago(status['seen_at'])}" if status["seen_at"] else "")
+    if status["trouble"]:
+        return f"running, but {status['trouble']}"
+    return f"running, with {status['late']:,} late turns in a minute" if status["late"] else "running and keeping up"
+
+
+def _show_stream(status: dict[str, Any]) -> None:
+    playing = sum(row["playing"] for row in status["horizons"])
+    verdict = f"playing {playing} of {len(status['horizons'])} horizons"
+    verdict = f"ignored, because {status['ignored']}" if status["ignored"] else verdict
+    click.secho(f"{status['stream']}: {verdict}\n", bold=True)
+    _table(
+        "Horizons (the edge is the expected skill at a settlement, for a budget of 1)",
+        ["delay", "state", "submissions", "settlements", "skill", "subsidy", "edge"],
+        [
+            (
+                row["delay"],
+                "playing" if row["playing"] else f"out: {row['reason'] or 'not entered yet'}",
+                row["submissions"],
+                row["settlements"],
+                f"{row['skill']:+,.2f}",
+                f"{row['subsidy']:+,.2f}",
+                "{edge:+.3f} ± {edge_error:.3f}".format(**row) if row["edge_error"] else None,
+            )
+            for row in status["horizons"]
+        ],
+        words=2,
+    )
+    cells = {(row["strategy"], row["delay"]): row for row in status["strategies"]}
+    delays = sorted({delay for _, delay in cells})
+    _table(
+        "Each strategy's weight, and its own recent CRPS (lower is better)",
+        ["strategy", *(f"{delay} s" for delay in delays)],
+        [(name, *(_trust(cells[name, at]) for at in delays)) for name in dict.fromkeys(name for name, _ in cells)],
+    )
+    _show_leaderboard(status)
+    _show_faults(status)
+
+
+def _trust(row: dict[str, Any]) -> str:
+    return f"{row['weight']:.0%}" + ("" if row["crps"] is None else f" ({row['crps']:.3g})")
+
+
+def _show_leaderboard(status: dict[str, Any]) -> None:
+    rows = [
+        (row["name"] + (" (you)" if row["ours"] else ""), f"{row['balance']:+,.2f}", row["settlements"])
+        for place, row in enumerate(status["leaderboard"])
+        if place < 10 or row["ours"]
+    ]
+    _table("Leaderboard", ["player", "balance", "settlements"], rows)
+
+
+def _show_faults(status: dict[str, Any]) -> None:
+    rows = [
+        (row["event"], row["reason"], ", ".join(row["examples"][:1]), row["count"], _ago(row["last_at"]))
+        for row in status["faults"][:FAULTS_SHOWN]
+    ]
+    _table("Latest faults", ["event", "reason", "for example", "count", "last"], rows, words=3)
+
+
+def _table(title: str, headings: list[str], rows: Sequence[Sequence[object]], words: int = 1) -> None:
+    if rows:
+        print_table(title, headings, rows, words)
+
+
+def _ago(moment: float) -> str:
+    seconds = max(time.time() - moment, 0)
+    unit, size = next(each for each in (("d", 86400), ("h", 3600), ("min", 60), ("s", 1)) if seconds >= 2 * each[1] - 2)
+    return f"{seconds / size:.0f} {unit} ago"

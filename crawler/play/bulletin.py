@@ -42,6 +42,7 @@ class Bulletin:
         playing = sum(record.playing for record in records)
         balance = round(account.balance, 2) if account else None
         rank = account.rank if account and earned.settlements else None
+        late, self._late_turns = progress.late_turns - self._late_turns, progress.late_turns
         log.info(
             "summary",
             streams=len(context.followed),
@@ -52,13 +53,12 @@ class Bulletin:
             rank=rank,
             weights=self._weights(),
             backlog=progress.backlog,
-            late=progress.late_turns - self._late_turns,
+            late=late,
             faults=context.digest.faults.total(),
         )
-        self._late_turns = progress.late_turns
         self.headline = f"Playing {playing} horizons of {len(context.followed)} streams; balance {balance}"
         self.headline += f"; rank {rank}" if rank else ""
-        self.headline += f"; {progress.backlog} streams waiting" if progress.backlog else ""
+        self.headline += f"; {late} turns late" if late else ""
 
     def _report_rewards(self) -> None:
         gains, self._crawler.rewards.unreported = self._crawler.rewards.unreported, {}

@@ -4,11 +4,14 @@ import numpy as np
 
 from crawler.analysis.timeline import Timeline, mean_weights
 from crawler.analysis.tracer import Tracer, sample
+from crawler.game.forecast import Forecast
 from crawler.play.crawler import Crawler
 from crawler.play.followed import Followed
 from crawler.runtime.database import Database, has_table
 from crawler.runtime.jobs import Job
 from crawler.runtime.settings import matches
+from strategies import Series
+from strategies.compiled import Floats
 
 TICK_SECONDS = 2.0
 MOMENT_SECONDS = 10.0
@@ -20,15 +23,16 @@ class Chronicle:
     def __init__(self, crawler: Crawler, database: Database, name: str, favoured: tuple[str, ...]) -> None:
         self._crawler, self._connection, self._name, self._favoured = crawler, database.connection, name, favoured
         self._tracer, self._timeline = Tracer(database, np.random.default_rng()), Timeline(database)
-        crawler.context.watchers.append(self._tracer.note_forecast)
+        crawler.context.watchers.append(self._note_forecast)
         self._ticks, self._sampled_among, self._noted_at = 0, 0, -np.inf
 
     def job(self) -> Job:
         return Job("chronicle", self._tick, TICK_SECONDS, for_people=True)
 
     def weights(self) -> dict[str, float]:
-        """Over the traced streams, which stand for all."""
-        return mean_weights(self._traced())
+        """Over the traced streams, which stand for all. Z-streams have a strategy to themselves."""
+        traced = self._traced()
+        return mean_weights([stream for stream in traced if "~" not in stream.name] or traced)
 
     def note_moment(self) -> None:
         self._tracer.note_points(self._traced())
@@ -44,6 +48,12 @@ class Chronicle:
             self._tracer.trace(sample(followed, self._is_favoured))
         if abs(self._crawler.context.clock.now() - self._noted_at) >= MOMENT_SECONDS:
             self.note_moment()
+
+    def _note_forecast(self, series: Series, forecast: Forecast, scenarios: Floats) -> None:
+        try:
+            self._tracer.note_forecast(series, forecast, scenarios)
+        except Exception as error:  # a chart is not worth a submission
+            self._crawler.context.digest.fault("tracing_failed", series.name, error)
 
     def _traced(self) -> list[Followed]:
         followed = self._crawler.context.followed

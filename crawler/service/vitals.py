@@ -4,7 +4,7 @@ import itertools
 import json
 import sqlite3
 import time
-from collections import Counter
+from collections import Counter, deque
 from typing import Any
 
 from crawler.play.crawler import Crawler
@@ -35,6 +35,7 @@ class Vitals:
         self._ignored_changed = False
         self._beats, self._account = crawler.progress.beats, crawler.rewards.account
         self._beat_at = self._answered_at = time.monotonic()
+        self._late_turns = deque([0], maxlen=round(60 / PULSE_SECONDS) + 1)
         database.attach(self, SCHEMA)
 
     def job(self) -> Job:
@@ -58,7 +59,8 @@ class Vitals:
             self._account, self._answered_at = crawler.rewards.account, now
         if crawler.discovery.ignored != self._ignored:
             self._ignored, self._ignored_changed = dict(crawler.discovery.ignored), True
-        pulse = {"running": running, "trouble": self.trouble(), "backlog": crawler.progress.backlog}
+        self._late_turns.append(crawler.progress.late_turns)
+        pulse = {"running": running, "trouble": self.trouble(), "late": self._late_turns[-1] - self._late_turns[0]}
         self._database.note("pulse", pulse | {"time": time.time()})
 
     def note_warning(self, event: dict[str, Any]) -> None:

@@ -1,0 +1,28 @@
+# Example rules for Prometheus. They expect a scrape job called forecast-crawler, aimed at monitoring.port.
+groups:
+  - name: forecast-crawler
+    rules:
+      - alert: CrawlerDown
+        expr: up{job="forecast-crawler"} == 0 or crawler_healthy == 0
+        for: 5m
+        annotations:
+          summary: The crawler is not playing, and its stale submissions go on losing.
+      - alert: CrawlerFallingBehind
+        expr: rate(crawler_late_turns_total[10m]) > 0.05 * rate(crawler_turns_total[10m])
+        for: 15m
+        annotations:
+          summary: Over 5% of turns are late. Play fewer streams, or add shards.
+      - alert: CrawlerLosing
+        expr: delta(crawler_skill[6h]) < 0
+        for: 1h
+        annotations:
+          summary: It has lost credits over six hours. `crawler status` shows where.
+      - alert: CrawlerNearBankruptcy
+        expr: crawler_balance < 0.7 * crawler_bankruptcy
+        annotations:
+          summary: Over 70% of the key's credit is gone.
+      - alert: CrawlerFaults
+        expr: rate(crawler_faults_total[10m]) > 0.1
+        for: 15m
+        annotations:
+          summary: Faults keep coming. `crawler status` lists them.

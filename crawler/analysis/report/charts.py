@@ -1,0 +1,171 @@
+"""The report's charts, each as SVG text."""
+
+import io
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+import matplotlib
+import matplotlib.dates
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from crawler.analysis.history import History, Trace
+from crawler.runtime.text import printable
+from strategies.compiled import Floats
+from strategies.morton import unfold
+
+FAN_POINTS = 120
+MOST_LINES = 8
+BLUE, ORANGE, INK, GREY = "#0072b2", "#d55e00", "#1c2430", "#8a93a0"
+COLOURS = [BLUE, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", ORANGE, "#7f7f7f", "#b8b01c"]
+"""They can be told apart with any colour vision."""
+
+_STYLE: dict[Any, Any] = {
+    "axes.edgecolor": GREY,
+    "axes.formatter.limits": (-4, 7),
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.prop_cycle": cycler(color=COLOURS),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "date.converter": "concise",
+    "font.size": 9,
+    "grid.color": "#e8ebef",
+    "legend.frameon": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "crawler",
+    "text.parse_math": False,
+}
+
+
+def style() -> AbstractContextManager[None]:
+    """Draw inside this."""
+    return matplotlib.rc_context(_STYLE)
+
+
+def balances(history: History, us: str) -> str:
+    axes = _axes()
+    names = sorted(history.balances, key=lambda name: name != us)[:MOST_LINES]
+    moments = _moments(axes, history)
+    lines = [axes.plot(moments, history.balances[name], linewidth=2.2 if name == us else 1.3)[0] for name in names]
+    axes.axhline(0, color=GREY, linewidth=0.8)
+    axes.set_ylabel("credits")
+    _legend(axes, lines, names)
+    return _svg(axes)
+
+
+def weights(history: History) -> str:
+    axes = _axes()
+    names = sorted(history.weights, key=lambda name: -history.weights[name].sum())
+    shares = np.array([history.weights[name] for name in names])
+    if len(names) > MOST_LINES:
+        last = MOST_LINES - 1
+        names, shares = [*names[:last], "others"], np.vstack([shares[:last], shares[last:].sum(0)])
+    known = shares.sum(0) > 0
+    areas = axes.stackplot(_moments(axes, history)[known], shares[:, known] / shares[:, known].sum(0), alpha=0.85)
+    axes.set_ylim(0, 1)
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    _legend(axes, areas, names)
+    return _svg(axes)
+
+
+def calibration(counts: Floats) -> str:
+    axes = _axes(2.5, 1.8, left=0.14)
+    counts = counts if counts.sum() >= 1000 else counts.reshape(-1, 2).sum(1)
+    edges, density = np.linspace(0, 1, len(counts) + 1), counts / counts.mean()
+    axes.bar(edges[:-1], density, 0.92 / len(counts), align="edge", color=BLUE, alpha=0.75)
+    axes.axhline(1, color=INK, linewidth=1, linestyle="--")
+    axes.set(xlim=(0, 1), xticks=[0, 0.5, 1], ylim=(0, max(2, 1.05 * density.max())))
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.grid(False)
+    return _svg(axes)
+
+
+def fan(trace: Trace) -> str:
+    axes = _axes(height=2.1)
+    times, values = trace.times[-FAN_POINTS:], trace.values[-FAN_POINTS:]
+    for delay in sorted({min(trace.fans), max(trace.fans)} if trace.fans else ()):
+        at, q05, q25, q50, q75, q95 = trace.fans[delay][trace.fans[delay][:, 0] >= times[0]].T
+        if delay == min(trace.fans):
+            axes.fill_between(_dates(at), q05, q95, color=BLUE, alpha=0.18, linewidth=0)
+            axes.fill_between(_dates(at), q25, q75, color=BLUE, alpha=0.3, linewidth=0)
+            axes.plot(_dates(at), q50, color=BLUE, linewidth=0.8)
+        else:
+            axes.plot(_dates(at), np.column_stack([q05, q95]), color=ORANGE, linewidth=0.7, alpha=0.7)
+    axes.plot(_dates(times), values, ".", color=INK, markersize=3)
+    axes.xaxis.set_major_locator(matplotlib.dates.AutoDateLocator(minticks=3, maxticks=7))
+    axes.yaxis.set_major_locator(MaxNLocator(5))
+    return _svg(axes)
+
+
+def unfolded(trace: Trace) -> str:
+    axes = _axes(2.5, 2.4, left=0.18)
+    axes.plot(*unfold(trace.values, 2).T, ".", color=BLUE, markersize=4, alpha=0.7)
+    axes.set(xlim=(0, 1), ylim=(0, 1), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
+    return _svg(axes)
+
+
+def autocorrelations(rows: list[dict[str, Any]]) -> str:
+    axes = _axes()
+    lags = [row["lag"] for row in rows]
+    lowest, low, median, high, highest = np.array([list(row["quantiles"].values()) for row in rows]).T
+    axes.vlines(lags, lowest, highest, color=BLUE, linewidth=1)
+    axes.vlines(lags, low, high, color=BLUE, linewidth=6, alpha=0.5)
+    axes.plot(lags, median, "_", color=INK, markersize=8)
+    axes.axhline(0, color=GREY, linewidth=0.8)
+    axes.set_xlabel("lag")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return _svg(axes)
+
+
+def error_by_coverage(rows: list[dict[str, Any]]) -> str:
+    axes = _axes()
+    curves = [row["relative_error"] for row in rows]
+    lines = [axes.plot(list(map(float, curve)), list(curve.values()), ".-")[0] for curve in curves]
+    axes.set(xlabel="share of the forecasts kept, the most certain first", ylabel="mean relative error")
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    _legend(axes, lines, [row["score"] for row in rows])
+    return _svg(axes)
+
+
+def _axes(width: float = 5.4, height: float = 2.8, left: float = 0.13) -> Axes:
+    """Margins are fixed, since fitting them would draw each chart twice."""
+    bottom, top = (0.45 if width > 3 else 0.3) / height, (0.42 if height > 2.5 else 0.2) / height
+    axes = Figure((width, height)).add_axes((left, bottom, 1 - left - 0.18 / width, 1 - bottom - top))
+    axes.margins(x=0.01)
+    return axes
+
+
+def _dates(times: Floats) -> Any:
+    """An absurd stamp is drawn at the edge of the calendar."""
+    return (times.clip(-6e10, 2.5e11) * 1000).astype("datetime64[ms]")
+
+
+def _moments(axes: Axes, history: History) -> Any:
+    if not history.in_shares:
+        axes.xaxis_date()
+        axes.xaxis.set_major_locator(locator := matplotlib.dates.AutoDateLocator(minticks=3, maxticks=7))
+        axes.xaxis.set_major_formatter(matplotlib.dates.ConciseDateFormatter(locator))
+        return _dates(history.times)
+    axes.xaxis.set_major_formatter(PercentFormatter())
+    axes.set_xlabel("share of each recording played")
+    return history.times
+
+
+def _legend(axes: Axes, marks: Sequence[Any], names: list[str]) -> None:
+    labels = [printable(name)[:20] for name in names]
+    axes.legend(marks, labels, ncols=4, loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0, columnspacing=1.2)
+
+
+def _svg(axes: Axes) -> str:
+    text = io.StringIO()
+    figure = axes.figure
+    assert isinstance(figure, Figure)
+    figure.savefig(text, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+    return text.getvalue()[text.getvalue().index("<svg") :]

@@ -1,0 +1,47 @@
+import json
+import shlex
+from pathlib import Path
+
+import click
+
+from crawler.cli._options import PATH
+from crawler.cli._output import write_file
+from crawler.errors import InputError
+
+SCHEMA_FILE = "crawler.schema.json"
+PLUGIN = "plugins/drift.py"
+NEXT_STEPS = {
+    "player": "put the exchange's address in it, then: crawler run --config {}",
+    "publisher": "list your own feeds in it, then: crawler run --config {}",
+    "author": f"edit {PLUGIN}, then: crawler check {{}}",
+    "exchange": "crawler exchange --config {}",
+    "defaults": "crawler run --config {}",
+}
+
+
+@click.command()
+@click.argument("kind", type=click.Choice(list(NEXT_STEPS)))
+@click.option("--out", type=PATH, help="The file to write.  [default: KIND.yaml]")
+def command(kind: str, out: Path | None) -> None:
+    """Write a commented configuration to start from, with a schema for your editor beside it."""
+    from crawler.config.schema import json_schema
+
+    out = out or Path(f"{kind}.yaml")
+    example = _example("crawler.yaml" if kind == "defaults" else f"{kind}.yaml")
+    files = {out: f"# yaml-language-server: $schema={SCHEMA_FILE}\n{example}"}
+    if kind == "author":
+        files[out.parent / PLUGIN] = _example(PLUGIN)
+    for path in files:
+        if path.exists():
+            raise InputError(f"{path} exists already. Move it, or give --out a path in another folder.")
+    files[out.parent / SCHEMA_FILE] = json.dumps(json_schema(), indent=1)
+    for path, text in files.items():
+        write_file(path, text)
+    click.echo(f"Next: {NEXT_STEPS[kind].format(shlex.quote(str(out)))}")
+
+
+def _example(name: str) -> str:
+    from importlib.metadata import files
+
+    shipped = files("forecast-crawler") or []
+    return next(each for each in shipped if each.match(f"share/forecast-crawler/config/{name}")).read_text()

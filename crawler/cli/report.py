@@ -1,0 +1,31 @@
+from pathlib import Path
+
+import click
+
+from crawler.cli._options import PATH, chosen_folder, config_option, state_option
+from crawler.cli._output import write_file
+
+
+@click.command()
+@click.argument("data", type=PATH, nargs=-1)
+@state_option
+@config_option
+@click.option("--out", type=PATH, default="report.html", show_default=True, help="The file to write.")
+@click.pass_context
+def command(
+    context: click.Context, data: tuple[Path, ...], state_dir: Path | None, config_path: Path | None, out: Path
+) -> None:
+    """Write an HTML report on a state folder, or on a backtest of the files and folders in DATA.
+
+    For the backtest's other options, use `crawler backtest --report FILE`.
+    """
+    if data and state_dir:
+        raise click.UsageError("Give data to backtest or --state-dir, not both.")
+    if data:
+        from crawler.cli.backtest import command as backtest
+
+        context.invoke(backtest, paths=data, config_path=config_path, report=out)
+    else:
+        from crawler.analysis.report import live_report
+
+        write_file(out, live_report(chosen_folder(state_dir, config_path)))

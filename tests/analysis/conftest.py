@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+
+from crawler.exchange.interface import Listing, Refused
+from crawler.service.chronicle import Chronicle
+from crawler.service.vitals import Vitals
+from tests.support import World, track
+
+
+class Stranger:
+    """A host that lists a stream with a nasty name, and refuses another with nasty words."""
+
+    NASTY = '=HYPERLINK("x");<img src=http://127.0.0.1:9/x>\x1b[2J[bold]$x$'
+
+    def __init__(self, seat):
+        self._seat = seat
+
+    def __getattr__(self, name):
+        return getattr(self._seat, name)
+
+    async def streams(self):
+        return await self._seat.streams() | {self.NASTY: Listing(1.0)}
+
+    async def submit(self, horizon, scenarios, stale_at):
+        if horizon.stream == "refused.json":
+            raise Refused(self.NASTY)
+        await self._seat.submit(horizon, scenarios, stale_at)
+
+
+@pytest.fixture(scope="session")
+def played(tmp_path_factory):
+    """A world that has played for two hours as the daemon would, and left its state in `folder`."""
+    rng, folder = np.random.default_rng(0), tmp_path_factory.mktemp("played")
+    names = ["-wave.json", "refused.json", "excluded.json", "z2~a~b~70.json"]
+    tracks = [track(name, np.sin(np.arange(130) / 5) + 0.1 * rng.standard_normal(130)) for name in names]
+    members = ["ar", {"strategy": "kde", "label": "_<i>$k$"}]
+    config = {"streams": {"exclude": "excluded"}, "strategies": [{"use": members}]}
+    world = World(tracks, config, folder, wrap=Stranger, exchange={"delays": [70, 910]})
+    world.database.note("player", {"name": "Us", "code": "us", "url": None})
+    chronicle, vitals = Chronicle(world.crawler, world.database, "Us", ()), Vitals(world.crawler, world.database)
+    world.jobs += [chronicle.job(), vitals.job()]
+    world.run(7200)
+    vitals.note_warning({"event": "submission_refused", "reason": Stranger.NASTY, "examples": ["70::refused.json"]})
+    chronicle.note_moment()
+    vitals.take_pulse(running=False)
+    world.close()
+    world.folder, world.nasty = folder, Stranger.NASTY
+    return world

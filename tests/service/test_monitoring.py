@@ -1,0 +1,74 @@
+import re
+import socket
+
+import pytest
+import requests
+from prometheus_client.parser import text_string_to_metric_families
+
+from crawler.analysis.status import read_status
+from crawler.service import vitals
+from tests.exchange.support import logged, process
+from tests.support import ROOT, World, crawler, track
+
+
+def test_metrics_agree_with_status_and_are_those_that_the_manual_and_the_alerts_name(tmp_path):
+    (config := tmp_path / "c.yaml").write_text(
+        "monitoring: {port: 0}\nexchange: {delays: [1], rivals: [baseline], z_streams: false}\nstate_dir: state\n"
+        "feeds: [{name: secret_name, machine: load, every: 0.5}, {name: broken, command: ['false'], every: 0.5}]"
+    )
+    with process("run", "--config", config) as daemon:
+        url = logged(daemon, "monitoring")["url"]
+        logged(daemon, "rewards")
+        assert url.startswith("http://127.0.0.1:")
+        assert requests.get(f"{url}/health").json() == {"healthy": True, "trouble": None}
+        text = requests.get(f"{url}/metrics").text
+        assert read_status(tmp_path / "state")["running"]
+        daemon.terminate()
+        assert daemon.wait() == 0
+    samples = [each for family in text_string_to_metric_families(text) for each in family.samples]
+    values = {each.name: each.value for each in samples if each.name.startswith("crawler_")}
+    status = read_status(tmp_path / "state")
+    assert "secret_name" not in text
+    assert 0 < values["crawler_settlements_total"] <= status["settlements"]
+    assert (status["running"], status["faults"][0]["event"]) == (False, "feed_failed")
+    assert 0 < values["crawler_faults_total"] <= status["faults"][0]["count"]
+    assert set(values) == set(re.findall(r"crawler_\w+", (ROOT / "docs/monitoring.md").read_text()))
+    assert set(values) > set(re.findall(r"crawler_\w+", (ROOT / "config/alerts.yml").read_text()))
+
+
+def test_a_taken_port_is_explained(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        (tmp_path / "c.yaml").write_text(f"monitoring: {{port: {taken.getsockname()[1]}}}\nexchange: {{demo: []}}")
+        done = crawler("run", "--config", tmp_path / "c.yaml", check=False)
+    assert done.returncode == 1
+    assert "monitoring.port" in done.stderr
+
+
+@pytest.fixture
+def world():
+    return World([track("a.json", range(20))], {"strategies": [{"use": ["last"]}]})
+
+
+def test_health_fails_when_the_loop_or_the_exchange_stops(world, monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr(vitals.time, "monotonic", lambda: now[0])
+    health = vitals.Vitals(world.crawler, world.database)
+    for act, expected in [
+        (lambda: None, "the loop is not making progress"),
+        (lambda: setattr(world.crawler.progress, "beats", 1000), "the exchange is not answering"),
+        (lambda: world.run(30), None),
+    ]:
+        now[0] += 61
+        act()
+        health.take_pulse()
+        assert health.trouble() == expected
+
+
+def test_only_the_latest_faults_are_kept(world):
+    health = vitals.Vitals(world.crawler, world.database)
+    for number in range(200):
+        for _ in range(2):
+            health.note_warning({"event": "request_failed", "reason": f"{number} \ud800", "count": 3})
+            world.database.save()
+    rows = world.database.connection.execute("SELECT reason, count FROM faults ORDER BY last_at").fetchall()
+    assert (len(rows), rows[-1]) == (vitals.MOST_FAULTS, (r"199 \ud800", 6))
