@@ -42,12 +42,13 @@ def test_the_main_example_shows_the_defaults():
         ("seed: 1\nseed: 2\n", 2, "duplicate key"),
         ("streams:\n\tinclude: a\n", 2, "spaces"),
         ("streams:\n  include: *.json\n", 2, "quotes"),
+        ("seed: 1\nstreams:\xa0\n  include: a\n", 3, "no-break"),
         ("- a\n", 1, "key: value"),
         ("a: &a [*a]\n", 1, "limit"),
         ("a: " + "[" * 100 + "]" * 100, 1, "limit"),
         ("a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(30)), 6, "limit"),
     ],
-    ids=range(17),
+    ids=range(18),
 )
 def test_a_mistake_is_given_with_file_line_and_fix(load, text, line, hint):
     with pytest.raises(InputError) as raised:

@@ -87,6 +87,24 @@ def test_a_reload_keeps_what_was_learned():
     assert reloaded.run(600).records == plain.run(600).records
 
 
+def test_streams_do_not_lapse_while_the_machine_sleeps():
+    world = World([walk("a.json", rows=101)]).run(100)
+    world.driver.stall(7 * 86400)
+    assert "a.json" in world.run(100).engine.streams
+    for _ in range(5):
+        world.driver.stall(86400)
+        world.run(1)
+    assert "a.json" not in world.engine.streams
+
+
+def test_a_full_disk_at_start_is_named_and_worth_a_restart(tmp_path):
+    def fill():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1, 1))
+
+    done = crawler("run", "--state-dir", tmp_path, "--duration", 1, check=False, preexec_fn=fill)
+    assert (done.returncode, FILE_NAME in done.stderr, "Traceback" in done.stderr) == (1, True, False)
+
+
 def test_on_the_embedded_exchange_old_rows_go_and_totals_stay(tmp_path):
     world = World([walk("gone.json", rows=110)], folder=tmp_path).run(900)
     before, balance = world.crawler.context.ledger.totals(), world.player.balance

@@ -39,6 +39,7 @@ class Engine:
         self.on_retirement: list[Callable[[Container[str]], None]] = []
         self.last_serial = 0
         self._rng = rng
+        self._swept_at = math.inf
 
     def join(self, code: str, name: str, house: bool = False) -> Player:
         if code not in self.players:
@@ -143,7 +144,10 @@ class Engine:
     async def sweep(self) -> None:
         """Drop streams that have lapsed, and take bankrupt players out of the horizons where they lose."""
         now, lifetime = self.clock.now(), 3600 * self.settings.lifetime_hours
+        unwatched, self._swept_at = now - self._swept_at, now
         for stream in list(self.streams.values()):
+            if unwatched > lifetime / 2:  # the machine was asleep, which is not the publisher's fault
+                stream.touched = min(stream.touched + unwatched, now)
             if now - stream.touched > max(lifetime, LIFETIME_IN_GAPS * _mean_gap(stream)):
                 self.remove(stream)
         for player in filter(self.is_bankrupt, self.players.values()):

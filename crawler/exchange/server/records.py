@@ -79,7 +79,8 @@ class Records:
 
     def _retired(self, names: Container[str]) -> None:
         self.retirements += 1
-        for by_horizon in (self.volumes, *self._last_paid.values()):
+        tables: list[dict[Horizon, Any]] = [self.volumes, *self._last_paid.values()]
+        for by_horizon in tables:
             for horizon in [horizon for horizon in by_horizon if horizon.stream in names]:
                 del by_horizon[horizon]
 
