@@ -56,7 +56,7 @@ def test_health_fails_when_the_loop_or_the_exchange_stops(world, monkeypatch):
     for act, expected in [
         (lambda: None, "the loop is not making progress"),
         (lambda: setattr(world.crawler.progress, "beats", 1000), "the exchange is not answering"),
-        (lambda: world.run(30), None),
+        (lambda: world.run(90), None),
     ]:
         now[0] += 61
         act()
