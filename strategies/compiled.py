@@ -21,7 +21,8 @@ class _Kernel:
     def dispatcher(self) -> Any:
         import numba
 
-        return numba.njit(self.function, cache=True, fastmath=self.fastmath, error_model="numpy")
+        options: Any = {"fastmath": self.fastmath, "error_model": "numpy", "no_cfunc_wrapper": True}
+        return numba.njit(self.function, cache=True, **options)
 
     @property
     def _numba_type_(self) -> Any:

@@ -77,6 +77,13 @@ def loopback_bytes() -> int:
     return psutil.net_io_counters(pernic=True)["lo"].bytes_sent
 
 
+def wait_for_first_fits(crawler: psutil.Process) -> None:
+    """Every new stream is fitted once, in the worker, and then only after another 1,000 points."""
+    time.sleep(PERIOD)
+    while any(worker.cpu_percent(5) > 2 for worker in crawler.children()):
+        pass
+
+
 def watch(bench: Bench, crawler: psutil.Process, minutes: int) -> tuple[float, float]:
     """Prints a line a minute and a summary. Returns CPU seconds for a submission and bytes for a point."""
     server, counts, answers = psutil.Process(bench.host.pid), Counter(), []
@@ -90,7 +97,8 @@ def watch(bench: Bench, crawler: psutil.Process, minutes: int) -> tuple[float, f
         memory = [round(each.memory_info().rss / 1e6) for each in family(crawler)]
         print(
             f"minute {minute}: {news['counts']['submissions']} submissions, {sum(memory)} MB {memory}, "
-            f"{crawler.num_fds()} files, {crawler.num_threads()} threads; server {server.memory_info().rss / 1e6:.0f} MB",
+            f"{crawler.num_fds()} files, {crawler.num_threads()} threads;",
+            f"server {server.memory_info().rss / 1e6:.0f} MB",
             flush=True,
         )
     spent, serving, sent = np.array([cpu(crawler), cpu(server), loopback_bytes()]) - before
@@ -101,9 +109,8 @@ def watch(bench: Bench, crawler: psutil.Process, minutes: int) -> tuple[float, f
         print(f"the most valuable tenth within {waits[budgets > budgets.min()].max():.1f} s")
     print(f"crawler {spent / minutes / PERIOD:.0%} of a core, server {serving / minutes / PERIOD:.0%}")
     each, traffic = spent / counts["submissions"], sent / counts["points"]
-    print(
-        f"{1000 * each:.3f} ms a submission; {counts['requests'] / counts['points']:.2f} requests and {traffic:.0f} B a point"
-    )
+    requests = counts["requests"] / counts["points"]
+    print(f"{1000 * each:.3f} ms a submission; {requests:.2f} requests and {traffic:.0f} B a point")
     return each, traffic
 
 
@@ -121,7 +128,7 @@ def main(streams: int, history: int, minutes: int, together: bool) -> None:
                 print(f"cold start: {4 * streams} horizons entered in {waited:.1f} s", flush=True)
                 if not minutes:
                     return
-                time.sleep(PERIOD)
+                wait_for_first_fits(crawler)
                 each, traffic = watch(bench, crawler, minutes)
             bench.news()
             with bench.crawling():

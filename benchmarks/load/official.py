@@ -21,6 +21,7 @@ def official_cpu(url: str, streams: int) -> float:
     samplers.mode = functools.partial(mode, keepdims=True)
     with contextlib.redirect_stdout(io.StringIO()):
         crawler = MicroCrawler(mine(7, 10**8).reveal(), url, quietude=10**9)
+        crawler.end_time = time.time() + 3600
         started = time.process_time()
         for name in (f"stream_{index}.json" for index in range(streams)):
             for delay in DELAYS:

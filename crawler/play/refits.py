@@ -1,5 +1,6 @@
 """Runs the strategies' slow fits in a worker, so that they never delay a submission."""
 
+import asyncio
 import math
 from collections.abc import Iterable
 from itertools import islice, takewhile
@@ -9,25 +10,35 @@ from crawler.runtime.digest import Digest
 from crawler.runtime.jobs import Job
 from crawler.runtime.workers import Workers
 
-BATCH = 8
+BATCH = 16
+IDLE_SECONDS = 120.0
+"""The worker holds 150 MB of libraries, so it is let go after this long without work."""
 
 
 class Refits:
     def __init__(self, workers: Workers, digest: Digest) -> None:
         self._workers, self._digest = workers, digest
         self._waiting: dict[object, Fit] = {}
+        self._idle_at = math.inf
 
     def job(self) -> Job:
-        return Job("refit", self._fit_some, 0.5, due=lambda: -math.inf if self._waiting else math.inf)
+        return Job("refit", self._fit_some, 0.5, due=lambda: -math.inf if self._waiting else self._idle_at)
 
     def add(self, fits: Iterable[Fit]) -> None:
         for fit in fits:
             self._waiting[fit.owner] = fit
 
     async def _fit_some(self) -> None:
+        now = asyncio.get_running_loop().time
+        if not self._waiting:
+            if now() >= self._idle_at:
+                self._workers.close()
+                self._idle_at = math.inf
+            return
         oldest = list(islice(self._waiting.values(), BATCH))
         batch = list(takewhile(lambda fit: fit.sandbox is oldest[0].sandbox, oldest))
         for fit in batch:
             del self._waiting[fit.owner]
         if not await perform(batch, self._workers, self._digest.fault):
             self.add(batch)
+        self._idle_at = now() + IDLE_SECONDS

@@ -1,0 +1,40 @@
+import numpy as np
+
+from crawler.play.overload import SHED
+from tests.support import START, World, track
+
+
+class Slow:
+    """Each fetch takes `seconds`, so only so many streams can be served in a minute."""
+
+    def __init__(self, seat):
+        self.seat, self.seconds, self.driver = seat, 0.0, None
+
+    def __getattr__(self, name):
+        return getattr(self.seat, name)
+
+    async def points(self, stream, count):
+        self.driver.stall(self.seconds)
+        return await self.seat.points(stream, count)
+
+
+def test_the_least_valuable_streams_are_shed_and_come_back():
+    rng = np.random.default_rng(0)
+    tracks = [track(f"{n}.json", rng.standard_normal(120), start=START - 2999) for n in range(12)]
+    world = World(tracks, {"bankroll": {"policy": "everything"}}, wrap=Slow, exchange={"delays": [70]})
+    world.exchange.driver = world.driver
+    for number, stream in enumerate(world.engine.streams.values()):
+        stream.budget = 1.0 + number
+    assert len(world.run(200).playing()) == 12
+    assert not world.digest.faults
+
+    world.exchange.seconds = 10
+    playing = {horizon.stream for horizon in world.run(1200).playing()}
+    assert {"11.json", "10.json", "9.json"} <= playing
+    assert not {"0.json", "1.json", "2.json"} & playing
+    assert world.records["0.json", 70].reason == SHED
+    assert "us" not in world.engine.streams["0.json"].pools[70].newest
+    assert world.digest.faults["overloaded"]
+
+    world.exchange.seconds = 0
+    assert len(world.run(200).playing()) == 12
