@@ -18,17 +18,18 @@ from strategies.neural.experts import (
     target_offset,
 )
 from strategies.neural.periods import SEASONS
+from strategies.neural.portrait import HABITS, HIGHEST, LOWEST, POSITIONS, SIZES, USUAL_MOVE, portrait
 from strategies.neural.regression import regress
 from strategies.neural.seasons import UNREST, seasonal_tracks
-from strategies.neural.tracks import CHANGE, VALUE, VOLATILITY, smoothed
+from strategies.neural.squashing import soft_log, squash
+from strategies.neural.tracks import VALUE, smoothed
 
 SHOWN_LEVELS = np.array([2, 5, 8, 13, 18, 21, 24])
-RECENT_VALUES, RECENT_CHANGES, BLOCKS, SPANS = 12, 8, 7, 6
-POSITIONS = 2 + RECENT_VALUES + BLOCKS + 1
 ECHOES = 8
-SIZES = 2 * SPANS + 4
-HABITS = RECENT_CHANGES + 12
-FEATURES = EXPERTS * (1 + MARKS) + CURVES * len(SHOWN_LEVELS) + POSITIONS + SIZES + HABITS + (4 + ECHOES) * SEASONS + 13
+OTHERS = 13
+"""Seven on the anchor's own errors, and six on the step, the history's length, the unit and repeats."""
+FEATURES = EXPERTS * (1 + MARKS) + CURVES * len(SHOWN_LEVELS) + SEASONS * (ECHOES + 4)
+FEATURES += POSITIONS + SIZES + HABITS + OTHERS
 REACH = 200.0
 """No candidate lies more than this many units from the anchor."""
 
@@ -48,8 +49,8 @@ def describe(
     seasons, links = seasonal_tracks(times, tracks, gap, periods, min(steps.max(), furthest))
     analogs, of_levels = find_analogs(tracks), level_curves(scaled)
     medians = of_levels[1:, len(INNER_LEVELS) // 2]
-    positions, sizes, habits = _portrait(times, tracks, zero, gap)
-    floor = zero if positions[0] >= zero - 0.5 and zero > -1e4 else np.nan
+    positions, sizes, habits = portrait(times, tracks, zero, gap)
+    floor = zero if positions[LOWEST] >= zero - 0.5 and zero > -1e4 else np.nan
     present, marks = np.empty((EXPERTS, 1), np.float32), np.empty((EXPERTS + 1, MARKS), np.float32)
 
     for row in range(len(steps)):
@@ -72,9 +73,9 @@ def describe(
         regress(tracks, seasons, periods, step, naive, (best / naive) ** 2, past, present)
         for expert in range(FIRST_REGRESSION, EXPERTS):
             mark(past[expert], outcomes, cap, marks[expert])
-        leeway = 2 * (positions[1] - positions[0])
+        leeway = 2 * (positions[HIGHEST] - positions[LOWEST])
         for expert in range(EXPERTS):
-            present[expert, 0] = min(max(present[expert, 0], positions[0] - leeway), positions[1] + leeway)
+            present[expert, 0] = min(max(present[expert, 0], positions[LOWEST] - leeway), positions[HIGHEST] + leeway)
         anchor, errors = _anchor(past, present, marks, outcomes)
         own = marks[EXPERTS]
         mark(np.zeros(judged, np.float32), errors, cap, own)
@@ -111,7 +112,7 @@ def describe(
             for echo in _echoes(scaled, links[season], step) if periods[season] else np.full(ECHOES, anchor):
                 out[at] = (echo - anchor) * per_unit
                 at += 1
-        _squash(out[:at])
+        squash(out[:at])
         ratios = at
         for kind in range(BIAS):
             # Errors are compared with the anchor's own, and magnified: small differences decide whom to trust.
@@ -129,11 +130,11 @@ def describe(
                 unrest = seasons[season, UNREST]
                 then = unrest[count - 1 + target_offset(periods[season], step)] + 0.05
                 out[at], out[at + 1] = periods[season] / step, count / periods[season]
-                out[at + 2], out[at + 3] = then / (unrest[count - 1] + 0.05), then / (sizes[3] + 0.05)
+                out[at + 2], out[at + 3] = then / (unrest[count - 1] + 0.05), then / (sizes[USUAL_MOVE] + 0.05)
             at += 4
         out[at], out[at + 1], out[at + 2], out[at + 3] = steps[row], steps[row] / step, count / 200, per_unit
         at += 4
-        _soft_log(out[ratios:at])
+        soft_log(out[ratios:at])
         repeats = 0
         for origin in range(judged):
             repeats += outcomes[origin] == past[VALUE, origin]
@@ -180,88 +181,3 @@ def _echoes(values: Floats, earlier: Integers, step: int) -> Floats:
         point = points[index]
         echoes[index] = values[min(point, count - 1)] if point >= 0 else echoes[0] if index else values[count - 1]
     return echoes
-
-
-@vector_kernel
-def _portrait(times: Floats, tracks: Floats, zero: float, gap: float) -> tuple[Floats, Floats, Floats]:
-    """What does not depend on the step: notable values, sizes of moves, and habits that have no unit."""
-    values, changes = tracks[VALUE], tracks[CHANGE]
-    count, now = len(values), values[-1]
-    positions, sizes, habits = np.empty(POSITIONS, np.float32), np.empty(SIZES), np.zeros(HABITS, np.float32)
-    lowest = highest = now
-    for value in values:
-        lowest, highest = min(lowest, value), max(highest, value)
-    positions[0], positions[1], positions[2] = lowest, highest, min(max(zero, -1e6), 1e6)
-    for age in range(RECENT_VALUES):
-        positions[3 + age] = values[max(count - 2 - age, 0)]
-    for block in range(BLOCKS):
-        end = max(count - (6 << block), 1)
-        stretch = values[max(end - (6 << block), 0) : end]
-        positions[3 + RECENT_VALUES + block] = stretch.sum() / len(stretch)
-    for span in range(SPANS):
-        sizes[span] = _mean_move(values[-(3 << (span + span // 2)) - 1 :], 1)
-        sizes[SPANS + span] = _mean_move(values[-512:], 2 << span)
-
-    recent = changes[max(count - 128, 1) :]
-    squares, rises, smallest, together, clustered, jumps = 1e-12, 0.0, 1e6, 0.0, 0.0, 0.0
-    still = lately_still = ups = 0
-    for index in range(len(recent)):
-        change = recent[index]
-        before = recent[max(index - 1, 0)]
-        squares += change * change
-        rises += max(change, 0) * change
-        together += change * before
-        clustered += min(abs(change), abs(before))
-        jumps = max(jumps, abs(change))
-        moved = abs(change) > 1e-9
-        smallest = min(smallest, abs(change) if moved else 1e6)
-        still += not moved
-        lately_still += not moved and index >= len(recent) - 16
-        ups += change > 1e-9
-    sizes[2 * SPANS], sizes[2 * SPANS + 1] = np.sqrt(squares / len(recent)), min(smallest, 3.0)
-    sizes[2 * SPANS + 2], sizes[2 * SPANS + 3] = jumps, tracks[VOLATILITY, count - 1]
-    for age in range(RECENT_CHANGES):
-        habits[age] = changes[max(count - 1 - age, 0)] / (sizes[3] + 0.02)
-    _squash(habits[:RECENT_CHANGES])
-    run = 1
-    while run < count and values[count - 1 - run] == now:
-        run += 1
-    same = at_lowest = 0
-    for value in values[-256:]:
-        same += value == now
-        at_lowest += value == lowest
-    more = habits[RECENT_CHANGES:]
-    more[0], more[1] = 3 * still / len(recent), 3 * lately_still / min(len(recent), 16)
-    more[2], more[3] = np.log(run) / 2, 3 * np.sqrt((same - 1) / min(count, 256))
-    more[4], more[5] = 3 * np.sqrt(at_lowest / min(count, 256)), 4 * (ups - (len(recent) - still) / 2) / len(recent)
-    more[6], more[7] = 4 * (rises / squares - 0.5), 3 * together / squares
-    more[8], more[9] = min(3 * clustered / (len(recent) * (sizes[3] + 0.02)), 5), lowest >= zero - 0.5
-    more[10] = min(max(np.log((times[count - 1] - times[count - 2]) / gap), -3), 3)
-    more[11] = min(max(np.log((times[count - 1] - times[max(count - 9, 0)]) / (min(count - 1, 8) * gap)), -3), 3)
-    return positions, sizes, habits
-
-
-@vector_kernel
-def _mean_move(values: Floats, lag: int) -> float:
-    lag = min(lag, len(values) - 1)
-    later, total = values[lag:], np.float32(0)
-    for index in range(len(later)):
-        total += abs(later[index] - values[index])
-    return float(total) / len(later)
-
-
-@vector_kernel
-def _squash(numbers: Floats) -> None:
-    """Like asinh, but made of square roots, which are vector instructions."""
-    for index in range(len(numbers)):
-        number = min(max(numbers[index], np.float32(-1e3)), np.float32(1e3))
-        root = np.sqrt(np.sqrt(np.float32(1) + number * number))
-        numbers[index] = number / (root * np.sqrt(root))
-
-
-@vector_kernel
-def _soft_log(numbers: Floats) -> None:
-    """Like a logarithm that levels off."""
-    for index in range(len(numbers)):
-        root = np.sqrt(np.sqrt(numbers[index]))
-        numbers[index] = np.float32(6) * (root - np.float32(1)) / (root + np.float32(1))

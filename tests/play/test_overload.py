@@ -1,3 +1,5 @@
+import asyncio
+
 import numpy as np
 
 from crawler.play.overload import SHED
@@ -8,13 +10,13 @@ class Slow:
     """Each fetch takes `seconds`, so only so many streams can be served in a minute."""
 
     def __init__(self, seat):
-        self.seat, self.seconds, self.driver = seat, 0.0, None
+        self.seat, self.seconds = seat, 0.0
 
     def __getattr__(self, name):
         return getattr(self.seat, name)
 
     async def points(self, stream, count):
-        self.driver.stall(self.seconds)
+        await asyncio.sleep(self.seconds)
         return await self.seat.points(stream, count)
 
 
@@ -22,7 +24,6 @@ def test_the_least_valuable_streams_are_shed_and_come_back():
     rng = np.random.default_rng(0)
     tracks = [track(f"{n}.json", rng.standard_normal(120), start=START - 2999) for n in range(12)]
     world = World(tracks, {"bankroll": {"policy": "everything"}}, wrap=Slow, exchange={"delays": [70]})
-    world.exchange.driver = world.driver
     for number, stream in enumerate(world.engine.streams.values()):
         stream.budget = 1.0 + number
     assert len(world.run(200).playing()) == 12
