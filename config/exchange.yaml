@@ -1,6 +1,8 @@
 # Hosts an exchange: crawler exchange --config exchange.yaml
 # The values shown are the defaults. SIGHUP rereads `admit` and the limits.
 
+state_dir: ~/.local/state/forecast-exchange
+
 server:
   host: 127.0.0.1                 # any other address needs `admit`
   port: 8470

@@ -14,7 +14,7 @@ from crawler.cli._options import (
     say_compiling,
     with_exchange,
 )
-from crawler.cli._output import write_file
+from crawler.cli._output import report_path, write_file
 from crawler.cli._tables import print_table
 from crawler.files import FileFormat, read_recordings
 
@@ -29,7 +29,7 @@ PANEL_STREAMS_SHOWN = 10
 @delays_option
 @click.option("--together", is_flag=True, help="Play all the files as one group, with one bankroll.")
 @click.option("--scenarios-out", type=PATH, help="Write each stream's scenarios to STREAM.npz in this folder.")
-@click.option("--report", type=PATH, help="Also write an HTML report to this file.")
+@click.option("--report", type=PATH, callback=report_path, help="Also write an HTML report to this file.")
 @click.option("--confidence", is_flag=True, help="Compare all the uncertainty scores that are installed.")
 @click.option("--jobs", type=click.IntRange(1), help="Processes to use.  [default: one for each core]")
 @json_option
@@ -48,7 +48,7 @@ def command(
     as_json: bool,
     file_format: FileFormat,
 ) -> None:
-    """Play recorded streams on a virtual clock, and score the forecasts."""
+    """Play recorded streams on a virtual clock, and score them."""
     from rich.console import Console
     from rich.progress import Progress
 

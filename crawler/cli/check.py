@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 @config_option
 @click.pass_context
 def command(context: click.Context, subjects: tuple[str, ...], config_path: Path | None) -> None:
-    """Validate configurations, and try out strategies and post-processors.
+    """Validate configurations, and try out plugins.
 
     The plugins that a configuration names, and all else that would run in a worker, are tried with its options.
     """

@@ -12,7 +12,7 @@ from crawler.cli._output import write_file
 @config_option
 @click.option("--out", type=PATH, help="Write to this file.  [default: standard output]")
 def command(table: str, state_dir: Path | None, config_path: Path | None, out: Path | None) -> None:
-    """Write the ledger as CSV: each horizon's totals, or the balance over time."""
+    """Write the ledger as CSV. It has each horizon's totals, or the balance over time."""
     from crawler.analysis.export import ledger_csv
 
     text = ledger_csv(chosen_folder(state_dir, config_path), table)

@@ -23,7 +23,7 @@ NEXT_STEPS = {
 @click.argument("kind", type=click.Choice(list(NEXT_STEPS)))
 @click.option("--out", type=PATH, help="The file to write.  [default: KIND.yaml]")
 def command(kind: str, out: Path | None) -> None:
-    """Write a commented configuration to start from, with a schema for your editor beside it."""
+    """Write a commented configuration to start from. A schema for your editor goes beside it."""
     from crawler.config.schema import json_schema
 
     out = out or Path(f"{kind}.yaml")

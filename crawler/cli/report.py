@@ -3,21 +3,23 @@ from pathlib import Path
 import click
 
 from crawler.cli._options import PATH, chosen_folder, config_option, state_option
-from crawler.cli._output import write_file
+from crawler.cli._output import report_path, write_file
 
 
 @click.command()
 @click.argument("data", type=PATH, nargs=-1)
 @state_option
 @config_option
-@click.option("--out", type=PATH, default="report.html", show_default=True, help="The file to write.")
+@click.option(
+    "--out", type=PATH, default="report.html", callback=report_path, show_default=True, help="The file to write."
+)
 @click.pass_context
 def command(
     context: click.Context, data: tuple[Path, ...], state_dir: Path | None, config_path: Path | None, out: Path
 ) -> None:
-    """Write an HTML report on a state folder, or on a backtest of the files and folders in DATA.
+    """Write an HTML report on a state folder or a backtest.
 
-    For the backtest's other options, use `crawler backtest --report FILE`.
+    DATA is files or folders to backtest. For the backtest's other options, use `crawler backtest --report FILE`.
     """
     if data and state_dir:
         raise click.UsageError("Give data to backtest or --state-dir, not both.")

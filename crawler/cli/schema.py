@@ -6,7 +6,7 @@ from crawler.cli._options import print_json
 @click.command()
 @click.option("--markdown", is_flag=True, help="Print the reference tables instead.")
 def command(markdown: bool) -> None:
-    """Print the configuration's JSON Schema, which gives editors completion."""
+    """Print the configuration's JSON Schema. It gives editors completion."""
     from crawler.config.schema import json_schema, reference
 
     if markdown:

@@ -21,7 +21,7 @@ FAULTS_SHOWN = 8
 @click.option("--watch", is_flag=True, help="Refresh every two seconds, until Ctrl-C.")
 @json_option
 def command(stream: str | None, state_dir: Path | None, config_path: Path | None, watch: bool, as_json: bool) -> None:
-    """Show the balance, rank, best and worst horizons, weights and faults; or explain one stream."""
+    """Show how play is going, or explain one stream."""
     from crawler.analysis.status import explain_stream, read_status
 
     folder = chosen_folder(state_dir, config_path)
@@ -66,7 +66,8 @@ def _show(status: dict[str, Any]) -> None:
 
 def _condition(status: dict[str, Any]) -> str:
     if not status["running"]:
-        return "not running" + (f", last seen {_ago(status['seen_at'])}" if status["seen_at"] else "")
+        stale = "; its last submissions play on" if status["url"] and status["horizons"] else ""
+        return "not running" + (f", last seen {_ago(status['seen_at'])}" if status["seen_at"] else "") + stale
     if status["trouble"]:
         return f"running, but {status['trouble']}"
     return f"running, with {status['late']:,} late turns in a minute" if status["late"] else "running and keeping up"

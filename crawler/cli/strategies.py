@@ -20,7 +20,10 @@ HEADINGS = {
 @click.command()
 @json_option
 def command(as_json: bool) -> None:
-    """List the installed strategies, ensemblers, post-processors and uncertainty scores, with their options."""
+    """List what is installed, with its options.
+
+    That is strategies, ensemblers, post-processors and uncertainty scores.
+    """
     from crawler.forecasting.registry import POST_PROCESSOR, STRATEGY, installed
     from crawler.forecasting.settings import ENSEMBLERS
     from strategies.confidence import SCORES

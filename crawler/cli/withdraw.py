@@ -16,7 +16,7 @@ from crawler.service.places import state_folder
 def command(
     names: tuple[str, ...], everything: bool, undo: bool, state_dir: Path | None, config_path: Path | None
 ) -> None:
-    """Leave horizons and stay out of them, whether or not the daemon is running. Names may be patterns."""
+    """Leave horizons and stay out of them. The daemon need not be running, and names may be patterns."""
     import asyncio
 
     from crawler.config import load_config

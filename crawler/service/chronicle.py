@@ -1,9 +1,14 @@
 """Records the live daemon's history for `crawler report`."""
 
+import contextlib
+
 import numpy as np
 
 from crawler.analysis.timeline import Timeline, mean_weights
 from crawler.analysis.tracer import Tracer, sample
+from crawler.exchange.interface import ExchangeError
+from crawler.exchange.remote.caller import Caller
+from crawler.exchange.remote.leaders import fetch_leaders
 from crawler.game.forecast import Forecast
 from crawler.play.crawler import Crawler
 from crawler.play.followed import Followed
@@ -16,6 +21,7 @@ from strategies.compiled import Floats
 TICK_SECONDS = 2.0
 MOMENT_SECONDS = 10.0
 RESAMPLE_TICKS = 150
+LEADERBOARD_SECONDS = 60.0
 MOST_PLAYERS = 8
 
 
@@ -25,9 +31,19 @@ class Chronicle:
         self._tracer, self._timeline = Tracer(database, np.random.default_rng()), Timeline(database)
         crawler.context.watchers.append(self._note_forecast)
         self._ticks, self._sampled_among, self._noted_at = 0, 0, -np.inf
+        self._remote_leaders: dict[str, float] = {}
 
     def job(self) -> Job:
         return Job("chronicle", self._tick, TICK_SECONDS, for_people=True)
+
+    def leaderboard_job(self, caller: Caller) -> Job:
+        """For play on another host, which need not have a leaderboard."""
+
+        async def ask() -> None:
+            with contextlib.suppress(ExchangeError):
+                self._remote_leaders = await fetch_leaders(caller, MOST_PLAYERS)
+
+        return Job("leaderboard", ask, LEADERBOARD_SECONDS)
 
     def weights(self) -> dict[str, float]:
         """Over the traced streams, which stand for all. Z-streams have a strategy to themselves."""
@@ -38,7 +54,7 @@ class Chronicle:
         self._tracer.note_points(self._traced())
         if account := self._crawler.rewards.account:
             self._noted_at = self._crawler.context.clock.now()
-            self._timeline.note(self._noted_at, self._leaders() or {self._name: account.balance}, self.weights())
+            self._timeline.note(self._noted_at, self._rivals() | {self._name: account.balance}, self.weights())
 
     async def _tick(self) -> None:
         followed = self._crawler.context.followed
@@ -64,10 +80,9 @@ class Chronicle:
             return matches(name, self._favoured)
         return self._crawler.context.followed[name].listing.own
 
-    def _leaders(self) -> dict[str, float]:
-        """Ours and the best other balances, which only the embedded exchange shows."""
-        if not has_table(self._connection, "exchange_players"):
-            return {}
-        query = "SELECT name, balance FROM exchange_players WHERE name = :us OR balance != 0"
-        order = " ORDER BY name = :us DESC, balance DESC LIMIT :most"
-        return dict(self._connection.execute(query + order, {"us": self._name, "most": MOST_PLAYERS}))
+    def _rivals(self) -> dict[str, float]:
+        leaders = self._remote_leaders
+        if has_table(self._connection, "exchange_players"):
+            query = "SELECT name, balance FROM exchange_players WHERE balance != 0 ORDER BY 2 DESC LIMIT ?"
+            leaders = dict(self._connection.execute(query, [MOST_PLAYERS]))
+        return {name: balance for name, balance in leaders.items() if name != self._name}

@@ -10,6 +10,7 @@ import structlog
 from crawler.config import Config
 from crawler.errors import InputError
 from crawler.exchange.interface import Exchange
+from crawler.exchange.remote.client import HttpExchange
 from crawler.exchange.sharded import ShardedExchange
 from crawler.forecasting.warm_up import warm_up
 from crawler.game.shards import Shard
@@ -63,11 +64,13 @@ async def play(
         withdrawals_job(life.folder, crawler.discovery.withdraw),
         *crawler.jobs(),
         crawler.checkpoint_job(),
-        bulletin.job(),
         chronicle.job(),
+        bulletin.job(),
         vitals.job(),
         watchdog_job(lambda: crawler.progress.beats, lambda: vitals.trouble() or bulletin.headline),
     ]
+    if isinstance(venue.exchange, HttpExchange):
+        jobs.append(chronicle.leaderboard_job(venue.exchange.caller))
     where = {"url": config.exchange.url} if config.exchange.url else {"rules": terms.rules}
     log.info("started", name=key.animal, **where, state_dir=str(life.folder))
     await life.work(jobs, venue.clock.speed, duration)

@@ -56,6 +56,7 @@ def configure_logging(settings: LogSettings) -> None:
             raise structlog.DropEvent
         if readable:
             event = {key: printable(x) if isinstance(x, str) and key != "exception" else x for key, x in event.items()}
+        event = {key: event[key] for key in ("timestamp", "level", "event")} | event
         priority = f"<{_JOURNAL_PRIORITIES[event['level']]}>" if to_journal else ""
         return priority + concealed(renderer(logger, method, event))
 

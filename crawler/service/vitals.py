@@ -49,7 +49,9 @@ class Vitals:
         now = time.monotonic()
         if now - self._beat_at >= STUCK_SECONDS:
             return "the loop is not making progress"
-        return "the exchange is not answering" if now - self._answered_at >= STUCK_SECONDS else None
+        if now - self._answered_at >= STUCK_SECONDS:
+            return "the exchange is not answering"
+        return None if self._crawler.rewards.account else "the exchange has yet to answer"
 
     def take_pulse(self, running: bool = True) -> None:
         crawler, now = self._crawler, time.monotonic()

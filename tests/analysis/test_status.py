@@ -72,6 +72,13 @@ def test_the_export_adds_up_and_holds_no_formula(played, ask):
     assert balances[0]["time"].startswith("2023-11-14T22:")
 
 
+def test_a_report_does_not_overwrite_data(tmp_path):
+    (data := tmp_path / "a.csv").write_text("mine")
+    result = CliRunner().invoke(main, ["backtest", "--report", str(data), "b.csv"])
+    assert (result.exit_code, data.read_text()) == (2, "mine")
+    assert "must end in .html" in result.output
+
+
 @pytest.mark.parametrize("arguments", [["--help"], ["status", "--state-dir", "."], ["export", "--state-dir", "."]])
 def test_quick_commands_load_nothing_heavy(played, arguments):
     command = [sys.executable, "-X", "importtime", "-m", "crawler", *arguments]

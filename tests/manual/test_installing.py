@@ -8,7 +8,6 @@ import site
 import subprocess
 import sys
 import sysconfig
-import tempfile
 import venv
 from pathlib import Path
 
@@ -16,8 +15,8 @@ import pytest
 
 from tests.support import ROOT
 
-NOBODY = 65534
-AS_NOBODY = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
+UNPRIVILEGED = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
+"""Root without its capabilities obeys file modes, and can still reach a Python in its own home."""
 
 pytestmark = pytest.mark.skipif(not (ROOT / ".git").exists(), reason="it needs a git checkout")
 
@@ -41,22 +40,8 @@ def install(source, place):
     return {path.relative_to(place): path.read_bytes() for path in files if path.is_file()}
 
 
-def can_drop_privileges():
-    try:
-        return subprocess.run([sys.executable, "-c", "import click"], cwd="/", **AS_NOBODY).returncode == 0
-    except PermissionError:
-        return False
-
-
-@pytest.fixture
-def root():
-    """Stands for /. Unlike `tmp_path`, anyone may enter it."""
-    with tempfile.TemporaryDirectory() as name:
-        Path(name).chmod(0o755)
-        yield Path(name)
-
-
-def test_a_wheel_and_git_install_alike_and_the_unit_runs_with_two_writable_folders(root):
+def test_a_wheel_and_git_install_alike_and_the_unit_runs_with_two_writable_folders(tmp_path):
+    root = tmp_path
     clone, opt, etc = root / "clone", root / "opt/forecast-crawler", root / "etc/forecast-crawler"
     for name in call("git", "ls-files", "-co", "--exclude-standard", cwd=ROOT).stdout.splitlines():
         if (ROOT / name).is_file():
@@ -90,14 +75,13 @@ def test_a_wheel_and_git_install_alike_and_the_unit_runs_with_two_writable_folde
         folder.mkdir(parents=True)
     shutil.copyfile(source, credentials / credential)
     call("chmod", "-R", "a+rX,a-w", opt, etc, credentials)
-    user = AS_NOBODY if can_drop_privileges() else {}
-    for folder in (state, cache) if user else ():
-        os.chown(folder, NOBODY, NOBODY)
+    assert subprocess.run([*UNPRIVILEGED, "touch", opt / "probe"], capture_output=True).returncode
     environment = dict([settings["Environment"].split("=")], HOME="/nonexistent", CREDENTIALS_DIRECTORY=credentials)
-    log = call(*settings["ExecStart"].split(), "--duration", 5, cwd="/", env=environment, **user).stderr
+    log = call(*UNPRIVILEGED, *settings["ExecStart"].split(), "--duration", 5, cwd="/", env=environment).stderr
     events = [json.loads(line) for line in log.splitlines()]
     assert not [event for event in events if event["level"] != "info" and event["event"] != "surprise"]
     assert json.loads(call(opt / "bin/crawler", "status", "--json", "--state-dir", state).stdout)["submissions"] > 0
     assert list(cache.rglob("*.nbi"))
     assert str(opt) in call(opt / "bin/python", "-c", "import crawler; print(crawler.__file__)", cwd="/").stdout
-    assert "<img" in call(opt / "bin/crawler", "report", "--state-dir", state, "--out", "/dev/stdout").stdout
+    call(opt / "bin/crawler", "report", "--state-dir", state, cwd=root)
+    assert "<img" in (root / "report.html").read_text()

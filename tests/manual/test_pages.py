@@ -13,9 +13,11 @@ from pathlib import Path
 import click
 import numpy as np
 import pytest
+import requests
 
 from crawler.cli import main
 from crawler.config import load_config
+from tests.exchange.support import logged, process
 from tests.support import ROOT, crawler, write_csv
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -95,6 +97,28 @@ def test_coming_from_microcrawler(folder):
     result = json.loads(shell(blocks("docs/microcrawler.md", "sh")[0].strip() + " --json", folder))
     assert "microcrawler" in result["delays"][0]["weights"]
     assert not result["faults"]
+
+
+def test_forecasting_files_and_panels(folder, capsys):
+    exec(blocks("docs/forecasting.md", "python")[0], {})
+    assert len(capsys.readouterr().out.splitlines()) == 4
+    (folder / "data").mkdir()
+    for copy in ("load.csv", "data/load.csv"):
+        shutil.copy(folder / "data.csv", folder / copy)
+    rows = [f"s{name},{week * 604_800 + 10**9},{name * week % 5}\n" for name in range(1, 10) for week in range(12)]
+    (folder / "targets.csv").write_text("series,time,value\n" + "".join(rows))
+    shown = shell(blocks("docs/forecasting.md", "sh")[0] + blocks("docs/groups.md", "sh")[0], folder)
+    assert "targets: mean rank correlation" in shown
+
+
+def test_the_official_client_publishes_as_shown(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("microconventions.conventions.get_config", None)  # so that the example's change is undone
+    crawler("key", "--out", "my.key")
+    with process("exchange", "--port", 0) as host:
+        url = logged(host, "listening")["url"]
+        exec(blocks("docs/exchange.md", "python")[0].replace("http://127.0.0.1:8470", url), {})
+        assert float(requests.get(f"{url}/live/queue.json").json()) == 17
 
 
 def documented_events():

@@ -5,7 +5,9 @@ import pytest
 import requests
 from prometheus_client.parser import text_string_to_metric_families
 
+from crawler.analysis.history import read_history
 from crawler.analysis.status import read_status
+from crawler.runtime.database import reading
 from crawler.service import vitals
 from tests.exchange.support import logged, process
 from tests.support import ROOT, World, crawler, track
@@ -36,6 +38,22 @@ def test_metrics_agree_with_status_and_are_those_that_the_manual_and_the_alerts_
     assert set(values) > set(re.findall(r"crawler_\w+", (ROOT / "config/alerts.yml").read_text()))
 
 
+def test_the_rivals_on_another_host_are_recorded_for_the_report(tmp_path):
+    (tmp_path / "host.yaml").write_text(
+        "exchange: {delays: [1], rivals: [baseline], z_streams: false}\nfeeds: [{name: a, machine: load, every: 0.2}]"
+    )
+    with process("exchange", "--config", tmp_path / "host.yaml", "--port", 0) as host:
+        url = logged(host, "listening")["url"]
+        (tmp_path / "c.yaml").write_text(f"exchange: {{url: '{url}'}}\nstate_dir: state")
+        for _ in range(2):  # the board is read at the start, and is empty until someone has played
+            crawler("run", "--config", tmp_path / "c.yaml", "--duration", 4)
+    status = read_status(tmp_path / "state")
+    with reading(tmp_path / "state") as connection:
+        balances = read_history(connection).balances
+    assert set(balances) == {status["name"], "Sponsor's baseline"}
+    assert balances[status["name"]][-1] == status["balance"]
+
+
 def test_a_taken_port_is_explained(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         (tmp_path / "c.yaml").write_text(f"monitoring: {{port: {taken.getsockname()[1]}}}\nexchange: {{demo: []}}")
@@ -53,6 +71,7 @@ def test_health_fails_when_the_loop_or_the_exchange_stops(world, monkeypatch):
     now = [0.0]
     monkeypatch.setattr(vitals.time, "monotonic", lambda: now[0])
     health = vitals.Vitals(world.crawler, world.database)
+    assert health.trouble() == "the exchange has yet to answer"
     for act, expected in [
         (lambda: None, "the loop is not making progress"),
         (lambda: setattr(world.crawler.progress, "beats", 1000), "the exchange is not answering"),
