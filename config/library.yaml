@@ -8,8 +8,8 @@ strategies:
     use:
       - neighbours
       - mean
-      # - forest                    # pip install 'forecast-crawler[forest]'
-      # - lstm                      # pip install 'forecast-crawler[lstm]'
+      # - forest                    # needs the extra `forest`
+      # - lstm                      # needs the extra `lstm`
     ensemble: mean                  # or learned (the default), geometric, donate
     confidence:
       score: width                  # `crawler backtest --confidence` compares them all
@@ -20,7 +20,7 @@ strategies:
     use:
       - var
       - arima
-      # - strategy: boosted         # pip install 'forecast-crawler[boosted]'
+      # - strategy: boosted         # needs the extra `boosted`
       #   options: {siblings: 2}
 
   # Weekly targets, four weeks ahead (--delays 2419200), where lag 5 is the newest that is known.
