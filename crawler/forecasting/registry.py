@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from strategies import PostProcessor, Strategy
 from strategies.loading import class_in_file, names_a_file
 
-DISTRIBUTION = "forecast-crawler"
 
 
 class Kind(NamedTuple):
@@ -57,5 +56,5 @@ def missing_extra(found: Any) -> str | None:
     """What to install before the class can be used."""
     for module, extra in found.needs.items():
         if find_spec(module) is None:
-            return f"needs {module}: pip install '{DISTRIBUTION}[{extra}]'"
+            return f"needs {module}: in the clone, pip install '.[{extra}]'"
     return None

@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from crawler.forecasting.defaults import DEFAULTS
+from crawler.forecasting.defaults import DEFAULTS, Z_STREAMS
 from crawler.forecasting.registry import POST_PROCESSOR, STRATEGY, Kind, find_class, is_built_in, missing_extra
 from crawler.runtime.settings import Patterns, Section, matches
 from strategies import Strategy
@@ -177,7 +177,7 @@ def _default_members() -> tuple[MemberSettings, ...]:
 class Assignment(Section):
     """Which strategies forecast which streams. The streams that one entry matches are a group."""
 
-    match: Patterns = Field(("*",), description="Patterns for the names of streams.")
+    match: Patterns = Field(("*",), description="Patterns for the names of streams; by default all but z-streams.")
     use: tuple[Listed, ...] = Field(
         default_factory=_default_members,
         min_length=1,
@@ -224,4 +224,6 @@ def default_assignments() -> tuple[Assignment, ...]:
 
 def assignment_for(stream: str, assignments: Sequence[Assignment]) -> Assignment:
     """The first that matches; the defaults come after the user's own."""
+    if matches(stream, Z_STREAMS):
+        assignments = [each for each in assignments if "match" in each.model_fields_set]
     return next(each for each in (*assignments, *default_assignments()) if matches(stream, each.match))

@@ -84,5 +84,5 @@ def test_a_mistake_is_named_with_its_line(tmp_path, text, entry, words):
 def test_a_missing_extra_is_named(tmp_path, monkeypatch, entry, extra):
     monkeypatch.setattr(registry, "find_spec", lambda module: None)
     (tmp_path / "c.yaml").write_text(f"strategies: [{{{entry}}}]")
-    with pytest.raises(InputError, match=rf"pip install 'forecast-crawler\[{extra}\]'"):
+    with pytest.raises(InputError, match=rf"pip install '\.\[{extra}\]'"):
         load_config(tmp_path / "c.yaml")
