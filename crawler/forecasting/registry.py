@@ -10,7 +10,6 @@ from strategies import PostProcessor, Strategy
 from strategies.loading import class_in_file, names_a_file
 
 
-
 class Kind(NamedTuple):
     word: str
     group: str

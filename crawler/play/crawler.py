@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import heapq
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from crawler.play.checkpoints import Checkpoints
 from crawler.play.context import Context, Plan
 from crawler.play.discovery import Discovery
 from crawler.play.fetching import Fetcher
+from crawler.play.followed import Followed
 from crawler.play.ledger import Ledger
 from crawler.play.overload import overload_job
 from crawler.play.positions import Positions
@@ -31,11 +33,15 @@ from crawler.runtime.digest import Digest
 from crawler.runtime.jobs import Job, Tasks
 from crawler.runtime.workers import Workers
 
-DISPATCH_SECONDS = 0.1
+DISPATCH_SECONDS = 0.25
+"""Streams that fall due within this time are served together, which spares the processor's caches."""
 DISCOVERY_SECONDS = 30.0
 DISCOVERY_RETRY_SECONDS = 2.0
 REWARD_SECONDS = 10.0
 CHECKPOINT_SECONDS = 300.0
+STREAMS_SAVED_ON_TIME = 1500
+"""Of more streams each is saved less often, which bounds the writing."""
+FIRST_CHECKPOINTS_A_SECOND = 50
 
 
 @dataclass
@@ -103,10 +109,16 @@ class Crawler:
         ]
 
     def checkpoint_job(self) -> Job:
+        followed = self.context.followed
+        rota: list[str] = []
+
         async def checkpoint() -> None:
-            # Streams never saved come first. Of many others each is saved less often, which bounds the writing.
-            if not self.checkpoint(most=50, older_than=math.inf):
-                self.checkpoint(most=5, older_than=CHECKPOINT_SECONDS)
+            if not rota:
+                rota.extend(followed)
+            turn = [followed[name] for name in rota[-FIRST_CHECKPOINTS_A_SECOND:] if name in followed]
+            del rota[-FIRST_CHECKPOINTS_A_SECOND:]
+            stale_before = self.context.clock.now() - CHECKPOINT_SECONDS * max(len(followed) / STREAMS_SAVED_ON_TIME, 1)
+            self._keep([stream for stream in turn if stream.is_unsaved and stream.saved_at <= stale_before])
 
         return Job("checkpoint", checkpoint, 1.0, for_people=True)
 
@@ -131,21 +143,10 @@ class Crawler:
                 self._checkpoints.keep(old)
                 stream.pipeline = None
 
-    def checkpoint(self, most: int, older_than: float = 0.0) -> int:
+    def checkpoint(self, most: int) -> int:
         """Mark the streams that have gone longest unsaved for the next save. Returns how many."""
-        now = self.context.clock.now()
-        unsaved = [
-            stream
-            for stream in self.context.followed.values()
-            if stream.pipeline
-            and stream.pipeline.series.count != stream.saved_count
-            and now - stream.saved_at >= older_than
-        ]
-        for stream in sorted(unsaved, key=lambda stream: stream.saved_at)[:most]:
-            assert stream.pipeline is not None
-            self._checkpoints.keep(stream.pipeline)
-            stream.saved_at, stream.saved_count = now, stream.pipeline.series.count
-        return min(most, len(unsaved))
+        unsaved = (stream for stream in self.context.followed.values() if stream.is_unsaved)
+        return self._keep(heapq.nsmallest(most, unsaved, key=lambda stream: stream.saved_at))
 
     async def sync_rewards(self) -> None:
         if self._connected:
@@ -155,6 +156,13 @@ class Crawler:
     async def stop(self) -> None:
         await self._lanes.cancel()
         await self.rounds.stop()
+
+    def _keep(self, streams: list[Followed]) -> int:
+        for stream in streams:
+            assert stream.pipeline is not None
+            self._checkpoints.keep(stream.pipeline)
+            stream.saved_at, stream.saved_count = self.context.clock.now(), stream.pipeline.series.count
+        return len(streams)
 
     async def _discover(self, every: float) -> None:
         now = self.context.clock.now()

@@ -35,5 +35,9 @@ class Followed:
     standings: defaultdict[int, Standing] = field(default_factory=lambda: defaultdict(Standing))
     """For each delay."""
 
+    @property
+    def is_unsaved(self) -> bool:
+        return self.pipeline is not None and self.pipeline.series.count != self.saved_count
+
     def is_dead(self, now: float) -> bool:
         return now - self.heard_at > max(QUIET_SECONDS, QUIET_PERIODS * self.rhythm.period)

@@ -10,7 +10,7 @@ from crawler.runtime.digest import Digest
 from crawler.runtime.jobs import Job
 from crawler.runtime.workers import Workers
 
-BATCH = 16
+BATCH = 32
 IDLE_SECONDS = 120.0
 """The worker holds 150 MB of libraries, so it is let go after this long without work."""
 

@@ -1,5 +1,7 @@
 """One stream's turn: fetch, forecast, and submit to each horizon that is worth it."""
 
+from collections import deque
+
 import numpy as np
 
 from crawler.exchange.interface import ExchangeError
@@ -55,7 +57,10 @@ class Server:
             return
         self._refits.add(own_fits(pipeline))
         objection = objection_to(stream, context)
-        for forecast in pipeline.forecast():
+        # Each retry starts at another horizon, so that one which always fails does not hold back the rest.
+        forecasts = deque(pipeline.forecast())
+        forecasts.rotate(-stream.failures)
+        for forecast in forecasts:
             if context.followed.get(stream.name) is stream:
                 await self._bidder.bid(stream, forecast, fresh, objection)
         stream.owes_forecast = False

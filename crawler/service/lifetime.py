@@ -2,12 +2,14 @@
 
 import asyncio
 import contextlib
+import gc
 import signal
 import sys
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 
 import structlog
+import uvloop
 from threadpoolctl import threadpool_limits
 
 from crawler.config import Config, load_config
@@ -51,7 +53,7 @@ class Lifetime:
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
         self.database = Database(self.folder)
         with contextlib.closing(self.database), explained(self.folder), threadpool_limits(1):
-            asyncio.run(tidily())
+            uvloop.run(tidily())
 
     async def work(self, jobs: Sequence[Job], speed: float, duration: float | None) -> None:
         """Run the jobs until a signal, the duration or `stop` ends them."""
@@ -65,6 +67,9 @@ class Lifetime:
         loop.add_signal_handler(signal.SIGHUP, self._reload)
         if duration is not None:
             loop.call_later(duration, self.stop.set)
+        # The libraries' objects never die, and looking them over again would stall the loop.
+        gc.freeze()
+        gc.set_threshold(20_000)
         notify("READY=1")
         await drive([*jobs, Job("save", save, SAVE_SECONDS, for_people=True)], speed, self.stop)
         notify("STOPPING=1")
