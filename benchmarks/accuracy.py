@@ -39,12 +39,12 @@ def with_grid(scenarios: Floats, stream: Recording) -> Floats:
     history = stream.values[:HISTORY]
     seen, grid = np.unique(history), find_grid(history)
     moves = np.abs(np.diff(history)).mean()
-    if grid.tick < moves / 100 and 1 < len(seen) < HISTORY / 10:
+    if 1 < len(seen) < HISTORY / 10 and grid.tick * len(seen) < np.ptp(seen) / 2:
         nearest = seen[np.rint(np.interp(np.nan_to_num(scenarios), seen, np.arange(len(seen)))).astype(int)]
-        return np.where((scenarios >= seen[0]) & (scenarios <= seen[-1]), nearest, scenarios)
-    if grid.step:
+        scenarios = np.where((scenarios >= seen[0]) & (scenarios <= seen[-1]), nearest, scenarios)
+    elif grid.step:
         scenarios = (grid.origin + grid.step * np.rint((scenarios * grid.scale - grid.origin) / grid.step)) / grid.scale
-    if grid.tick >= moves / 100:
+    if grid.tick > moves / 5:
         return scenarios
     scenarios = scenarios.copy()
     for column, step in enumerate(typical_steps(stream.times[:HISTORY])):

@@ -16,6 +16,11 @@ class _Kernel:
     def __init__(self, function: Callable[..., Any], fastmath: bool | set[str]) -> None:
         self.function = function
         self.fastmath = fastmath
+        self.__module__ = function.__module__
+
+    def __reduce__(self) -> str:
+        # By name, like a function: a copy of its code would have no file to keep a cache beside.
+        return self.function.__name__
 
     @cached_property
     def dispatcher(self) -> Any:
