@@ -47,8 +47,8 @@ def player_status(connection: sqlite3.Connection, folder: Path, shown: int = SHO
     idle = """SELECT reason, count(*) AS horizons, min(stream) AS example FROM horizons
         WHERE delay > 0 AND NOT playing GROUP BY 1 ORDER BY 2 DESC LIMIT 20"""
     ignored = "SELECT reason, count(*) AS streams, min(stream) AS example FROM ignored GROUP BY 1 ORDER BY 2 DESC"
-    strategies = """SELECT strategy, avg(weight) AS weight, count(*) AS horizons FROM strategy_scores
-        GROUP BY 1 ORDER BY 2 DESC"""
+    strategies = """SELECT strategy, sum(weight) / sum(sum(weight)) OVER () AS weight, count(*) AS horizons
+        FROM strategy_scores GROUP BY 1 ORDER BY 2 DESC"""
     return {
         "name": player.get("name"),
         "url": player.get("url"),

@@ -57,7 +57,7 @@ def _show(status: dict[str, Any]) -> None:
             words=2,
         )
     weights = [(row["strategy"], f"{row['weight']:.0%}", row["horizons"]) for row in status["strategies"]]
-    _table("Strategies", ["strategy", "mean weight", "horizons"], weights)
+    _table("Strategies", ["strategy", "share of the trust", "horizons"], weights)
     for title, key, unit in (("Not playing", "not_playing", "horizons"), ("Ignored", "ignored", "streams")):
         rows = [(row["reason"], row["example"], row[unit]) for row in status[key]]
         _table(title, ["reason", "for example", unit], rows, words=2)
