@@ -51,7 +51,7 @@ def surprise(network: nn.Module, batch: Sequence[Tensor]) -> Tensor:
 
 
 @click.command()
-@click.option("--rows", default=1_000_000, show_default=True)
+@click.option("--rows", default=800_000, show_default=True)
 @click.option("--epochs", default=10.0, show_default=True)
 @click.option("--seed", default=1, show_default=True)
 @click.option("--out", type=click.Path(path_type=Path), default=WEIGHTS)

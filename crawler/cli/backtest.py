@@ -58,7 +58,7 @@ def command(
 
     config = load_config(config_path)
     if rivals is None and "rivals" not in config.exchange.model_fields_set:
-        rivals = "baseline"  # the official sampler would take forty times longer than all the rest
+        rivals = "baseline"  # the official sampler would take far longer than all the rest
     chosen = None if rivals is None else [name for name in rivals.replace(",", " ").split() if name != "none"]
     settings = with_exchange(config.exchange, rules=rules, rivals=chosen, delays=delays)
     if confidence:
