@@ -16,7 +16,7 @@ server:
 exchange:
   rules: nearest                  # or classic
   delays: [70, 310, 910, 3555]
-  credit: 1000000                 # how far below zero any key may go
+  credit: 10000000                # how far below zero any key may go
   rivals: [baseline, official]    # the house's own players
   # demo: []                      # no built-in streams
   z_streams: true

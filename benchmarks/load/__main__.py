@@ -17,7 +17,7 @@ import numpy as np
 import psutil
 
 from benchmarks.load.host import PERIOD, host
-from benchmarks.load.official import official_cpu
+from benchmarks.load.official import loopback_bytes, official_costs
 
 LATE = 45.0
 """Later than this, a submission misses the arrival that it was meant for."""
@@ -70,11 +70,6 @@ def family(process: psutil.Process) -> list[psutil.Process]:
 
 def cpu(process: psutil.Process) -> float:
     return sum(sum(each.cpu_times()[:4]) for each in family(process))
-
-
-def loopback_bytes() -> int:
-    """With TCP's own overhead. Anything else that uses loopback meanwhile is counted too."""
-    return psutil.net_io_counters(pernic=True)["lo"].bytes_sent
 
 
 def wait_for_first_fits(crawler: psutil.Process) -> None:
@@ -136,8 +131,7 @@ def main(streams: int, history: int, minutes: int, together: bool) -> None:
                 time.sleep(PERIOD)
                 counts = bench.news()["counts"]
                 print(f"restart: submitting in {waited:.1f} s; in the next minute {dict(counts)}")
-            played, before = min(streams, 30), loopback_bytes()
-            official, sent = official_cpu(bench.url, played) / (4 * played), (loopback_bytes() - before) / played
+            official, sent = official_costs(bench.url, min(streams, 30))
             print(f"official: {1000 * official:.1f} ms a submission, {sent:.0f} B for four horizons")
             print(f"ours over official: CPU 1/{official / each:.1f}, bytes 1/{sent / traffic:.1f}")
         finally:

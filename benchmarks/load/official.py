@@ -5,12 +5,19 @@ import functools
 import io
 import time
 
+import psutil
+
 from crawler.game.keys import mine
 from crawler.game.rules import DELAYS
 
 
-def official_cpu(url: str, streams: int) -> float:
-    """Plays every horizon of so many streams once. Returns the seconds of CPU that it took."""
+def loopback_bytes() -> int:
+    """With TCP's own overhead. Anything else that uses loopback meanwhile is counted too."""
+    return psutil.net_io_counters(pernic=True)["lo"].bytes_sent
+
+
+def official_costs(url: str, streams: int) -> tuple[float, float]:
+    """Plays every horizon of so many streams once. Returns CPU seconds for a submission and bytes for a stream."""
     import microconventions.conventions
     import requests
     from microprediction import MicroCrawler, samplers
@@ -22,8 +29,8 @@ def official_cpu(url: str, streams: int) -> float:
     with contextlib.redirect_stdout(io.StringIO()):
         crawler = MicroCrawler(mine(7, 10**8).reveal(), url, quietude=10**9)
         crawler.end_time = time.time() + 3600
-        started = time.process_time()
+        started, sent = time.process_time(), loopback_bytes()
         for name in (f"stream_{index}.json" for index in range(streams)):
             for delay in DELAYS:
                 crawler.predict_and_submit(name, delay, crawler.get_lagged_times(name))
-    return time.process_time() - started
+    return (time.process_time() - started) / (streams * len(DELAYS)), (loopback_bytes() - sent) / streams

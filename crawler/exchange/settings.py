@@ -29,7 +29,7 @@ class ExchangeSettings(Section):
         DELAYS, min_length=1, max_length=16, description="The horizons, in seconds."
     )
     scenarios: int = Field(SCENARIOS, ge=25, le=2000, description="Numbers in one submission.")
-    credit: float = Field(1e6, ge=0, description="How far below zero a balance may go before bankruptcy.")
+    credit: float = Field(1e7, ge=0, description="How far below zero a balance may go before bankruptcy.")
     history: int = Field(2048, ge=10, le=100_000, description="Points kept for each stream.")
     lifetime_hours: float = Field(100, gt=0, description="A stream lapses after this long without a value.")
     rivals: tuple[Rival, ...] = Field(("baseline", "official"), description="Who else plays.")
