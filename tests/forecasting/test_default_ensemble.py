@@ -40,8 +40,12 @@ def known_processes():
     yield "regimes", 1, rng.normal(0, 3, 6).repeat(150), np.ones(900), None
 
 
-@pytest.mark.parametrize(("name", "step", "mean", "deviation", "link"), [*known_processes()], ids=lambda x: str(x)[:24])
-def test_it_comes_near_one_who_knows_the_process(name, step, mean, deviation, link):
+PROCESSES = {name: rest for name, *rest in known_processes()}
+
+
+@pytest.mark.parametrize("name", PROCESSES)
+def test_it_comes_near_one_who_knows_the_process(name):
+    step, mean, deviation, link = PROCESSES[name]
     link = link or (lambda x: x)
     values = link(mean + deviation * np.random.default_rng(1).standard_normal(len(mean)))
     ours = [forecast.scenarios() for forecast in forecasts(values, 500, step)]
