@@ -19,7 +19,7 @@ from crawler.game.rules import DELAYS, SCENARIOS, Rules
 from crawler.game.settlement import classic_noise_scale, settle, with_classic_noise
 from strategies.compiled import Floats
 
-ROWS, HISTORY, FIRST_SCORED, FEWEST_SCORED = 1000, 500, 564, 50
+ROWS, HISTORY, FIRST_SCORED, MIN_SCORED = 1000, 500, 564, 50
 EXPERTS = ("chronos", "laplace")
 LIFTS = (0, 1, 2, 3)
 
@@ -79,7 +79,7 @@ def measure(stream: Recording, rules: Rules, folder: Path, peers: list[str], cac
     for column, delay in enumerate(DELAYS):
         made = playing_rows(stream.times, delay)[FIRST_SCORED:]
         truths, made = stream.values[FIRST_SCORED:][made >= HISTORY], made[made >= HISTORY]
-        if len(made) < FEWEST_SCORED:
+        if len(made) < MIN_SCORED:
             continue
 
         def scored(scenarios: Floats, column=column, made=made, truths=truths) -> Floats:
@@ -148,7 +148,7 @@ def main(paths: tuple[Path, ...], cache: Path, peers: str, skip: int, config_pat
     streams = [
         dataclasses.replace(each, times=each.times[rows], values=each.values[rows])
         for each in read_recordings(paths)
-        if len(each.times) >= skip + FIRST_SCORED + FEWEST_SCORED
+        if len(each.times) >= skip + FIRST_SCORED + MIN_SCORED
     ]
     chosen = peers.split(",")
     report(compare(streams, load_config(config_path), chosen, cache / f"from_{skip}" if skip else cache), chosen[0])

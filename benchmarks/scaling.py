@@ -27,7 +27,7 @@ from crawler.exchange.settings import ExchangeSettings
 from crawler.exchange.wire import Request
 from crawler.game.keys import mine
 from crawler.runtime.database import Database
-from crawler.runtime.digest import Digest
+from crawler.runtime.log_aggregator import LogAggregator
 from crawler.runtime.virtual import VirtualDriver
 from crawler.runtime.workers import InlineWorkers
 from strategies import Distribution, Series
@@ -147,7 +147,7 @@ def routes(streams: int) -> Timings:
     clock, rng, database, key = VirtualDriver(1.7e9), np.random.default_rng(0), Database(None), mine(7, 10**8)
     settings = ExchangeSettings(rivals=("baseline",), z_streams=False)
     engine, _ = open_house(settings, clock, rng, InlineWorkers(), database, live=True)
-    api = Api(engine, ServerSettings(requests_per_second=1e9), database, rng, Digest())
+    api = Api(engine, ServerSettings(requests_per_second=1e9), database, rng, LogAggregator())
     engine.join(key.code, "Player")
     for index in range(streams):
         engine.publish(made := engine.open_stream(f"s{index}.json", key.code), 0.0)

@@ -13,7 +13,7 @@ import numpy as np
 from crawler.files import Recording, read_recordings
 from crawler.forecasting.once import forecast_once
 from crawler.forecasting.settings import Assignment
-from crawler.runtime.digest import Digest
+from crawler.runtime.log_aggregator import LogAggregator
 
 LEARNERS = ["neighbours", "forest", "boosted", "lstm"]
 ENTRIES = {name: {"use": [name]} for name in LEARNERS} | {"mean of the four": {"use": LEARNERS, "ensemble": "mean"}}
@@ -27,9 +27,9 @@ def errors_of(whole: list[Recording], back: int) -> dict[str, np.ndarray]:
     known = [dataclasses.replace(each, times=each.times[:-back], values=each.values[:-back]) for each in whole]
     guesses = {name: np.array([rule(each.values[-12:]) for each in known]) for name, rule in NAIVE.items()}
     for name, entry in ENTRIES.items():
-        digest = Digest()
-        verdicts = forecast_once(known, [Assignment.model_validate(entry)], [DAY], 0, digest)
-        assert not digest.faults, digest.unreported_faults()
+        events = LogAggregator()
+        verdicts = forecast_once(known, [Assignment.model_validate(entry)], [DAY], 0, events)
+        assert not events.faults, events.unreported_faults()
         guesses[name] = np.array([each[0].forecast.median for each in verdicts])
     truths = np.array([each.values[-back] for each in whole])
     return {name: np.abs(own - truths) for name, own in guesses.items()}

@@ -28,7 +28,7 @@ from crawler.game.settlement import settle
 from crawler.play.context import Plan
 from crawler.play.crawler import Crawler
 from crawler.runtime.database import Database
-from crawler.runtime.digest import Digest
+from crawler.runtime.log_aggregator import LogAggregator
 from crawler.runtime.virtual import VirtualDriver
 from crawler.runtime.workers import InlineWorkers
 from strategies.distribution import even_levels
@@ -43,7 +43,7 @@ def publish(tracks: list[Track], pooled: dict[int, list[float]]) -> list[Track]:
     driver, rng = VirtualDriver(min(track.times[0] for track in tracks) - 1), np.random.default_rng(0)
     settings = ExchangeSettings(delays=DELAYS, rivals=("baseline",), z_streams=True, history=100_000)
     engine, _ = open_house(settings, driver, rng, workers := InlineWorkers())
-    crawler = Crawler(Plan(), driver, rng, Seat(engine, "us", "us"), Database(None), workers, Digest())
+    crawler = Crawler(Plan(), driver, rng, Seat(engine, "us", "us"), Database(None), workers, LogAggregator())
     crawler.context.terms = engine.terms
 
     def arrived(stream) -> None:

@@ -15,11 +15,11 @@ from crawler.errors import InputError
 from crawler.files import Recording
 from crawler.forecasting.once import forecast_once
 from crawler.game.forecast import Forecast
-from crawler.runtime.digest import Digest
+from crawler.runtime.log_aggregator import LogAggregator
 from strategies.compiled import Floats
 
 LATEST_TIME = 1e11
-LONGEST_DELAY = 10**9
+MAX_DELAY = 10**9
 
 
 def forecast(
@@ -40,9 +40,9 @@ def forecast(
     wanted = settings.exchange.terms().delays if delays is None else _delays(delays)
     name = getattr(values, "name", None)
     recording = Recording(name if isinstance(name, str) else "series", *_points(values, times, every))
-    digest = Digest()
-    (verdicts,) = forecast_once([recording], settings.strategies, wanted, settings.seed, digest)
-    faults = [f"{event}: {reason}" for event, reason in digest.unreported_faults()]
+    events = LogAggregator()
+    (verdicts,) = forecast_once([recording], settings.strategies, wanted, settings.seed, events)
+    faults = [f"{event}: {reason}" for event, reason in events.unreported_faults()]
     if not verdicts:
         raise InputError(f"No forecast could be made ({'; '.join(faults)}).")
     for fault in faults:
@@ -52,10 +52,8 @@ def forecast(
 
 def _delays(given: Iterable[int]) -> list[int]:
     delays = list(given) if isinstance(given, Iterable) else [given]
-    if not delays or not all(
-        isinstance(each, Real) and 1 <= each <= LONGEST_DELAY and each % 1 == 0 for each in delays
-    ):
-        raise InputError(f"The delays must be whole numbers of seconds, from 1 to {LONGEST_DELAY:,}.")
+    if not delays or not all(isinstance(each, Real) and 1 <= each <= MAX_DELAY and each % 1 == 0 for each in delays):
+        raise InputError(f"The delays must be whole numbers of seconds, from 1 to {MAX_DELAY:,}.")
     return sorted(set(map(int, delays)))
 
 

@@ -12,7 +12,7 @@ from strategies.contract import Series, Strategy, StrategyOptions
 from strategies.distribution import Distribution
 from strategies.learner import probit_spreader
 
-FARTHEST_STEP = 256
+MAX_STEP = 256
 
 
 class Chronos(Strategy):
@@ -47,7 +47,7 @@ class Chronos(Strategy):
         contexts = [
             torch.tensor(past / (unit or 1), dtype=torch.float32) for past, unit in zip(pasts, units, strict=True)
         ]
-        length = min(max(max(steps) for _, _, steps in requests), FARTHEST_STEP)
+        length = min(max(max(steps) for _, _, steps in requests), MAX_STEP)
         spreader = probit_spreader(pipeline.quantiles)
         forecasts = []
         for (_, series, steps), unit, output in zip(requests, units, pipeline.predict(contexts, length), strict=True):

@@ -12,14 +12,14 @@ from strategies.compiled import Floats, kernel
 from strategies.contract import Series, StrategyOptions
 from strategies.point import PointStrategy
 
-FEWEST_POINTS = 24
+MIN_POINTS = 24
 UPHEAVAL, RARE = 100.0, 7
 """An upheaval is a change of a hundred times the seventh largest. What comes more often is the stream's nature."""
 
 
 class ClassicalOptions(StrategyOptions):
     refit_every: int = Field(250, ge=1, description="New points between fits.")
-    history: int = Field(600, ge=FEWEST_POINTS, le=2000, description="The newest points that a fit uses.")
+    history: int = Field(600, ge=MIN_POINTS, le=2000, description="The newest points that a fit uses.")
 
 
 class Classical(PointStrategy):
@@ -38,7 +38,7 @@ class Classical(PointStrategy):
 
     def fit(self, series: Series, steps: Sequence[int]) -> Any:
         values = calmed(series.values[-self.options.history :])
-        if len(values) < FEWEST_POINTS or np.ptp(values) == 0:
+        if len(values) < MIN_POINTS or np.ptp(values) == 0:
             return None
         with warnings.catch_warnings(action="ignore"):
             return self.estimate(series, (values - values.mean()) / values.std())

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from strategies.compiled import Floats
 from strategies.contract import Series
 from strategies.distribution import even_levels
-from strategies.learner import FEWEST_EXAMPLES, KEY_LEVELS
+from strategies.learner import KEY_LEVELS, MIN_EXAMPLES
 from strategies.lstm import DROPOUT, Network, train_network
 from strategies.neighbours import Index
 from strategies.trees import grow_forest
@@ -20,7 +20,7 @@ from strategies.windows import EXTRAS, Examples, Scaler, Windows, ages_of, examp
 
 SKETCH = even_levels(19)
 KTH = 10
-MOST_EXAMPLES = 4000
+MAX_EXAMPLES = 4000
 ENOUGH_ERRORS = 300
 
 
@@ -115,7 +115,7 @@ class Reconstruction(Score):
         from sklearn.neural_network import MLPRegressor
 
         rng = evidence.rng
-        clean = evidence.features[rng.integers(len(evidence.features), size=MOST_EXAMPLES)]
+        clean = evidence.features[rng.integers(len(evidence.features), size=MAX_EXAMPLES)]
         layers = (24, max(clean.shape[1] // 3, 2), 24)
         network = MLPRegressor(
             hidden_layer_sizes=layers, learning_rate_init=0.01, max_iter=20, random_state=int(rng.integers(2**32))
@@ -219,8 +219,8 @@ def fit_scores(
     fitted, group = {}, [series, *series.siblings.values()]
     for step, past in pasts.items():
         ages = ages_of(lags, step)
-        seen = examples(group, ages, step, MOST_EXAMPLES)
-        if len(seen.outcomes) >= FEWEST_EXAMPLES:
+        seen = examples(group, ages, step, MAX_EXAMPLES)
+        if len(seen.outcomes) >= MIN_EXAMPLES:
             scaler = Scaler.of(seen.windows.features)
             evidence = Evidence(seen, past, scaler(seen.windows.features), np.random.default_rng(seed))
             fitted[step] = Fitted(scaler, {name: SCORES[name](evidence) for name in names})

@@ -12,8 +12,8 @@ from strategies.contract import StrategyOptions
 from strategies.distribution import Distribution
 from strategies.post import CrossSection, PostProcessor
 
-FEWEST_STREAMS = 3
-FARTHEST_FEATURE = 10.0
+MIN_STREAMS = 3
+MAX_FEATURE = 10.0
 _FEATURE = re.compile(r"lag_[1-9]\d{0,2}|(momentum|volatility)(_[1-9]\d{0,2})?|crowd")
 
 
@@ -30,7 +30,7 @@ FEATURES_HELP = "From lag_N (counted back from the target), momentum_N, volatili
 def feature(section: CrossSection, name: str) -> Floats:
     """Its value for each stream, in the stream's units."""
     if name == "crowd":
-        return section.standardised(section.crowd).clip(-FARTHEST_FEATURE, FARTHEST_FEATURE)
+        return section.standardised(section.crowd).clip(-MAX_FEATURE, MAX_FEATURE)
     kind, _, number = name.partition("_")
     span, found = int(number or 12), []
     for series, step in zip(section.series, section.steps, strict=True):
@@ -42,7 +42,7 @@ def feature(section: CrossSection, name: str) -> Floats:
         else:
             found.append(np.abs(np.diff(values[-span - 1 :])).sum() / span)
     in_units = np.divide(found, section.units, out=np.zeros(len(found)), where=section.units > 0)
-    return in_units.clip(-FARTHEST_FEATURE, FARTHEST_FEATURE)
+    return in_units.clip(-MAX_FEATURE, MAX_FEATURE)
 
 
 def uniform_ranks(scores: Floats) -> Floats:
@@ -92,7 +92,7 @@ class Standardize(PostProcessor):
 
     def apply(self, section: CrossSection) -> Sequence[Distribution]:
         changes, ranks = section.changes, uniform_ranks(section.changes)
-        if len(changes) < FEWEST_STREAMS or ranks.std() == 0:
+        if len(changes) < MIN_STREAMS or ranks.std() == 0:
             return section.distributions
         even = changes.mean() + (ranks - ranks.mean()) * changes.std() / ranks.std()
         return section.shifted(changes + self.options.proportion * (even - changes))
@@ -105,7 +105,7 @@ class _ExposureStep(PostProcessor):
 
     def apply(self, section: CrossSection) -> Sequence[Distribution]:
         # With no more streams than coefficients, the features would explain every forecast away.
-        if len(section.series) < len(self.options.features) + FEWEST_STREAMS:
+        if len(section.series) < len(self.options.features) + MIN_STREAMS:
             return section.distributions
         features = np.column_stack([feature(section, name) for name in self.options.features])
         return section.shifted(self.adjusted(section.changes, features))

@@ -9,7 +9,7 @@ from strategies.classical import Classical, ClassicalOptions, calmed
 from strategies.compiled import Floats, kernel
 from strategies.contract import Series
 
-FEWEST_CYCLES = 3
+MIN_CYCLES = 3
 
 
 class Model(NamedTuple):
@@ -65,7 +65,7 @@ def _likely_period(values: Floats) -> int:
     from statsmodels.tsa.stattools import acf
 
     rows = np.arange(len(values))
-    correlations = acf(values - np.polyval(np.polyfit(rows, values, 1), rows), nlags=len(values) // FEWEST_CYCLES)
+    correlations = acf(values - np.polyval(np.polyfit(rows, values, 1), rows), nlags=len(values) // MIN_CYCLES)
     heights = np.where(correlations - np.minimum.accumulate(correlations) > 0.4, correlations, 0)
     if not heights.max() > 0.3:
         return 1
@@ -78,7 +78,7 @@ def _likely_period(values: Floats) -> int:
 @kernel
 def _start(values: Floats, period: int) -> tuple[float, Floats]:
     """The first level, and the season as the mean shape of the first few cycles."""
-    cycles = min(len(values) // period, FEWEST_CYCLES)
+    cycles = min(len(values) // period, MIN_CYCLES)
     season = np.zeros(period)
     for cycle in range(cycles):
         own = values[cycle * period : (cycle + 1) * period]

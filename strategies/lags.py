@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-LONGEST_LAG = 1000
+MAX_LAG = 1000
 
 
 def _spelled_out(given: Any) -> Any:
@@ -20,7 +20,7 @@ def _spelled_out(given: Any) -> Any:
 
 
 Lags = Annotated[
-    tuple[Annotated[int, Field(ge=1, le=LONGEST_LAG)], ...],
+    tuple[Annotated[int, Field(ge=1, le=MAX_LAG)], ...],
     Field(min_length=1, max_length=64),
     BeforeValidator(_spelled_out, json_schema_input_type=int | str | list[int]),
     AfterValidator(lambda lags: tuple(sorted(set(lags)))),

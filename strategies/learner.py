@@ -15,7 +15,7 @@ from strategies.distribution import NORMAL_QUANTILES, Distribution
 from strategies.lags import Lags
 from strategies.windows import Scaler, ages_of, examples, newest_window, related
 
-FEWEST_EXAMPLES = 30
+MIN_EXAMPLES = 30
 KEY_LEVELS = np.array([0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98])
 
 
@@ -86,7 +86,7 @@ class Learner(Strategy):
         for step in steps:
             ages = ages_of(self.options.lags, step)
             seen = examples(group, ages, step, self.options.examples, siblings)
-            if len(seen.outcomes) < FEWEST_EXAMPLES:
+            if len(seen.outcomes) < MIN_EXAMPLES:
                 continue
             features, targets = seen.windows.features, seen.targets
             changes = targets - features[:, len(ages) - 1]

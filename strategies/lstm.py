@@ -11,7 +11,7 @@ from strategies.windows import EXTRAS
 
 DROPOUT = 0.2
 BATCH = 128
-MOST_EPOCHS = 40
+MAX_EPOCHS = 40
 
 
 class Network(NamedTuple):
@@ -50,7 +50,7 @@ def train_network(
     torch.set_num_threads(1)
     inputs, outcomes = torch.tensor(sequences(features, lags)), torch.tensor(targets[:, None], dtype=torch.float32)
     levels = torch.tensor(KEY_LEVELS, dtype=torch.float32)
-    updates = min(updates, MOST_EPOCHS * len(targets) // BATCH + 10)
+    updates = min(updates, MAX_EPOCHS * len(targets) // BATCH + 10)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(int(rng.integers(2**32)))
         lstm = torch.nn.LSTM(inputs.shape[2], hidden, batch_first=True)

@@ -18,7 +18,7 @@ from strategies.distribution import Distribution
 from strategies.loading import class_in_file, names_a_file, resolved
 
 OFFICIAL_SETTINGS = {"num_predictions": 225, "min_len": 12, "min_balance": -1, "delays": [70, 310, 910, 3555]}
-MOST_LAGS = 1000
+MAX_LAGS = 1000
 _NETWORK_EVENTS = ("socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "socket.sendto", "socket.sendmsg")
 _guards: list[None] = []
 
@@ -47,7 +47,7 @@ class OldCrawler(Strategy):
         crawler = _crawler(self.options)
         if len(series.values) < max(crawler.min_lags, 2):
             return []
-        times, values = series.times[::-1][:MOST_LAGS], series.values[::-1][:MOST_LAGS]
+        times, values = series.times[::-1][:MAX_LAGS], series.values[::-1][:MAX_LAGS]
         gap = float(np.median(-np.diff(times[:33])))
         # Old crawlers draw on the global generators.
         random.seed(self.seed + series.count)
@@ -109,7 +109,7 @@ def _disarmed() -> type:
     return MicroCrawler
 
 
-_IDLE = {"verbose": False, "quietude": 50, "animal": "", "code": "", "seconds_until_next": 10, "max_lags": MOST_LAGS}
+_IDLE = {"verbose": False, "quietude": 50, "animal": "", "code": "", "seconds_until_next": 10, "max_lags": MAX_LAGS}
 
 
 @contextlib.contextmanager

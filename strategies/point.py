@@ -12,7 +12,7 @@ from strategies.numerics import sorted_quantiles
 
 ERRORS = 96
 PENDING = 24
-FEWEST_REPLAYED = 8
+MIN_REPLAYED = 8
 STEP_COUNTS_KEPT = 10
 RECENT, CALM = 24, 2.0
 
@@ -52,7 +52,7 @@ class PointStrategy(Strategy):
         """Errors to start from, oldest first."""
         values = series.values
         known = min(len(values) - step, ERRORS)
-        if self.replays_history and known >= FEWEST_REPLAYED:
+        if self.replays_history and known >= MIN_REPLAYED:
             past = [self.predict(series.before(step + age), step) for age in reversed(range(known))]
             return values[-known:] - np.array(past, float)
         gap = min(step, len(values) // 2)

@@ -6,7 +6,7 @@ import numpy as np
 
 from strategies.distribution import Distribution
 
-MOST_KNOTS = 100_000
+MAX_KNOTS = 100_000
 
 
 def checked(given: Any, count: int, may_abstain: bool = False) -> list[Distribution]:
@@ -18,8 +18,8 @@ def checked(given: Any, count: int, may_abstain: bool = False) -> list[Distribut
     copies = [Distribution(np.array(each.values, float), np.array(each.levels, float)) for each in given]
     for copy in copies:
         values, levels = copy.values, copy.levels
-        if values.ndim != 1 or values.shape != levels.shape or not 2 <= len(values) <= MOST_KNOTS:
-            raise ValueError(f"a distribution needs as many values as levels, from 2 to {MOST_KNOTS:,}")
+        if values.ndim != 1 or values.shape != levels.shape or not 2 <= len(values) <= MAX_KNOTS:
+            raise ValueError(f"a distribution needs as many values as levels, from 2 to {MAX_KNOTS:,}")
         if not (values[0] > -1e200 and values[-1] < 1e200 and (values[1:] >= values[:-1]).all()):
             raise ValueError("its quantiles are not finite and ascending")
         if not (levels[0] == 0 and levels[-1] == 1 and (levels[1:] >= levels[:-1]).all()):

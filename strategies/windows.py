@@ -14,7 +14,7 @@ SHORTEST = 4
 EXTRAS = 7
 """The last features of a window, which describe it as a whole."""
 FADING = 0.8
-FARTHEST_TARGET = 30.0
+MAX_TARGET = 30.0
 
 
 class Windows(NamedTuple):
@@ -34,7 +34,7 @@ class Examples(NamedTuple):
     def targets(self) -> Floats:
         """The outcomes in the windows' own terms."""
         scaled = (self.outcomes - self.windows.centres) / self.windows.scales
-        return scaled.clip(-FARTHEST_TARGET, FARTHEST_TARGET)
+        return scaled.clip(-MAX_TARGET, MAX_TARGET)
 
 
 class Scaler(NamedTuple):

@@ -13,7 +13,7 @@ from strategies.distribution import LEVELS, Distribution
 from strategies.kde import KernelDensity
 
 REVIEW = 32
-LARGEST_SCORE = 8.0
+MAX_SCORE = 8.0
 
 
 class Surprises(Strategy):
@@ -36,7 +36,7 @@ class Surprises(Strategy):
     def forecast(self, series: Series, steps: Sequence[int]) -> list[Distribution]:
         if not series.name.startswith("z1~"):
             return KernelDensity().forecast(series, steps)
-        scores = series.values[-WINDOW:].clip(-LARGEST_SCORE, LARGEST_SCORE)
+        scores = series.values[-WINDOW:].clip(-MAX_SCORE, MAX_SCORE)
         forecasts = []
         for step in steps:
             centre, deviation, errors = departures(scores, step, float(self.options.half_life))

@@ -17,7 +17,7 @@ from crawler.forecasting.settings import Assignment, assignment_for
 from crawler.game.rules import DELAYS
 from crawler.play.crawler import Crawler
 from crawler.runtime.database import Database
-from crawler.runtime.digest import Digest
+from crawler.runtime.log_aggregator import LogAggregator
 from crawler.runtime.virtual import VirtualDriver
 from crawler.runtime.workers import InlineWorkers
 from strategies import Series
@@ -63,12 +63,12 @@ def write_csv(path, values, every=60.0):
 def pipeline(use=None, delays=DELAYS, faults=None):
     """Unless `faults` is a list to gather them in, any fault fails the test."""
 
-    def complain(*fault):
+    def on_fault(*fault):
         assert faults is not None, fault
         faults.append(fault)
 
     assignment = Assignment.model_validate({"use": use}) if use else assignment_for("test.json", ())
-    return Pipeline("test.json", assignment, delays, 0, complain)
+    return Pipeline("test.json", assignment, delays, 0, on_fault)
 
 
 class HandClock:
@@ -87,13 +87,13 @@ class World:
     def __init__(self, tracks, config=None, folder=None, start=START, wrap=lambda seat: seat, exchange=None):
         exchange = {"rivals": ["baseline"], **(exchange or {})}
         self.config = Config.model_validate({"exchange": exchange, **(config or {})})
-        self.driver, self.digest, self.database = VirtualDriver(start), Digest(), Database(folder)
+        self.driver, self.events, self.database = VirtualDriver(start), LogAggregator(), Database(folder)
         house_rng, crawler_rng = np.random.default_rng(self.config.seed).spawn(2)
         workers = InlineWorkers()
         self.engine, jobs = open_house(self.config.exchange, self.driver, house_rng, workers, self.database)
         self.exchange = wrap(Seat(self.engine, "us", "Us"))
         self.crawler = Crawler(
-            self.config.plan(), self.driver, crawler_rng, self.exchange, self.database, workers, self.digest
+            self.config.plan(), self.driver, crawler_rng, self.exchange, self.database, workers, self.events
         )
         self.jobs = [Replay(self.engine, tracks).job(every=0), *jobs, *self.crawler.jobs()]
         self.records = self.crawler.context.ledger.records

@@ -27,7 +27,7 @@ from crawler.play.discovery import objection
 from crawler.runtime.settings import matches
 
 ROWS_WORTH_A_PROCESS = 3000
-MOMENTS_IN_ALL, MOST_MOMENTS, FEWEST_MOMENTS = 20_000, 200, 10
+MOMENTS_IN_ALL, MAX_MOMENTS, MIN_MOMENTS = 20_000, 200, 10
 
 
 def backtest(
@@ -56,7 +56,7 @@ def backtest(
     panel_of = {track.name: each.group for each, track in zip(recordings, all_tracks, strict=True) if each.group}
     wanted = [track.name for track in all_tracks if not objection(track.name, Listing(1.0), plan.streams)]
     traced = set(sample(wanted, lambda name: matches(name, trace or ())))
-    moments = min(max(MOMENTS_IN_ALL // len(ordered), FEWEST_MOMENTS), MOST_MOMENTS)
+    moments = min(max(MOMENTS_IN_ALL // len(ordered), MIN_MOMENTS), MAX_MOMENTS)
     tasks = [
         (
             tracks,

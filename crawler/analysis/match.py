@@ -21,13 +21,13 @@ from crawler.exchange.feeds.replay import Replay, Track
 from crawler.exchange.interface import Listing
 from crawler.exchange.settings import ExchangeSettings
 from crawler.forecasting.arrivals import LATENCY
-from crawler.forecasting.sandbox import WaitedWorkers
+from crawler.forecasting.sandbox import BlockingWorkers
 from crawler.game.forecast import Forecast
 from crawler.game.names import Horizon
 from crawler.play.context import Plan
 from crawler.play.crawler import REWARD_SECONDS, Crawler
 from crawler.runtime.database import Database
-from crawler.runtime.digest import Digest
+from crawler.runtime.log_aggregator import LogAggregator
 from crawler.runtime.virtual import VirtualDriver
 from crawler.runtime.workers import InlineWorkers
 from strategies import Series
@@ -60,13 +60,13 @@ class Match:
         mean_gap = (self._end - start) / max(len(track.times) for track in tracks)
         pace = max(POINTS_BETWEEN_CHORES * mean_gap / REWARD_SECONDS, 1.0)
         house_rng, crawler_rng, tie_rng = np.random.default_rng(plan.seed).spawn(3)
-        self._driver, self._digest, self._database = VirtualDriver(start), Digest(), Database(None)
+        self._driver, self._events, self._database = VirtualDriver(start), LogAggregator(), Database(None)
         workers = InlineWorkers()
         settings = settings.model_copy(update={"lifetime_hours": math.inf})
         self.engine, house_jobs = open_house(settings, self._driver, house_rng, workers, pace=10 * pace)
         seat = Seat(self.engine, PLAYER, PLAYER)
         self.crawler = Crawler(
-            plan, self._driver, crawler_rng, seat, self._database, workers, self._digest, hire=WaitedWorkers
+            plan, self._driver, crawler_rng, seat, self._database, workers, self._events, worker_factory=BlockingWorkers
         )
         self._predictions = Predictions(self.tracks)
         self._recorder: Recorder | None = None
@@ -85,16 +85,16 @@ class Match:
             self._driver.run(to_the_end())
         horizons = []
         for name, stream in self.crawler.context.followed.items():
-            standings = stream.pipeline.standings() if stream.pipeline else []
+            standings = stream.pipeline.member_scores() if stream.pipeline else []
             for delay in self.crawler.context.delays():
                 weights = {member: weight for at, member, weight, _ in standings if at == delay}
                 horizons.append(self.scorekeeper.result(Horizon(name, delay), weights))
         balances = {player.name: player.balance for player in self.engine.players.values()}
-        steps = [group.steps for group in self.crawler.rounds.groups]
+        steps = [group.post_processors for group in self.crawler.rounds.groups]
         return MatchResult(
             horizons,
             balances,
-            self._digest.unreported_faults(),
+            self._events.unreported_faults(),
             list(self._predictions.pairs()),
             sum((each.calls for each in steps), Counter()),
             sum((each.microseconds for each in steps), Counter()),

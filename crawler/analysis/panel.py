@@ -11,7 +11,7 @@ from crawler.exchange.feeds.replay import Track
 from strategies.compiled import Floats
 from strategies.exposure import neutralized, uniform_ranks
 
-FEWEST_IN_AN_ERA = 8
+MIN_IN_AN_ERA = 8
 LAGS = 20
 RECENT = 12
 SPREAD = (0.05, 0.25, 0.5, 0.75, 0.95)
@@ -67,7 +67,7 @@ def _eras(delay: int, pairs: Sequence[Pairs], levels: bool, rng: np.random.Gener
     rows = rows[np.argsort(rows[:, 0], kind="stable")]
     eras = []
     for era in np.split(rows, np.flatnonzero(np.diff(rows[:, 0])) + 1):
-        if len(era) >= FEWEST_IN_AN_ERA:
+        if len(era) >= MIN_IN_AN_ERA:
             times, truths, raw, submitted, *known = era.T
             # Rounding removes the dust that is left of predictions which the features explain wholly.
             neutral = neutralized(uniform_ranks(raw), np.column_stack(list(map(uniform_ranks, known)))).round(9)

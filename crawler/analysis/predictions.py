@@ -7,7 +7,7 @@ import numpy as np
 
 from crawler.exchange.feeds.replay import Track
 from crawler.forecasting.arrivals import LATENCY
-from crawler.forecasting.group import Verdict
+from crawler.forecasting.group import GroupForecast
 from crawler.game.forecast import Forecast
 from strategies import Series
 from strategies.compiled import Floats, Integers
@@ -38,7 +38,7 @@ class Predictions:
     def note_forecast(self, series: Series, forecast: Forecast, scenarios: Floats) -> None:
         self._note(series, forecast.delay, {"mean": expected(forecast.distribution), "median": forecast.median})
 
-    def note_verdict(self, series: Series, verdict: Verdict) -> None:
+    def note_verdict(self, series: Series, verdict: GroupForecast) -> None:
         raw = {} if verdict.raw is verdict.forecast else {"raw": expected(verdict.raw.distribution)}
         self._note(series, verdict.forecast.delay, raw | verdict.uncertainty)
 

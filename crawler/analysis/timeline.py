@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from crawler.play.followed import Followed
 from crawler.runtime.database import Database
 
-MOST_MOMENTS = 1000
+MAX_MOMENTS = 1000
 
 SCHEMA = "CREATE TABLE IF NOT EXISTS moments (time REAL PRIMARY KEY, balances TEXT NOT NULL, weights TEXT NOT NULL);"
 
@@ -18,7 +18,7 @@ def mean_weights(streams: Iterable[Followed]) -> dict[str, float]:
     """Each strategy's share of the trust over all the horizons of these streams, the greatest first."""
     sums: dict[str, float] = defaultdict(float)
     for stream in streams:
-        for _, strategy, weight, _ in stream.pipeline.standings() if stream.pipeline else ():
+        for _, strategy, weight, _ in stream.pipeline.member_scores() if stream.pipeline else ():
             sums[strategy] += weight
     total = sum(sums.values())
     return {name: round(sums[name] / total, 3) for name in sorted(sums, key=sums.__getitem__, reverse=True)}
@@ -30,7 +30,7 @@ class Timeline:
         database.attach(self, SCHEMA)
 
     def note(self, time: float, balances: dict[str, float], weights: dict[str, float]) -> None:
-        if len(self._moments) >= MOST_MOMENTS:  # saves have long been failing
+        if len(self._moments) >= MAX_MOMENTS:  # saves have long been failing
             del self._moments[1::2]
         self._moments.append((time, json.dumps(balances), json.dumps(weights)))
 
@@ -39,9 +39,9 @@ class Timeline:
             return
         connection.executemany("REPLACE INTO moments VALUES (?, ?, ?)", self._moments)
         count, span = connection.execute("SELECT count(*), max(time) - min(time) FROM moments").fetchone()
-        if count > MOST_MOMENTS:
+        if count > MAX_MOMENTS:
             # A power of two, so that thinning again leaves alone what is thin enough already.
-            width = 2.0 ** math.ceil(math.log2(2 * span / MOST_MOMENTS))
+            width = 2.0 ** math.ceil(math.log2(2 * span / MAX_MOMENTS))
             connection.execute(
                 "DELETE FROM moments WHERE time NOT IN (SELECT min(time) FROM moments GROUP BY CAST(time / ? AS INT))",
                 [width],

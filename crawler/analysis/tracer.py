@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable
 import numpy as np
 
 from crawler.analysis.scores import score_scenarios
-from crawler.forecasting.pending import claim_slot, new_spans, playing_slot
+from crawler.forecasting.pending import claim_slot, live_slot, new_spans
 from crawler.game.forecast import Forecast
 from crawler.play.followed import Followed
 from crawler.runtime.database import Database
@@ -81,7 +81,7 @@ class Tracer:
             return
         waiting = self.traced[name].get(delay) or self.traced[name].setdefault(delay, _Waiting())
         for place, time, value in _since(series, waiting.seen_until):
-            if (slot := playing_slot(waiting.spans, time)) >= 0:
+            if (slot := live_slot(waiting.spans, time)) >= 0:
                 met = waiting.scenarios[slot]
                 _, percentile = score_scenarios(met, value, self._rng.random())
                 self._forecasts[name, delay, place] = (time, percentile, *met[(FAN_LEVELS * len(met)).astype(int)])

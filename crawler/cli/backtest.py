@@ -62,7 +62,7 @@ def command(
     chosen = None if rivals is None else [name for name in rivals.replace(",", " ").split() if name != "none"]
     settings = with_exchange(config.exchange, rules=rules, rivals=chosen, delays=delays)
     if confidence:
-        from crawler.forecasting.doubts import with_every_score
+        from crawler.forecasting.uncertainty import with_every_score
 
         config = config.model_copy(update={"strategies": with_every_score(config.strategies)})
     recordings = read_recordings(paths, file_format)

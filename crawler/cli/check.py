@@ -75,7 +75,7 @@ def _part_called(name: str) -> "MemberSettings | StepSettings":
 
 
 def _try(part: "MemberSettings | StepSettings") -> bool:
-    from crawler.forecasting.trial import findings
+    from crawler.forecasting.plugin_checks import findings
 
     click.echo(part.name)
     passed = True

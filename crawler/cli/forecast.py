@@ -18,7 +18,7 @@ from crawler.errors import InputError
 from crawler.files import FileFormat, Recording, read_recordings
 
 if TYPE_CHECKING:
-    from crawler.forecasting.group import Verdict
+    from crawler.forecasting.group import GroupForecast
 
 LEVELS = (0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99)
 SHOWN = (0.05, 0.25, 0.5, 0.75, 0.95)
@@ -37,15 +37,15 @@ def command(
     from crawler.config import load_config
     from crawler.forecasting.once import forecast_once
     from crawler.forecasting.warm_up import warm_up
-    from crawler.runtime.digest import Digest
+    from crawler.runtime.log_aggregator import LogAggregator
 
     config = load_config(config_path)
     terms = with_exchange(config.exchange, delays=delays).terms()
     recordings = read_recordings([file], file_format)
     warm_up(terms, say_compiling)
-    digest = Digest()
-    verdicts = forecast_once(recordings, config.strategies, terms.delays, config.seed, digest)
-    for event, reason in digest.unreported_faults():
+    events = LogAggregator()
+    verdicts = forecast_once(recordings, config.strategies, terms.delays, config.seed, events)
+    for event, reason in events.unreported_faults():
         click.echo(f"Warning: {event}: {reason}", err=True)
     results = [_result(*pair, terms.scenarios) for pair in zip(recordings, verdicts, strict=True) if pair[1]]
     if not results:
@@ -59,7 +59,7 @@ def command(
         print_json({"series": results, "horizons": horizons})
 
 
-def _result(recording: Recording, verdicts: list["Verdict"], scenarios: int) -> dict[str, Any]:
+def _result(recording: Recording, verdicts: list["GroupForecast"], scenarios: int) -> dict[str, Any]:
     horizons = [
         {
             "delay": verdict.forecast.delay,

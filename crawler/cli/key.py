@@ -7,7 +7,7 @@ import click
 
 from crawler.cli._options import PATH, config_option, json_option, print_json, state_option
 from crawler.errors import InputError
-from crawler.game.keys import EASIEST_DIFFICULTY, HARDEST_DIFFICULTY, WriteKey, bankruptcy_level
+from crawler.game.keys import MAX_DIFFICULTY, MIN_DIFFICULTY, WriteKey, bankruptcy_level
 from crawler.service.places import state_folder
 
 SECONDS_BETWEEN_LINES = 30
@@ -16,7 +16,7 @@ SECONDS_BETWEEN_LINES = 30
 @click.command()
 @click.option(
     "--difficulty",
-    type=click.IntRange(EASIEST_DIFFICULTY, HARDEST_DIFFICULTY),
+    type=click.IntRange(MIN_DIFFICULTY, MAX_DIFFICULTY),
     help="Mine a key at least this hard. Each step up takes over ten times as long.  [default: 7]",
 )
 @click.option("--out", type=PATH, help="The key's file.  [default: the one that `crawler run` uses]")

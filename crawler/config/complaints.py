@@ -14,7 +14,7 @@ from crawler.config.model import Config
 from crawler.forecasting.registry import strategy_class
 from crawler.game.keys import without_keys
 
-MOST_SHOWN = 20
+MAX_SHOWN = 20
 _REWORDED = {
     "model_type": "write `key: value` lines here",
     "dict_type": "write `key: value` lines here",
@@ -27,7 +27,7 @@ Location = Sequence[int | str]
 
 def explain(path: Path, document: Any, error: ValidationError) -> Iterator[str]:
     problems = error.errors(include_url=False)
-    for problem in problems[:MOST_SHOWN]:
+    for problem in problems[:MAX_SHOWN]:
         location = problem["loc"]
         # A list is also called too short when all that it held was refused.
         if problem["type"] == "too_short" and problem["input"]:

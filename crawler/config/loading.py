@@ -11,9 +11,9 @@ from crawler.config.complaints import explain
 from crawler.config.model import Config
 from crawler.errors import InputError
 
-LARGEST_FILE = 1_000_000
+MAX_FILE = 1_000_000
 DEEPEST_NESTING = 32
-MOST_VALUES = 100_000
+MAX_VALUES = 100_000
 """With aliases spelled out."""
 
 
@@ -31,11 +31,11 @@ def load_config(path: Path | None) -> Config:
 def _parse(path: Path) -> Any:
     try:
         with path.open("rb") as file:
-            content = file.read(LARGEST_FILE + 1)
+            content = file.read(MAX_FILE + 1)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    if len(content) > LARGEST_FILE:
-        raise InputError(f"{path} is over the limit of {LARGEST_FILE:,} bytes for a configuration.")
+    if len(content) > MAX_FILE:
+        raise InputError(f"{path} is over the limit of {MAX_FILE:,} bytes for a configuration.")
     try:
         _check_size(path, content)
         document = YAML().load(content)
@@ -66,15 +66,15 @@ def _check_size(path: Path, content: bytes) -> None:
     for event in YAML().parse(content):
         if isinstance(event, events.CollectionStartEvent):
             open_nodes.append((event.anchor, values))
-            anchors[event.anchor] = MOST_VALUES  # until it is closed: an alias inside it would never end
+            anchors[event.anchor] = MAX_VALUES  # until it is closed: an alias inside it would never end
         elif isinstance(event, events.CollectionEndEvent):
             anchor, values_before = open_nodes.pop()
             anchors[anchor] = values - values_before
         values += anchors.get(event.anchor, 1) if isinstance(event, events.AliasEvent) else 1
-        if len(open_nodes) > DEEPEST_NESTING or values > MOST_VALUES:
+        if len(open_nodes) > DEEPEST_NESTING or values > MAX_VALUES:
             raise InputError(
                 f"{path}:{event.start_mark.line + 1}: over the limit of {DEEPEST_NESTING} levels of nesting "
-                f"or {MOST_VALUES:,} values, counting what aliases stand for"
+                f"or {MAX_VALUES:,} values, counting what aliases stand for"
             )
 
 

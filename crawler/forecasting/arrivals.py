@@ -10,7 +10,7 @@ from strategies.compiled import Floats
 LATENCY = 1.0
 """Seconds from a point's arrival to the submission that uses it."""
 RECENT = 128
-MOST_STEPS = 5000
+MAX_STEPS = 5000
 RUNG = 1.25
 WIDE_SPREAD = 1.9
 
@@ -30,9 +30,9 @@ def steps_ahead(times: Floats, delays: Sequence[int]) -> list[tuple[int, ...]]:
         made = np.searchsorted(times, times[targets] - (delay + LATENCY), side="right") - 1
         ahead = np.sort((targets - made)[made >= 0])
         if len(ahead) < 4:
-            plans.append((min(math.ceil((delay + LATENCY) / (usual_gap(times) or math.inf)) or 1, MOST_STEPS),))
+            plans.append((min(math.ceil((delay + LATENCY) / (usual_gap(times) or math.inf)) or 1, MAX_STEPS),))
             continue
-        low, middle, high = (min(int(ahead[len(ahead) * quarter // 4]), MOST_STEPS) for quarter in (1, 2, 3))
+        low, middle, high = (min(int(ahead[len(ahead) * quarter // 4]), MAX_STEPS) for quarter in (1, 2, 3))
         if low == high:
             plans.append((middle,))
         else:

@@ -9,7 +9,7 @@ from crawler.forecasting.atoms import Atoms
 from crawler.forecasting.calibration import Calibration, hold_to, promise, relevelled
 from crawler.forecasting.ensemble import Ensemble
 from crawler.forecasting.grid import find_grid
-from crawler.forecasting.pending import SLOTS, claim_slot, new_spans, playing_slot
+from crawler.forecasting.pending import SLOTS, claim_slot, live_slot, new_spans
 from crawler.game.forecast import Forecast
 from crawler.game.grid import Grid
 from strategies import Distribution, Series
@@ -38,7 +38,7 @@ class Blend:
         calibration = self._calibration
         for time, value in zip(series.times[-fresh:].tolist(), series.values[-fresh:].tolist(), strict=True):
             for horizon, spans in enumerate(self._spans):
-                slot = playing_slot(spans, time)
+                slot = live_slot(spans, time)
                 if slot >= 0:
                     self.ensemble.score(horizon, slot, value, steps[horizon])
                     hold_to(calibration.promises[horizon, slot], calibration.sources[horizon], value, steps[horizon])

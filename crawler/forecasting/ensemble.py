@@ -17,7 +17,7 @@ MEMORY = 0.995
 SCORE_MEMORY = 0.98
 REACH = 25.0
 """Scores look this many spreads from the pool's centre, so that one absurd value teaches little."""
-LEAST_WEIGHT = 0.06
+MIN_WEIGHT = 0.06
 """A member with less than this share of the heaviest one's weight is left out of the pool, but still scored."""
 
 
@@ -91,7 +91,7 @@ def _benched(log_priors: Floats, regrets: Floats) -> Integers:
     for horizon in range(len(regrets)):
         weights = _weights(log_priors, regrets[horizon])
         for member in range(len(weights)):
-            benched[member] *= weights[member] < LEAST_WEIGHT * weights.max()
+            benched[member] *= weights[member] < MIN_WEIGHT * weights.max()
     return benched
 
 
@@ -113,7 +113,7 @@ def _pool(
         weights[member] *= bounds[member + 1] > bounds[member]
         heaviest = max(heaviest, weights[member])
     for member in range(len(weights)):
-        weights[member] *= weights[member] >= LEAST_WEIGHT * heaviest
+        weights[member] *= weights[member] >= MIN_WEIGHT * heaviest
     pooled_values, pooled_levels = mix(values, levels, bounds, weights)
     if slot < 0:
         return pooled_values, pooled_levels

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from crawler.forecasting.member import Complaint, Member
+from crawler.forecasting.member import FaultCallback, Member
 from crawler.forecasting.pipeline import Pipeline
 from crawler.forecasting.sandbox import Sandbox, Unavailable, explained
 from crawler.runtime.workers import Workers
@@ -45,7 +45,7 @@ def _own_fit(member: Member, pipeline: Pipeline, sandbox: Sandbox | None) -> Fit
     )
 
 
-async def perform(fits: Sequence[Fit], workers: Workers, complain: Complaint) -> bool:
+async def run_fits(fits: Sequence[Fit], workers: Workers, on_fault: FaultCallback) -> bool:
     """Run fits that share a worker. False means that it is not there yet, and they should be tried later."""
     batch = [(fit, call) for fit in fits if (call := fit.call())]
     if not batch:
@@ -62,7 +62,7 @@ async def perform(fits: Sequence[Fit], workers: Workers, complain: Complaint) ->
         results = [_Failure(explained(error, SECONDS_FOR_A_BATCH))] * len(batch)
     for (fit, _), result in zip(batch, results, strict=True):
         if isinstance(result, _Failure):
-            complain("fit_failed", fit.stream, f"{fit.name}: {result}")
+            on_fault("fit_failed", fit.stream, f"{fit.name}: {result}")
         elif result is not None:
             fit.land(result)
     return True

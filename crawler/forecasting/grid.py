@@ -9,8 +9,8 @@ RECENT = 256
 SIGNIFICANT_DIGITS = 10
 ROUND_MULTIPLES = np.array([1000, 500, 250, 100, 50, 25, 20, 10, 5])
 USUAL_SHARE = 0.85
-FEWEST_FOR_A_HABIT = 12
-FEWEST_FOR_A_RATIO = 5
+MIN_FOR_A_HABIT = 12
+MIN_FOR_A_RATIO = 5
 
 
 def find_grid(values: Floats) -> Grid:
@@ -33,7 +33,7 @@ def find_grid(values: Floats) -> Grid:
 
 def _decimal_grid(units: np.ndarray, scale: float) -> Grid:
     tick, origin = int(np.gcd.reduce(np.diff(units))), int(units[0])
-    if len(units) >= FEWEST_FOR_A_HABIT:
+    if len(units) >= MIN_FOR_A_HABIT:
         # Prices, say, are mostly whole cents, with the odd fraction.
         coarser = np.outer(10 ** np.arange(6, -1, -3), ROUND_MULTIPLES).ravel()
         coarser = coarser[coarser > tick]
@@ -51,6 +51,6 @@ def _ratio_grid(distinct: Floats) -> Grid:
     span = distinct[-1] - distinct[0]
     ticks = round(span / max(np.diff(distinct).min(), span / 1e9))
     positions = (distinct - distinct[0]) * (ticks / span)
-    if len(distinct) < FEWEST_FOR_A_RATIO or ticks > 1e4 or np.abs(positions - positions.round()).max() > 1e-8:
+    if len(distinct) < MIN_FOR_A_RATIO or ticks > 1e4 or np.abs(positions - positions.round()).max() > 1e-8:
         return Grid()
     return Grid(span / ticks, float(distinct[0]))

@@ -11,26 +11,26 @@ import numpy as np
 from crawler.forecasting.fits import Fit, own_fits
 from crawler.forecasting.isolated import IsolatedMember, Seat, consult
 from crawler.forecasting.pipeline import Pipeline
-from crawler.forecasting.post import Steps, with_distribution
+from crawler.forecasting.post import PostProcessorChain, with_distribution
 from crawler.forecasting.sandbox import Sandbox
 from crawler.forecasting.settings import Assignment, MemberSettings, StepSettings
 from crawler.game.forecast import Forecast
-from crawler.runtime.digest import Digest
+from crawler.runtime.log_aggregator import LogAggregator
 from crawler.runtime.workers import Workers
 from strategies import CrossSection, Series
 
 if TYPE_CHECKING:
-    from crawler.forecasting.doubts import Doubts
+    from crawler.forecasting.uncertainty import UncertaintyScorer
 
-MOST_POOLED_STREAMS = 1000
-MOST_POOLED_STEPS = 6
+MAX_POOLED_STREAMS = 1000
+MAX_POOLED_STEPS = 6
 FORECASTS_BETWEEN_BREATHS = 64
 
 CrowdMedian = Callable[[str, Forecast], Awaitable[float]]
 
 
 @dataclass(slots=True)
-class Verdict:
+class GroupForecast:
     forecast: Forecast
     raw: Forecast
     """As it was before the post-processors."""
@@ -59,9 +59,14 @@ class SharedFit:
 
 class Group:
     def __init__(
-        self, assignment: Assignment, seed: int, hire: Callable[[], Workers], now: Callable[[], float], digest: Digest
+        self,
+        assignment: Assignment,
+        seed: int,
+        worker_factory: Callable[[], Workers],
+        now: Callable[[], float],
+        events: LogAggregator,
     ) -> None:
-        self.assignment, self._digest = assignment, digest
+        self.assignment, self._events = assignment, events
         self.pipelines: dict[str, Pipeline] = {}
         self._series: dict[str, Series] = {}
         self._counted: dict[str, int] = {}
@@ -71,7 +76,7 @@ class Group:
         self._sandboxes: list[Sandbox] = []
 
         def sandbox_for(settings: MemberSettings | StepSettings) -> Sandbox:
-            self._sandboxes.append(Sandbox(settings, hire, now, digest.fault))
+            self._sandboxes.append(Sandbox(settings, worker_factory, now, events.fault))
             return self._sandboxes[-1]
 
         # A plugin's fits have a worker of their own, so that its forecasts do not queue behind them.
@@ -80,13 +85,13 @@ class Group:
         self._pooled = {
             at: SharedFit(each.traits.refit_every) for at, each in enumerate(assignment.use) if each.traits.pooled
         }
-        self.steps = Steps(assignment.post, sandbox_for, digest.fault, digest.add)
-        self._doubts: Doubts | None = None
+        self.post_processors = PostProcessorChain(assignment.post, sandbox_for, events.fault, events.add)
+        self._doubts: UncertaintyScorer | None = None
         self._doubts_fit = SharedFit(0)
         if assignment.confidence:
-            from crawler.forecasting import doubts
+            from crawler.forecasting import uncertainty
 
-            self._doubts = doubts.Doubts(assignment.confidence, seed)
+            self._doubts = uncertainty.UncertaintyScorer(assignment.confidence, seed)
             self._doubts_fit = SharedFit(assignment.confidence.refit_every if self._doubts.learned else 0)
 
     def join(self, pipeline: Pipeline) -> None:
@@ -126,19 +131,21 @@ class Group:
         if self._doubts and self._doubts_fit.claim(self._points, len(self.pipelines)):
             yield self._shared_fit(self._doubts_fit, anchor, "confidence", self._doubts.fit_call, None)
 
-    async def round(self, pipelines: Sequence[Pipeline], crowd: CrowdMedian | None = None) -> dict[str, list[Verdict]]:
+    async def forecast(
+        self, pipelines: Sequence[Pipeline], crowd: CrowdMedian | None = None
+    ) -> dict[str, list[GroupForecast]]:
         """Each stream's forecasts; one that fails is left out."""
         for pipeline in pipelines if self._pooled else ():
             self._hand_out_fits(pipeline)
         await asyncio.gather(*(consult(sandbox, _seats(pipelines, at)) for at, sandbox in self._forecasters.items()))
-        verdicts: dict[str, list[Verdict]] = {}
+        verdicts: dict[str, list[GroupForecast]] = {}
         counts: dict[Pipeline, int] = {}
         for done, pipeline in enumerate(pipelines, 1):
             try:
-                verdicts[pipeline.series.name] = [Verdict(each, each) for each in pipeline.forecast()]
+                verdicts[pipeline.series.name] = [GroupForecast(each, each) for each in pipeline.forecast()]
                 counts[pipeline] = pipeline.series.count
             except Exception as error:
-                self._digest.fault("stream_failed", pipeline.series.name, error)
+                self._events.fault("stream_failed", pipeline.series.name, error)
             if done % FORECASTS_BETWEEN_BREATHS == 0:
                 await asyncio.sleep(0)
         if counts and self.assignment.post:
@@ -160,9 +167,9 @@ class Group:
         def call() -> Callable[[], Any] | None:
             nonlocal seen_until
             seen_until = anchor.history.last_time
-            sample = list(self.pipelines.values())[:: len(self.pipelines) // MOST_POOLED_STREAMS + 1]
+            sample = list(self.pipelines.values())[:: len(self.pipelines) // MAX_POOLED_STREAMS + 1]
             group = {each.series.name: each.series.alone() for each in sample}
-            steps = Counter(step for each in sample for step in each.steps).most_common(MOST_POOLED_STEPS)
+            steps = Counter(step for each in sample for step in each.steps).most_common(MAX_POOLED_STEPS)
             return call_for(replace(anchor.series, group=group), sorted(step for step, _ in steps))
 
         return Fit(
@@ -177,13 +184,13 @@ class Group:
                 member.adopt(pipeline.series, result[1])
 
     async def _post_process(
-        self, counts: dict[Pipeline, int], verdicts: dict[str, list[Verdict]], crowd: CrowdMedian | None
+        self, counts: dict[Pipeline, int], verdicts: dict[str, list[GroupForecast]], crowd: CrowdMedian | None
     ) -> None:
         """The streams of this round are adjusted beside those others whose last forecast is still their newest."""
         for pipeline, count in counts.items():
             name = pipeline.series.name
             raw = [verdict.raw for verdict in verdicts[name]]
-            medians = [await crowd(name, each) if crowd and self.steps.uses_crowd else np.nan for each in raw]
+            medians = [await crowd(name, each) if crowd and self.post_processors.uses_crowd else np.nan for each in raw]
             self._latest[name] = (count, raw, medians)
         now, delays = max(each.history.last_time for each in counts), next(iter(counts)).delays
 
@@ -203,12 +210,14 @@ class Group:
                 [each.typical_steps[horizon] for each, _, _ in present],
                 np.array([medians[horizon] for _, _, medians in present]),
             )
-            for (each, raw, _), adjusted in zip(present, await self.steps.apply(section), strict=True):
+            for (each, raw, _), adjusted in zip(present, await self.post_processors.apply(section), strict=True):
                 if each in counts:
                     verdicts[each.series.name][horizon].forecast = with_distribution(raw[horizon], adjusted)
 
-    async def _judge(self, doubts: "Doubts", pipelines: list[Pipeline], verdicts: dict[str, list[Verdict]]) -> None:
-        by_delay: dict[int, list[Verdict]] = {}
+    async def _judge(
+        self, doubts: "UncertaintyScorer", pipelines: list[Pipeline], verdicts: dict[str, list[GroupForecast]]
+    ) -> None:
+        by_delay: dict[int, list[GroupForecast]] = {}
         for done, pipeline in enumerate(pipelines, 1):
             _, fitted = self._doubts_fit.known_at(pipeline.history.last_time) or (None, None)
             for verdict, step in zip(verdicts[pipeline.series.name], pipeline.typical_steps, strict=True):

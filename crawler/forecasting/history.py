@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from crawler.game.rules import LARGEST_VALUE
+from crawler.game.rules import MAX_VALUE
 from strategies import Series
 from strategies.compiled import Floats, kernel
 
-KEPT = 2048
-_ROOM = KEPT + 128
+MAX_RECENT_POINTS = 2048
+_ROOM = MAX_RECENT_POINTS + 128
 
 
 @kernel
@@ -26,7 +26,7 @@ def usable_points(times: Floats, values: Floats, after: float) -> tuple[Floats, 
         while place and kept_times[place - 1] > time:
             place -= 1
         repeated = place > 0 and kept_times[place - 1] == time
-        if repeated or not (abs(time) < 1e12 and abs(values[index]) <= LARGEST_VALUE):
+        if repeated or not (abs(time) < 1e12 and abs(values[index]) <= MAX_VALUE):
             dropped += 1
             continue
         for later in range(size, place, -1):
@@ -49,15 +49,15 @@ class History:
     def extend(self, times: Floats, values: Floats) -> None:
         """Add usable points."""
         self.series.count += len(times)
-        times, values = times[-KEPT:], values[-KEPT:]
+        times, values = times[-MAX_RECENT_POINTS:], values[-MAX_RECENT_POINTS:]
         if self._end + len(times) > _ROOM:
-            staying = KEPT - len(times)
+            staying = MAX_RECENT_POINTS - len(times)
             for column in (self._times, self._values):
                 column[:staying] = column[self._end - staying : self._end]
             self._end = staying
         start, self._end = self._end, self._end + len(times)
         self._times[start : self._end], self._values[start : self._end] = times, values
-        first = max(self._end - KEPT, 0)
+        first = max(self._end - MAX_RECENT_POINTS, 0)
         self.series.times, self.series.values = (
             self._times[first : self._end],
             self._values[first : self._end],

@@ -14,7 +14,7 @@ from strategies.loading import described
 from strategies.validity import checked
 
 BATCH = 32
-LARGEST_STATE = 16_000_000
+MAX_STATE = 16_000_000
 
 
 @dataclass
@@ -147,8 +147,8 @@ def _reply(strategy: Strategy, request: Request, forecasts: Any) -> Reply:
         forecasts = strategy.forecast(request.series, request.steps)
     forecasts = checked(forecasts, len(request.steps), may_abstain=True)
     state = pickle.dumps(strategy.state())
-    if len(state) > LARGEST_STATE:
-        raise ValueError(f"its state has grown past {LARGEST_STATE // 1_000_000} MB")
+    if len(state) > MAX_STATE:
+        raise ValueError(f"its state has grown past {MAX_STATE // 1_000_000} MB")
     return Reply(state, forecasts, int(strategy.refit_every))
 
 

@@ -9,24 +9,24 @@ from crawler.forecasting.settings import MemberSettings
 from strategies import Distribution, Series, Strategy
 from strategies.loading import described
 
-FIRST_REST, LONGEST_REST = 8, 512
+FIRST_REST, MAX_REST = 8, 512
 FIRST_FIT_AT = 48
 
-Complaint = Callable[[str, str, object], None]
+FaultCallback = Callable[[str, str, object], None]
 """Told of a fault: the event, its subject and the reason."""
 
 
 class Member(ABC):
     """One that fails loses its vote for a while, longer each time, and then starts afresh."""
 
-    def __init__(self, settings: MemberSettings, refits_kept: int, seed: int, complain: Complaint) -> None:
+    def __init__(self, settings: MemberSettings, refits_kept: int, seed: int, on_fault: FaultCallback) -> None:
         self.settings = settings
         self.life = 0
         """Rises with each failure, so that a fit for an earlier life is not adopted."""
         self.is_resting = False
         self.shared_fit: object = None
         """Which of the group's fits it has adopted."""
-        self._refits_kept, self._seed, self._complain = refits_kept, seed, complain
+        self._refits_kept, self._seed, self._on_fault = refits_kept, seed, on_fault
         self._refit_every = 0
         self._returns_at = 0
         self._rest = FIRST_REST
@@ -61,18 +61,18 @@ class Member(ABC):
 
     def fail(self, series: Series, reason: object) -> None:
         """It is logged once: not again when a retry fails, unless a long healthy spell came between."""
-        if series.count > self._returns_at + LONGEST_REST:
+        if series.count > self._returns_at + MAX_REST:
             self._rest = FIRST_REST
         if self._rest == FIRST_REST:
             reason = described(reason) if isinstance(reason, BaseException) else reason
-            self._complain("strategy_failed", series.name, f"{self.settings.name}: {reason}")
+            self._on_fault("strategy_failed", series.name, f"{self.settings.name}: {reason}")
         self.rest(series)
 
     def rest(self, series: Series) -> None:
         self._resume(None)
         self.life, self.is_resting, self.shared_fit = self.life + 1, True, None
         self._returns_at, self._next_fit = series.count + self._rest, FIRST_FIT_AT
-        self._rest = min(2 * self._rest, LONGEST_REST)
+        self._rest = min(2 * self._rest, MAX_REST)
 
     def claim_fit(self, count: int) -> bool:
         """Whether a slow fit is due; if so, the caller must run it. Young streams are refitted sooner."""

@@ -8,44 +8,48 @@ from concurrent.futures import ThreadPoolExecutor
 from threadpoolctl import threadpool_limits
 
 from crawler.files import Recording
-from crawler.forecasting.fits import perform
-from crawler.forecasting.group import Group, Verdict
+from crawler.forecasting.fits import run_fits
+from crawler.forecasting.group import Group, GroupForecast
 from crawler.forecasting.pipeline import Pipeline
-from crawler.forecasting.sandbox import WaitedWorkers
+from crawler.forecasting.sandbox import BlockingWorkers
 from crawler.forecasting.settings import Assignment, assignment_for
 from crawler.game.names import stream_names
-from crawler.runtime.digest import Digest
+from crawler.runtime.log_aggregator import LogAggregator
 from crawler.runtime.workers import InlineWorkers
 
 
 def forecast_once(
-    recordings: Sequence[Recording], assignments: Sequence[Assignment], delays: Sequence[int], seed: int, digest: Digest
-) -> list[list[Verdict]]:
+    recordings: Sequence[Recording],
+    assignments: Sequence[Assignment],
+    delays: Sequence[int],
+    seed: int,
+    events: LogAggregator,
+) -> list[list[GroupForecast]]:
     """For each recording, a verdict for each delay; none where `digest` has been told why."""
     names = stream_names([recording.name for recording in recordings])
     groups: dict[int, Group] = {}
     with threadpool_limits(1):
         for name, recording in zip(names, recordings, strict=True):
             assignment = assignment_for(name, assignments)
-            pipeline = Pipeline(name, assignment, delays, seed, digest.fault)
+            pipeline = Pipeline(name, assignment, delays, seed, events.fault)
             if pipeline.observe(recording.times, recording.values):
                 if id(assignment) not in groups:
-                    groups[id(assignment)] = Group(assignment, seed, WaitedWorkers, lambda: 0.0, digest)
+                    groups[id(assignment)] = Group(assignment, seed, BlockingWorkers, lambda: 0.0, events)
                 groups[id(assignment)].join(pipeline)
         # A thread of its own, since the caller may be inside an event loop, as in a notebook.
         with ThreadPoolExecutor(1) as thread:
-            verdicts = thread.submit(asyncio.run, _play(list(groups.values()), digest)).result()
+            verdicts = thread.submit(asyncio.run, _play(list(groups.values()), events)).result()
     return [verdicts.get(name, []) for name in names]
 
 
-async def _play(groups: list[Group], digest: Digest) -> dict[str, list[Verdict]]:
-    verdicts: dict[str, list[Verdict]] = {}
+async def _play(groups: list[Group], events: LogAggregator) -> dict[str, list[GroupForecast]]:
+    verdicts: dict[str, list[GroupForecast]] = {}
     for group in groups:
         with contextlib.closing(group):
             for pipelines in _ending_together(group):
                 for fit in list(group.fits(pipelines)):
-                    await perform([fit], InlineWorkers(0), digest.fault)
-                verdicts |= await group.round(pipelines)
+                    await run_fits([fit], InlineWorkers(0), events.fault)
+                verdicts |= await group.forecast(pipelines)
     return verdicts
 
 

@@ -32,7 +32,7 @@ def claim_slot(spans: Floats, time: float, delay: int, wanted: bool) -> int:
 
 
 @kernel
-def playing_slot(spans: Floats, time: float) -> int:
+def live_slot(spans: Floats, time: float) -> int:
     """The slot whose forecast meets a point that arrives at `time`, or -1."""
     for slot in range(SLOTS):
         if spans[slot, _FROM] <= time < spans[slot, _UNTIL]:

@@ -12,7 +12,7 @@ from crawler.forecasting.ensemble import first_invalid
 from crawler.forecasting.ensemblers import combine
 from crawler.forecasting.history import History, usable_points
 from crawler.forecasting.isolated import IsolatedMember
-from crawler.forecasting.member import Complaint, LocalMember, Member
+from crawler.forecasting.member import FaultCallback, LocalMember, Member
 from crawler.forecasting.settings import Assignment
 from crawler.game.forecast import Forecast
 from strategies import Distribution, Series
@@ -32,7 +32,7 @@ _ABSENT = Distribution(np.empty(0), np.empty(0))
 
 class Pipeline:
     def __init__(
-        self, name: str, assignment: Assignment, delays: Sequence[int], seed: int, complain: Complaint
+        self, name: str, assignment: Assignment, delays: Sequence[int], seed: int, on_fault: FaultCallback
     ) -> None:
         self.assignment = assignment
         self.delays = tuple(delays)
@@ -40,7 +40,7 @@ class Pipeline:
         own_seed = zlib.crc32(name.encode(), seed)
         self.members: list[Member] = [
             (IsolatedMember if settings.traits.isolated else LocalMember)(
-                settings, assignment.refits_kept, own_seed, complain
+                settings, assignment.refits_kept, own_seed, on_fault
             )
             for settings in assignment.use
         ]
@@ -50,7 +50,7 @@ class Pipeline:
         """The usual seconds between points."""
         self.steps: list[int] = []
         """Every step count that the members are asked about."""
-        self._complain = complain
+        self._on_fault = on_fault
         self._plans: list[tuple[int, ...]] = []
         self.typical_steps: list[int] = []
         """One for each delay."""
@@ -64,7 +64,7 @@ class Pipeline:
         """Learn from whichever points are new and usable, and return how many those were."""
         times, values, dropped = usable_points(times, values, self.history.last_time)
         if dropped:
-            self._complain("points_dropped", self.series.name, "not a usable number, or a repeated time")
+            self._on_fault("points_dropped", self.series.name, "not a usable number, or a repeated time")
         if len(times) <= CAUGHT_UP or self.steps:
             self._learn(times, values)
             return len(times)
@@ -80,7 +80,7 @@ class Pipeline:
         """One for each delay, as of the newest point."""
         return self._blended(self._opinions())
 
-    def standings(self) -> list[tuple[int, str, float, float]]:
+    def member_scores(self) -> list[tuple[int, str, float, float]]:
         """The delay, name, weight and recent CRPS of each member at each horizon."""
         if not self._learned:
             total = sum(settings.weight for settings in self.assignment.use)
@@ -166,7 +166,7 @@ class Pipeline:
         """Each member's distribution for one horizon. A member that gave nonsense is left out."""
         if not any(opinions):
             if all(member.is_resting for member in self.members):
-                self._complain("fallback_used", self.series.name, "no strategy gave a forecast")
+                self._on_fault("fallback_used", self.series.name, "no strategy gave a forecast")
             opinions[0] = KernelDensity().forecast(self.series, self.steps)
         choices = []
         for step in plan:

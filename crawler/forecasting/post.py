@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from crawler.forecasting.member import Complaint
+from crawler.forecasting.member import FaultCallback
 from crawler.forecasting.sandbox import Sandbox, Unavailable
 from crawler.forecasting.settings import StepSettings
 from crawler.game.forecast import Forecast
@@ -20,16 +20,16 @@ _FINE = even_levels(500)
 _DITHER = (np.arange(len(_FINE)) * (5**0.5 - 1) / 2 % 1 - 0.5) * 0.999
 
 
-class Steps:
+class PostProcessorChain:
     def __init__(
         self,
         steps: Sequence[StepSettings],
         sandbox_for: Callable[[StepSettings], Sandbox],
-        complain: Complaint,
+        on_fault: FaultCallback,
         note: Callable[[str, str, str], None],
     ) -> None:
         self._steps = [(step, sandbox_for(step) if step.is_plugin else None) for step in steps]
-        self._complain, self._note = complain, note
+        self._on_fault, self._note = on_fault, note
         self.uses_crowd = any((step.found if step.is_plugin else step.found(step.options)).uses_crowd for step in steps)
         self.calls: Counter[str] = Counter()
         self.microseconds: Counter[str] = Counter()
@@ -43,7 +43,7 @@ class Steps:
             except Unavailable:
                 continue
             except Exception as error:
-                self._complain("post_processor_failed", step.name, f"{step.name}: {described(error)}")
+                self._on_fault("post_processor_failed", step.name, f"{step.name}: {described(error)}")
                 continue
             section = replace(section, distributions=distributions)
             spent = time.perf_counter() - started

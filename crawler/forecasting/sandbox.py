@@ -11,7 +11,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from crawler.forecasting.member import Complaint
+from crawler.forecasting.member import FaultCallback
 from crawler.forecasting.settings import MemberSettings, StepSettings
 from crawler.runtime.workers import TASKS_PER_PROCESS, ProcessWorkers, Workers
 from strategies.loading import described
@@ -20,8 +20,8 @@ SECONDS, SECONDS_IF_SLOW = 5.0, 60.0
 SECONDS_TO_LOAD = 600.0
 PATIENCE = 0.1
 """How long a round waits for a worker that is still loading."""
-FIRST_REST, LONGEST_REST = 60.0, 3600.0
-FIRST_ROUNDS, MOST_ROUNDS = 4, 512
+FIRST_REST, MAX_REST = 60.0, 3600.0
+FIRST_ROUNDS, MAX_ROUNDS = 4, 512
 
 
 class Unavailable(Exception):
@@ -30,7 +30,7 @@ class Unavailable(Exception):
         self.killed = killed
 
 
-class WaitedWorkers:
+class BlockingWorkers:
     """A real process for a virtual clock, which stands still while it works."""
 
     def __init__(self) -> None:
@@ -51,11 +51,11 @@ class Sandbox:
     def __init__(
         self,
         settings: MemberSettings | StepSettings,
-        hire: Callable[[], Workers],
+        worker_factory: Callable[[], Workers],
         now: Callable[[], float],
-        complain: Complaint,
+        on_fault: FaultCallback,
     ) -> None:
-        self.settings, self._hire, self._now, self._complain = settings, hire, now, complain
+        self.settings, self._worker_factory, self._now, self._on_fault = settings, worker_factory, now, on_fault
         self.serves_others = False
         """Whether the worker has answered since it was last killed, which puts the blame on one request."""
         self.seconds = settings.limits.seconds or (
@@ -104,7 +104,7 @@ class Sandbox:
             self._rounds_to_miss -= 1
             if self._now() < self._returns_at or self._rounds_to_miss >= 0:
                 raise Unavailable("it is resting")
-            self._worker, self._tasks, self._answered = self._hire(), 0, False
+            self._worker, self._tasks, self._answered = self._worker_factory(), 0, False
             self._loading = asyncio.create_task(self._load(self._worker))
         if self._loading is not None:
             await asyncio.wait([self._loading], timeout=PATIENCE)
@@ -123,10 +123,10 @@ class Sandbox:
     def _give_up(self, error: Exception, seconds: float) -> str:
         reason = explained(error, seconds)
         if not self._failures:
-            self._complain("plugin_failed", self.settings.name, f"{self.settings.name}: {reason}")
+            self._on_fault("plugin_failed", self.settings.name, f"{self.settings.name}: {reason}")
         longer = 2 ** min(self._failures, 20)
-        self._returns_at = self._now() + min(FIRST_REST * longer, LONGEST_REST)
-        self._rounds_to_miss = min(FIRST_ROUNDS * longer, MOST_ROUNDS)
+        self._returns_at = self._now() + min(FIRST_REST * longer, MAX_REST)
+        self._rounds_to_miss = min(FIRST_ROUNDS * longer, MAX_ROUNDS)
         self._failures += 1
         self.close()
         return reason

@@ -211,7 +211,7 @@ class Assignment(Section):
         return self.refits if self.ensemble == "donate" else 1
 
     @cached_property
-    def in_rounds(self) -> bool:
+    def is_batched(self) -> bool:
         """Whether its streams are forecast together, rather than each at once on its own."""
         together = any(member.traits.isolated or member.traits.uses_siblings for member in self.use)
         return bool(together or self.post or self.confidence)

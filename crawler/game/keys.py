@@ -5,7 +5,7 @@ import re
 import secrets
 from functools import cache, cached_property
 
-EASIEST_DIFFICULTY, HARDEST_DIFFICULTY = 6, 15
+MIN_DIFFICULTY, MAX_DIFFICULTY = 6, 15
 
 
 class WriteKey:

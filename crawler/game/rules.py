@@ -10,14 +10,14 @@ SCENARIOS = 225
 
 CLASSIC_WINDOWS = (0.01, 0.1)
 """Full widths, of which only the half above the truth wins."""
-CLASSIC_MOST_WINNERS = 50
+CLASSIC_MAX_WINNERS = 50
 CLASSIC_NOISE = 1e-7
 CLASSIC_SUBSIDY = 0.1
 
 NEAREST_WINNERS_PER_PLAYER = 5
 NEAREST_NOISE = 1e-9
 
-LARGEST_VALUE = 1e100
+MAX_VALUE = 1e100
 """Larger values are treated like infinities; their squares would overflow."""
 
 

@@ -47,7 +47,7 @@ def _classic_winners(pool: Floats, truth: float, windows: Sequence[float]) -> tu
         inside = above[pool[above] <= truth + window / 2]
         if len(inside):
             break
-    return inside[np.argsort(pool[inside], kind="stable")[: rules.CLASSIC_MOST_WINNERS]], window
+    return inside[np.argsort(pool[inside], kind="stable")[: rules.CLASSIC_MAX_WINNERS]], window
 
 
 def _nearest_winners(pool: Floats, truth: float, winners: int, rng: np.random.Generator) -> Integers:

@@ -4,7 +4,7 @@ import hashlib
 import re
 from typing import NamedTuple
 
-MOST_SHARDS = 1024
+MAX_SHARDS = 1024
 
 
 class Shard(NamedTuple):
@@ -14,8 +14,8 @@ class Shard(NamedTuple):
     @classmethod
     def parse(cls, text: object) -> "Shard":
         found = re.fullmatch(r"\s*(\d{1,4})\s*/\s*(\d{1,4})\s*", str(text))
-        if not found or not 1 <= int(found[1]) <= int(found[2]) <= MOST_SHARDS:
-            raise ValueError(f"write it as 2/4, for the second of four; there can be {MOST_SHARDS} at most")
+        if not found or not 1 <= int(found[1]) <= int(found[2]) <= MAX_SHARDS:
+            raise ValueError(f"write it as 2/4, for the second of four; there can be {MAX_SHARDS} at most")
         return cls(int(found[1]), int(found[2]))
 
     def holds(self, stream: str) -> bool:

@@ -58,7 +58,7 @@ class Bidder:
         try:
             await context.positions.submit(horizon, scenarios, stale_at=now + stream.rhythm.period)
         except Refused as refusal:
-            context.digest.fault("submission_refused", str(horizon), str(refusal))
+            context.events.fault("submission_refused", str(horizon), str(refusal))
             context.positions.leave(horizon, f"refused: {refusal}")
             standing.barred_until = now + BARRED_SECONDS
         else:

@@ -23,11 +23,11 @@ class Bulletin:
         self.headline = "Starting"
 
     def job(self) -> Job:
-        return Job("bulletin", self._publish, FLUSH_SECONDS, for_people=True)
+        return Job("bulletin", self._publish, FLUSH_SECONDS, wall_clock=True)
 
     async def _publish(self) -> None:
         self._elapsed += FLUSH_SECONDS
-        self._crawler.context.digest.flush(self._elapsed)
+        self._crawler.context.events.flush(self._elapsed)
         # The first submissions and the first rewards are news; after that, a regular summary will do.
         first_pay = not self._paid_yet and self._crawler.rewards.unreported
         if first_pay or (self._elapsed >= self._next_summary and self._crawler.progress.turns):
@@ -54,7 +54,7 @@ class Bulletin:
             weights=self._weights(),
             backlog=progress.backlog,
             late=late,
-            faults=context.digest.faults.total(),
+            faults=context.events.faults.total(),
         )
         self.headline = f"Playing {playing} horizons of {len(context.followed)} streams; balance {balance}"
         self.headline += f"; rank {rank}" if rank else ""
@@ -79,6 +79,6 @@ class Bulletin:
 
     def _most_trusted(self, horizon: Horizon) -> str | None:
         stream = self._crawler.context.followed.get(horizon.stream)
-        standings = stream.pipeline.standings() if stream and stream.pipeline else []
+        standings = stream.pipeline.member_scores() if stream and stream.pipeline else []
         weights = {name: weight for delay, name, weight, _ in standings if delay == horizon.delay}
         return max(weights, key=weights.__getitem__, default=None)

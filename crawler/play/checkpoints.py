@@ -6,7 +6,7 @@ import zlib
 
 from crawler.forecasting.pipeline import Pipeline
 from crawler.runtime.database import Database
-from crawler.runtime.digest import Digest
+from crawler.runtime.log_aggregator import LogAggregator
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS checkpoints (stream TEXT PRIMARY KEY, checksum INTEGER NOT NULL, state BLOB NOT NULL);
@@ -19,8 +19,8 @@ CREATE TABLE IF NOT EXISTS strategy_scores (
 class Checkpoints:
     """A checkpoint only saves time: one that is missing or damaged is rebuilt from the exchange's history."""
 
-    def __init__(self, database: Database, digest: Digest) -> None:
-        self._connection, self._digest = database.connection, digest
+    def __init__(self, database: Database, events: LogAggregator) -> None:
+        self._connection, self._events = database.connection, events
         self._waiting: dict[str, Pipeline | None] = {}
         database.attach(self, SCHEMA)
 
@@ -44,7 +44,7 @@ class Checkpoints:
                     raise ValueError("its checksum is wrong")
                 pipeline.restore(pickle.loads(state))
         except Exception as error:
-            self._digest.fault("checkpoint_damaged", name, error)
+            self._events.fault("checkpoint_damaged", name, error)
             return False
         return True
 
@@ -56,12 +56,12 @@ class Checkpoints:
                 continue
             connection.executemany(
                 "INSERT INTO strategy_scores VALUES (?, ?, ?, ?, ?)",
-                ((name, *row) for row in pipeline.standings()),
+                ((name, *row) for row in pipeline.member_scores()),
             )
             try:
                 state = pickle.dumps(pipeline.state(), protocol=5)
             except Exception as error:
-                self._digest.fault("checkpoint_failed", name, error)
+                self._events.fault("checkpoint_failed", name, error)
             else:
                 connection.execute("REPLACE INTO checkpoints VALUES (?, ?, ?)", [name, zlib.crc32(state), state])
 

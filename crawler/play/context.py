@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from crawler.exchange.interface import Exchange
-from crawler.forecasting.group import Verdict
+from crawler.forecasting.group import GroupForecast
 from crawler.forecasting.settings import Assignment
 from crawler.game.forecast import Forecast
 from crawler.game.rules import Terms
@@ -14,7 +14,7 @@ from crawler.play.ledger import Ledger
 from crawler.play.positions import Positions
 from crawler.play.settings import BankrollSettings, StreamSettings
 from crawler.runtime.clock import Clock
-from crawler.runtime.digest import Digest
+from crawler.runtime.log_aggregator import LogAggregator
 from strategies import Series
 from strategies.compiled import Floats
 
@@ -37,14 +37,14 @@ class Context:
     plan: Plan
     clock: Clock
     exchange: Exchange
-    digest: Digest
+    events: LogAggregator
     ledger: Ledger
     bankroll: Bankroll
     positions: Positions
     terms: Terms = field(default_factory=Terms)
     followed: dict[str, Followed] = field(default_factory=dict)
     watchers: list[Watcher] = field(default_factory=list)
-    reviewers: list[Callable[[Series, Verdict], None]] = field(default_factory=list)
+    reviewers: list[Callable[[Series, GroupForecast], None]] = field(default_factory=list)
     """Are shown each forecast that was made in a round, with its uncertainty and its raw form."""
 
     def delays(self) -> tuple[int, ...]:

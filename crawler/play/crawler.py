@@ -29,8 +29,8 @@ from crawler.play.rounds import Rounds
 from crawler.play.serving import Server
 from crawler.runtime.clock import Clock
 from crawler.runtime.database import Database
-from crawler.runtime.digest import Digest
 from crawler.runtime.jobs import Job, Tasks
+from crawler.runtime.log_aggregator import LogAggregator
 from crawler.runtime.workers import Workers
 
 DISPATCH_SECONDS = 0.25
@@ -65,22 +65,22 @@ class Crawler:
         exchange: Exchange,
         database: Database,
         workers: Workers,
-        digest: Digest,
-        hire: Callable[[], Workers] | None = None,
+        events: LogAggregator,
+        worker_factory: Callable[[], Workers] | None = None,
     ) -> None:
         """`workers` runs the built-in fits. `hire` makes a worker for a plugin; by default, one of the same kind."""
         ledger, bankroll = Ledger(database), Bankroll(plan.bankroll)
-        positions = Positions(exchange, ledger, bankroll, digest)
-        self.context = Context(plan, clock, exchange, digest, ledger, bankroll, positions)
+        positions = Positions(exchange, ledger, bankroll, events)
+        self.context = Context(plan, clock, exchange, events, ledger, bankroll, positions)
         self.progress = Progress()
         self.rewards = Rewards(self.context)
         self._agenda = Agenda()
-        self._checkpoints = Checkpoints(database, digest)
+        self._checkpoints = Checkpoints(database, events)
         self.discovery = Discovery(self.context, self._agenda, self._checkpoints)
-        self._refits = Refits(workers, digest)
+        self._refits = Refits(workers, events)
         self._fetcher = Fetcher(self.context, self._checkpoints)
         bidder = Bidder(self.context)
-        self.rounds = Rounds(self.context, bidder, self._refits, hire or type(workers))
+        self.rounds = Rounds(self.context, bidder, self._refits, worker_factory or type(workers))
         self._server = Server(self.context, self._fetcher, bidder, self._refits, self.rounds, rng)
         self._lanes = Tasks()
         self._connected = False
@@ -120,7 +120,7 @@ class Crawler:
             stale_before = self.context.clock.now() - CHECKPOINT_SECONDS * max(len(followed) / STREAMS_SAVED_ON_TIME, 1)
             self._keep([stream for stream in turn if stream.is_unsaved and stream.saved_at <= stale_before])
 
-        return Job("checkpoint", checkpoint, 1.0, for_people=True)
+        return Job("checkpoint", checkpoint, 1.0, wall_clock=True)
 
     def announce(self, name: str, listing: Listing, at: float) -> None:
         """Have a stream served at the given time, and from now on only when announced."""
@@ -210,4 +210,4 @@ class Crawler:
         try:
             yield
         except ExchangeError as error:
-            self.context.digest.fault("request_failed", subject, error)
+            self.context.events.fault("request_failed", subject, error)

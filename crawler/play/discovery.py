@@ -49,7 +49,7 @@ class Discovery:
             if reason := self.consider(name, listing):
                 self.ignored[name] = reason
                 if ignored_before.get(name) != reason:
-                    context.digest.add("streams_ignored", name[:205], reason)
+                    context.events.add("streams_ignored", name[:205], reason)
         for name in [name for name in context.followed if name not in listings or name in self.ignored]:
             pipeline = context.followed.pop(name).pipeline
             if name in listings:

@@ -8,7 +8,7 @@ PRIOR_EDGE = 0.05
 PRIOR_DOUBT = 0.2**2
 DRIFT = 0.006**2
 """How much the true edge may wander from one arrival to the next."""
-LEAST_NOISE = 0.01**2
+MIN_NOISE = 0.01**2
 
 
 def observe(record: Record, mean_pay: float, settlements: int, overlap: float, trust: float = 1.0) -> None:
@@ -16,7 +16,7 @@ def observe(record: Record, mean_pay: float, settlements: int, overlap: float, t
     age(record, settlements)
     surprise = mean_pay - record.edge
     rate = min(settlements / 30, 0.2)
-    record.noise = max(record.noise + rate * (min(settlements * surprise**2, 25.0) - record.noise), LEAST_NOISE)
+    record.noise = max(record.noise + rate * (min(settlements * surprise**2, 25.0) - record.noise), MIN_NOISE)
     # Forecasts that overlap win and lose together, so each tells less than it seems to.
     variance = record.noise * (1 + 0.15 * (min(overlap, 60) - 1)) / (settlements * trust)
     gain = record.doubt / (record.doubt + variance)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from crawler.exchange.interface import DISORDER_SECONDS
-from crawler.forecasting.history import KEPT
+from crawler.forecasting.history import MAX_RECENT_POINTS
 from crawler.forecasting.pipeline import Pipeline
 from crawler.forecasting.settings import assignment_for
 from crawler.play.checkpoints import Checkpoints
@@ -12,7 +12,7 @@ from crawler.play.followed import Followed
 from crawler.play.polling import Rhythm
 from strategies.compiled import Floats
 
-GREATEST_SKEW = 2 * 3600.0
+MAX_SKEW = 2 * 3600.0
 """How far the exchange's clock may be behind ours before a live stream looks dead at first sight."""
 
 
@@ -25,22 +25,26 @@ class Fetcher:
         context = self._context
         pipeline = self._pipeline(stream)
         known_until, asked_at = pipeline.history.last_time, context.clock.now()
-        count = int(min(stream.rhythm.points_since(asked_at) + 2.5, KEPT)) if pipeline.series.count else KEPT
+        count = (
+            int(min(stream.rhythm.points_since(asked_at) + 2.5, MAX_RECENT_POINTS))
+            if pipeline.series.count
+            else MAX_RECENT_POINTS
+        )
         while True:
             times, values = await context.exchange.points(stream.name, count)
             # A reply that does not reach back to a known point may have left some out.
-            if len(times) < count or count == KEPT or times[0] <= known_until:
+            if len(times) < count or count == MAX_RECENT_POINTS or times[0] <= known_until:
                 break
-            count = min(8 * count, KEPT)
+            count = min(8 * count, MAX_RECENT_POINTS)
         if not len(times) or (len(times) < count and times[0] > known_until):
             # The exchange has lost the points that we knew, and our submissions with them.
             doubt_submissions(stream)
             stream.owes_forecast = False
         if _ends_in_a_leap(times, known_until, asked_at):
-            context.digest.fault("points_dropped", stream.name, "its time is far in the future")
+            context.events.fault("points_dropped", stream.name, "its time is far in the future")
             times, values = times[:-1], values[:-1]
         if len(times) and times[-1] < known_until - DISORDER_SECONDS and _is_new(times[-1], values[-1], pipeline):
-            context.digest.fault("history_rewritten", stream.name, "its newest point is older than before")
+            context.events.fault("history_rewritten", stream.name, "its newest point is older than before")
             self.start_afresh(stream)
             return 0, asked_at
         fresh = pipeline.observe(times, values)
@@ -48,7 +52,7 @@ class Fetcher:
             return 0, stream.rhythm.missed(asked_at) if pipeline.series.count else asked_at + 10
         now = context.clock.now()
         stream.owes_forecast = True
-        stream.heard_at = now if known_until > -np.inf else min(now, pipeline.history.last_time + GREATEST_SKEW)
+        stream.heard_at = now if known_until > -np.inf else min(now, pipeline.history.last_time + MAX_SKEW)
         return fresh, stream.rhythm.arrived(pipeline.series.times[-fresh:], now)
 
     def start_afresh(self, stream: Followed) -> None:
@@ -66,14 +70,14 @@ class Fetcher:
                 now = self._context.clock.now()
                 stream.rhythm = Rhythm()
                 stream.rhythm.arrived(series.times, now)
-                stream.heard_at = min(now, series.times[-1] + GREATEST_SKEW)
+                stream.heard_at = min(now, series.times[-1] + MAX_SKEW)
                 stream.saved_at, stream.saved_count = now, series.count
         return stream.pipeline
 
     def _new_pipeline(self, name: str) -> Pipeline:
         context = self._context
         assignment = assignment_for(name, context.plan.strategies)
-        return Pipeline(name, assignment, context.delays(), context.plan.seed, context.digest.fault)
+        return Pipeline(name, assignment, context.delays(), context.plan.seed, context.events.fault)
 
 
 def doubt_submissions(stream: Followed) -> None:
@@ -84,10 +88,10 @@ def doubt_submissions(stream: Followed) -> None:
 
 def _ends_in_a_leap(times: Floats, known_until: float, now: float) -> bool:
     """Whether the last stamp alone is far beyond our clock. If it is right, the next point will show that."""
-    if not len(times) or times[-1] <= now + GREATEST_SKEW:
+    if not len(times) or times[-1] <= now + MAX_SKEW:
         return False
     before = max(known_until, times[-2] if len(times) > 1 else -np.inf)
-    return bool(-np.inf < before <= now + GREATEST_SKEW < times[-1] - GREATEST_SKEW)
+    return bool(-np.inf < before <= now + MAX_SKEW < times[-1] - MAX_SKEW)
 
 
 def _is_new(time: float, value: float, pipeline: Pipeline) -> bool:

@@ -21,7 +21,7 @@ def overload_job(context: Context, agenda: Agenda, pace: float) -> Job:
             for horizon in (Horizon(stream.name, delay) for delay in context.delays()):
                 record = context.ledger.records.get(horizon)
                 if record and record.playing:
-                    context.digest.fault("overloaded", str(horizon), "narrow `streams`, or split them with `shard`")
+                    context.events.fault("overloaded", str(horizon), "narrow `streams`, or split them with `shard`")
                     context.positions.leave(horizon, SHED)
                     stream.owes_forecast = True
 

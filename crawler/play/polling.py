@@ -7,12 +7,12 @@ import numpy as np
 from strategies.compiled import Floats
 
 FIRST_GUESS = 2.0
-SHORTEST_WAIT = 0.25
-LONGEST_WAIT = 600.0
+MIN_WAIT = 0.25
+MAX_WAIT = 600.0
 MARGIN = 0.05
 FIRST_PROBE = 0.001
 GAPS_KEPT = 15
-FEW_GAPS, LONGEST_WAIT_IF_FEW = 4, 45.0
+FEW_GAPS, MAX_WAIT_IF_FEW = 4, 45.0
 """A period judged from a few gaps may be far out, as when one of them is a pause or a wrong stamp."""
 
 
@@ -51,7 +51,7 @@ class Rhythm:
             self.period, self.early = gaps[len(gaps) // 2], gaps[len(gaps) // 4]
         # Small jitter is waited out; a truly irregular stream is asked early and then again.
         expected = self.period + min(self.period - self.early, 0.5) if self.is_regular else self.early
-        return now + min(max(self._stamp + self._lag + expected - now, SHORTEST_WAIT), self._longest_wait)
+        return now + min(max(self._stamp + self._lag + expected - now, MIN_WAIT), self._longest_wait)
 
     def missed(self, now: float) -> float:
         """Note a poll that brought nothing. Returns when to poll next: later, the longer the point is overdue."""
@@ -62,13 +62,13 @@ class Rhythm:
         if not self._gaps:
             return now + min(max(overdue / 4, FIRST_GUESS), self._longest_wait)
         if overdue < 0 and self.is_regular:
-            return now + max(MARGIN - overdue, SHORTEST_WAIT)
-        patience = max(overdue, 2 * SHORTEST_WAIT if self.is_regular else 0.6 * self.period)
-        return now + min(patience, max(self.period, SHORTEST_WAIT), self._longest_wait)
+            return now + max(MARGIN - overdue, MIN_WAIT)
+        patience = max(overdue, 2 * MIN_WAIT if self.is_regular else 0.6 * self.period)
+        return now + min(patience, max(self.period, MIN_WAIT), self._longest_wait)
 
     @property
     def _longest_wait(self) -> float:
-        return LONGEST_WAIT if len(self._gaps) >= FEW_GAPS else LONGEST_WAIT_IF_FEW
+        return MAX_WAIT if len(self._gaps) >= FEW_GAPS else MAX_WAIT_IF_FEW
 
     @property
     def is_regular(self) -> bool:

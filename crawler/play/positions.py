@@ -8,7 +8,7 @@ from crawler.exchange.interface import Exchange, ExchangeError, Refused
 from crawler.game.names import Horizon
 from crawler.play.bankroll import Bankroll
 from crawler.play.ledger import Ledger
-from crawler.runtime.digest import Digest
+from crawler.runtime.log_aggregator import LogAggregator
 from strategies.compiled import Floats
 
 SECONDS_FOR_CANCELS = 20.0
@@ -17,8 +17,8 @@ SECONDS_FOR_LAST_PAY = 30.0
 
 
 class Positions:
-    def __init__(self, exchange: Exchange, ledger: Ledger, bankroll: Bankroll, digest: Digest) -> None:
-        self._exchange, self._ledger, self._bankroll, self._digest = exchange, ledger, bankroll, digest
+    def __init__(self, exchange: Exchange, ledger: Ledger, bankroll: Bankroll, events: LogAggregator) -> None:
+        self._exchange, self._ledger, self._bankroll, self._events = exchange, ledger, bankroll, events
         self.cancels_owed = {horizon: None for horizon, record in ledger.records.items() if record.cancel_owed}
         self._submitting: set[Horizon] = set()
         self._cancelling: dict[Horizon, asyncio.Event] = {}
@@ -44,7 +44,7 @@ class Positions:
         self._ledger.edit(horizon).submissions += 1
         if entering:
             reason = "it is worth another try" if record.submissions > 1 else "it is new"
-            self._digest.add("horizons_entered", str(horizon), reason)
+            self._events.add("horizons_entered", str(horizon), reason)
 
     def leave(self, horizon: Horizon, reason: str) -> None:
         """Stay out of a horizon. A stale submission would keep playing, so one is cancelled if it stands."""
@@ -53,7 +53,7 @@ class Positions:
         if known is not None and not known.playing and known.reason == reason:
             return
         record = self._ledger.edit(horizon)
-        self._digest.add("horizons_left" if record.playing else "horizons_skipped", str(horizon), reason)
+        self._events.add("horizons_left" if record.playing else "horizons_skipped", str(horizon), reason)
         if record.playing:
             self._owe_cancel(horizon)
         record.playing, record.reason = False, reason
@@ -87,7 +87,7 @@ class Positions:
             except Refused:
                 done = True  # the stream or the submission is gone already
             except ExchangeError as error:
-                self._digest.fault("cancel_failed", str(horizon), error)
+                self._events.fault("cancel_failed", str(horizon), error)
                 return
             finally:
                 self._cancelling.pop(horizon).set()

@@ -5,9 +5,9 @@ import math
 from collections.abc import Iterable
 from itertools import islice, takewhile
 
-from crawler.forecasting.fits import Fit, perform
-from crawler.runtime.digest import Digest
+from crawler.forecasting.fits import Fit, run_fits
 from crawler.runtime.jobs import Job
+from crawler.runtime.log_aggregator import LogAggregator
 from crawler.runtime.workers import Workers
 
 BATCH = 32
@@ -16,8 +16,8 @@ IDLE_SECONDS = 120.0
 
 
 class Refits:
-    def __init__(self, workers: Workers, digest: Digest) -> None:
-        self._workers, self._digest = workers, digest
+    def __init__(self, workers: Workers, events: LogAggregator) -> None:
+        self._workers, self._events = workers, events
         self._waiting: dict[object, Fit] = {}
         self._idle_at = math.inf
 
@@ -39,6 +39,6 @@ class Refits:
         batch = list(takewhile(lambda fit: fit.sandbox is oldest[0].sandbox, oldest))
         for fit in batch:
             del self._waiting[fit.owner]
-        if not await perform(batch, self._workers, self._digest.fault):
+        if not await run_fits(batch, self._workers, self._events.fault):
             self.add(batch)
         self._idle_at = now() + IDLE_SECONDS

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from crawler.exchange.interface import ExchangeError
-from crawler.forecasting.group import Group, Verdict
+from crawler.forecasting.group import Group, GroupForecast
 from crawler.forecasting.pipeline import Pipeline
 from crawler.game.forecast import Forecast
 from crawler.game.names import Horizon
@@ -45,8 +45,8 @@ class _Table:
 
 
 class Rounds:
-    def __init__(self, context: Context, bidder: Bidder, refits: Refits, hire: Callable[[], Workers]) -> None:
-        self._context, self._bidder, self._refits, self._hire = context, bidder, refits, hire
+    def __init__(self, context: Context, bidder: Bidder, refits: Refits, worker_factory: Callable[[], Workers]) -> None:
+        self._context, self._bidder, self._refits, self._worker_factory = context, bidder, refits, worker_factory
         self._tables: list[_Table] = []
         self._playing = Tasks()
         self._tidied_at = -math.inf
@@ -95,7 +95,9 @@ class Rounds:
         for table in self._tables:
             if table.group.assignment is assignment or table.group.assignment == assignment:
                 return table
-        self._tables.append(_Table(Group(assignment, context.plan.seed, self._hire, context.clock.now, context.digest)))
+        self._tables.append(
+            _Table(Group(assignment, context.plan.seed, self._worker_factory, context.clock.now, context.events))
+        )
         return self._tables[-1]
 
     def _tidy(self) -> None:
@@ -121,7 +123,7 @@ class Rounds:
             if not seated:
                 return
             self._refits.add(group.fits(list(seated.values())))
-            verdicts = await group.round(list(seated.values()), self._crowd_median)
+            verdicts = await group.forecast(list(seated.values()), self._crowd_median)
             turns = (
                 (stream, verdicts[stream.name], waiting[stream])
                 for stream, pipeline in seated.items()
@@ -131,7 +133,7 @@ class Rounds:
         finally:
             table.busy = False
 
-    async def _bid(self, turns: Iterator[tuple[Followed, list[Verdict], int]]) -> None:
+    async def _bid(self, turns: Iterator[tuple[Followed, list[GroupForecast], int]]) -> None:
         context = self._context
         for stream, verdicts, fresh in turns:
             objection = objection_to(stream, context)
@@ -143,7 +145,7 @@ class Rounds:
                         doubt = UNCERTAIN if verdict.sits_out else None
                         await self._bidder.bid(stream, verdict.forecast, fresh, objection or doubt)
             except Exception as error:
-                context.digest.fault(
+                context.events.fault(
                     "request_failed" if isinstance(error, ExchangeError) else "stream_failed", stream.name, error
                 )
                 stream.owes_forecast = True
@@ -154,6 +156,6 @@ class Rounds:
         try:
             crowd = await self._context.exchange.crowd(Horizon(name, forecast.delay), probes)
         except ExchangeError as error:
-            self._context.digest.fault("request_failed", name, error)
+            self._context.events.fault("request_failed", name, error)
             return np.nan
         return np.nan if crowd is None else float(np.interp(0.5, crowd.shares, probes))

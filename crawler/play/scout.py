@@ -19,7 +19,7 @@ from strategies import Distribution, Series
 from strategies.compiled import Floats
 
 POINTS_BETWEEN_LOOKS = 32
-LONGEST_PAUSE = 20.0
+MAX_PAUSE = 20.0
 SHADOWS_AT_ONCE = 4
 SHADOW_TRUST = 0.7
 """The crowd is rebuilt from a few points of its CDF, so a shadow's pay is less telling than real pay."""
@@ -40,7 +40,7 @@ class Scout:
         else:
             wait = max(horizon.delay / SHADOWS_AT_ONCE, period / 2)
         standing.next_look = self._context.clock.now() + wait
-        self._looks.start(self._look(horizon, standing, bid, min(period / 2, LONGEST_PAUSE)))
+        self._looks.start(self._look(horizon, standing, bid, min(period / 2, MAX_PAUSE)))
 
     async def _look(self, horizon: Horizon, standing: Standing, bid: Bid, pause: float) -> None:
         await asyncio.sleep(pause / self._context.clock.speed)
@@ -78,7 +78,7 @@ class Scout:
         try:
             crowd = await self._context.exchange.crowd(horizon, asked)
         except ExchangeError as error:
-            self._context.digest.fault("request_failed", str(horizon), error)
+            self._context.events.fault("request_failed", str(horizon), error)
             return None
         return _without_us(crowd, asked, bid) if crowd else None
 

@@ -38,7 +38,7 @@ class Server:
                 stream.breakdowns = 0
         except Exception as error:
             event = "request_failed" if isinstance(error, ExchangeError) else "stream_failed"
-            self._context.digest.fault(event, stream.name, error)
+            self._context.events.fault(event, stream.name, error)
             stream.failures += 1
             if event == "stream_failed":
                 stream.breakdowns += 1
@@ -52,7 +52,7 @@ class Server:
     async def _play(self, stream: Followed, fresh: int) -> None:
         context, pipeline = self._context, stream.pipeline
         assert pipeline is not None
-        if pipeline.assignment.in_rounds:
+        if pipeline.assignment.is_batched:
             self._rounds.enter(stream, fresh)
             return
         self._refits.add(own_fits(pipeline))

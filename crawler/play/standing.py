@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from crawler.game.forecast import Forecast
-from crawler.game.placement.crowd import COMPETENT, CrowdShape
+from crawler.game.placement.crowd import DEFAULT_CROWD, CrowdShape
 from strategies.compiled import Floats
 
 
@@ -36,7 +36,7 @@ class Standing:
     """When to ask again after a refusal."""
     edge: float = 0.0
     """As the ledger had it at the last turn."""
-    crowd: CrowdShape = COMPETENT
+    crowd: CrowdShape = DEFAULT_CROWD
     looks: int = 0
     """How often the crowd has been looked at."""
     next_look: float = -math.inf

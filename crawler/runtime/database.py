@@ -78,12 +78,12 @@ class Database:
         for part in self._parts:
             part.written()
 
-    def try_to_save(self, complain: Callable[[str, str, object], None]) -> bool:
+    def try_to_save(self, on_fault: Callable[[str, str, object], None]) -> bool:
         """Changes that cannot be written, as on a full disk, wait in memory for the next try."""
         try:
             self.save()
         except sqlite3.Error as error:
-            complain("save_failed", FILE_NAME, error)
+            on_fault("save_failed", FILE_NAME, error)
             return False
         return True
 

@@ -9,7 +9,7 @@ import structlog
 
 log = structlog.get_logger()
 
-LONGEST_RUN = 120.0
+MAX_RUN = 120.0
 
 
 @dataclass(frozen=True)
@@ -20,13 +20,13 @@ class Job:
     """Seconds between runs, on the daemon's clock."""
     due: Callable[[], float] | None = None
     """When there is next anything to do, if the job knows. It lets a virtual clock skip idle runs."""
-    for_people: bool = False
+    wall_clock: bool = False
     """Whether `every` is in real seconds even when the clock runs fast."""
 
     async def attempt(self) -> None:
         """Run once. A run that fails or hangs is logged, and does not cost the next one."""
         try:
-            async with asyncio.timeout(LONGEST_RUN):
+            async with asyncio.timeout(MAX_RUN):
                 await self.run()
         except Exception:
             log.exception("job_failed", job=self.name)

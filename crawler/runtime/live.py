@@ -9,7 +9,7 @@ from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
 from crawler.runtime.jobs import Job, Tasks
 
-SHORTEST_INTERVAL = 0.02
+MIN_INTERVAL = 0.02
 
 
 async def drive(jobs: Sequence[Job], speed: float, stop: asyncio.Event) -> None:
@@ -30,7 +30,7 @@ async def drive(jobs: Sequence[Job], speed: float, stop: asyncio.Event) -> None:
             tasks.start(attempt(job))
 
     for job in jobs:
-        seconds = job.every if job.for_people else max(job.every / speed, SHORTEST_INTERVAL)
+        seconds = job.every if job.wall_clock else max(job.every / speed, MIN_INTERVAL)
         scheduler.add_job(launch, "interval", [job], seconds=seconds, next_run_time=datetime.now(UTC))
     scheduler.start()
     try:

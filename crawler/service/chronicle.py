@@ -22,7 +22,7 @@ TICK_SECONDS = 2.0
 MOMENT_SECONDS = 10.0
 RESAMPLE_TICKS = 150
 LEADERBOARD_SECONDS = 60.0
-MOST_PLAYERS = 8
+MAX_PLAYERS = 8
 
 
 class Chronicle:
@@ -34,14 +34,14 @@ class Chronicle:
         self._remote_leaders: dict[str, float] = {}
 
     def job(self) -> Job:
-        return Job("chronicle", self._tick, TICK_SECONDS, for_people=True)
+        return Job("chronicle", self._tick, TICK_SECONDS, wall_clock=True)
 
     def leaderboard_job(self, caller: Caller) -> Job:
         """For play on another host, which need not have a leaderboard."""
 
         async def ask() -> None:
             with contextlib.suppress(ExchangeError):
-                self._remote_leaders = await fetch_leaders(caller, MOST_PLAYERS)
+                self._remote_leaders = await fetch_leaders(caller, MAX_PLAYERS)
 
         return Job("leaderboard", ask, LEADERBOARD_SECONDS)
 
@@ -69,7 +69,7 @@ class Chronicle:
         try:
             self._tracer.note_forecast(series, forecast, scenarios)
         except Exception as error:  # a chart is not worth a submission
-            self._crawler.context.digest.fault("tracing_failed", series.name, error)
+            self._crawler.context.events.fault("tracing_failed", series.name, error)
 
     def _traced(self) -> list[Followed]:
         followed = self._crawler.context.followed
@@ -84,5 +84,5 @@ class Chronicle:
         leaders = self._remote_leaders
         if has_table(self._connection, "exchange_players"):
             query = "SELECT name, balance FROM exchange_players WHERE balance != 0 ORDER BY 2 DESC LIMIT ?"
-            leaders = dict(self._connection.execute(query, [MOST_PLAYERS]))
+            leaders = dict(self._connection.execute(query, [MAX_PLAYERS]))
         return {name: balance for name, balance in leaders.items() if name != self._name}

@@ -45,7 +45,7 @@ async def play(
     fitters = life.stack.enter_context(contextlib.closing(ProcessWorkers()))
     rng = np.random.default_rng()
     exchange: Exchange = ShardedExchange(venue.exchange, shard) if shard else venue.exchange
-    crawler = Crawler(config.plan(), venue.clock, rng, exchange, life.database, fitters, life.digest)
+    crawler = Crawler(config.plan(), venue.clock, rng, exchange, life.database, fitters, life.events)
     vitals = Vitals(crawler, life.database)
     warning_listeners.append(vitals.note_warning)
     life.stack.callback(warning_listeners.remove, vitals.note_warning)
@@ -75,7 +75,7 @@ async def play(
     log.info("started", name=key.animal, **where, state_dir=str(life.folder))
     await life.work(jobs, venue.clock.speed, duration)
     await _wind_down(life, crawler)
-    life.digest.flush(float("inf"))
+    life.events.flush(float("inf"))
     chronicle.note_moment()
     vitals.take_pulse(running=False)
     bulletin.summarise()

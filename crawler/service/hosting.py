@@ -36,10 +36,10 @@ async def host(life: Lifetime, port: int, duration: float | None) -> None:
     async def report() -> None:
         nonlocal beats, last_summary
         beats += 1
-        life.digest.flush(beats * FLUSH_SECONDS)
+        life.events.flush(beats * FLUSH_SECONDS)
         if engine.clock.now() - last_summary >= life.config.logging.summary_seconds:
             last_summary = engine.clock.now()
-            log.info("summary", **standing(), faults=life.digest.faults.total())
+            log.info("summary", **standing(), faults=life.events.faults.total())
 
     jobs += [
         Job("bulletin", report, FLUSH_SECONDS),
@@ -63,7 +63,7 @@ async def open_live_exchange(life: Lifetime) -> tuple[Engine, list[Job]]:
 
 
 async def start_feeds(life: Lifetime, outlet: Outlet, clock: Clock, built_in: Sequence[Feed] = ()) -> Job:
-    publisher = Publisher(outlet, clock, [*built_in, *await open_feeds(life.config.feeds, life.stack)], life.digest)
+    publisher = Publisher(outlet, clock, [*built_in, *await open_feeds(life.config.feeds, life.stack)], life.events)
     life.stack.push_async_callback(publisher.stop)
     await publisher.start()
     return publisher.job()
@@ -73,7 +73,7 @@ async def serve(life: Lifetime, engine: Engine, port: int) -> None:
     from crawler.exchange.server.api import Api
     from crawler.exchange.server.listener import listening
 
-    api = Api(engine, life.config.server, life.database, np.random.default_rng(), life.digest)
+    api = Api(engine, life.config.server, life.database, np.random.default_rng(), life.events)
 
     def adopt(config: Config) -> None:
         api.door.settings = config.server

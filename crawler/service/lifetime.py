@@ -15,9 +15,9 @@ from threadpoolctl import threadpool_limits
 from crawler.config import Config, load_config
 from crawler.errors import InputError
 from crawler.runtime.database import Database, explained
-from crawler.runtime.digest import Digest
 from crawler.runtime.jobs import Job
 from crawler.runtime.live import drive
+from crawler.runtime.log_aggregator import LogAggregator
 from crawler.service.logs import configure_logging
 from crawler.service.notify import notify
 
@@ -33,7 +33,7 @@ class Lifetime:
 
     def __init__(self, config: Config, config_path: Path | None, folder: Path) -> None:
         self.config, self._config_path, self.folder = config, config_path, folder
-        self.digest = Digest(in_full=True)
+        self.events = LogAggregator(in_full=True)
         self.stop = asyncio.Event()
         self.stack = contextlib.AsyncExitStack()
         """Closes whatever was opened, when the process ends."""
@@ -44,7 +44,7 @@ class Lifetime:
             async with self.stack:
                 await main()
             self.save()
-            self.digest.flush(float("inf"))
+            self.events.flush(float("inf"))
             log.info("stopped")
 
         configure_logging(self.config.logging)
@@ -71,11 +71,11 @@ class Lifetime:
         gc.freeze()
         gc.set_threshold(20_000)
         notify("READY=1")
-        await drive([*jobs, Job("save", save, SAVE_SECONDS, for_people=True)], speed, self.stop)
+        await drive([*jobs, Job("save", save, SAVE_SECONDS, wall_clock=True)], speed, self.stop)
         notify("STOPPING=1")
 
     def save(self) -> bool:
-        return self.database.try_to_save(self.digest.fault)
+        return self.database.try_to_save(self.events.fault)
 
     def _reload(self) -> None:
         try:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from crawler.runtime.jobs import Job
 
-LONGEST_BETWEEN_REPORTS = 5.0
+MAX_BETWEEN_REPORTS = 5.0
 
 
 def notify(*assignments: str) -> None:
@@ -31,4 +31,4 @@ def watchdog_job(beats: Callable[[], int], headline: Callable[[], str]) -> Job:
             notify("WATCHDOG=1", f"STATUS={headline()}")
 
     allowed = int(os.environ.get("WATCHDOG_USEC") or 0) / 1e6
-    return Job("watchdog", report, min(allowed / 4 or float("inf"), LONGEST_BETWEEN_REPORTS), for_people=True)
+    return Job("watchdog", report, min(allowed / 4 or float("inf"), MAX_BETWEEN_REPORTS), wall_clock=True)

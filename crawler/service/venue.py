@@ -100,4 +100,4 @@ def _replay_jobs(engine: Engine, tracks: Sequence[Track], database: Database, st
             log.info("replay_finished")
             stop()
 
-    return [replay.job(), Job("replay_progress", note_progress, 0.1, for_people=True)]
+    return [replay.job(), Job("replay_progress", note_progress, 0.1, wall_clock=True)]

@@ -14,8 +14,8 @@ from crawler.runtime.text import printable
 
 PULSE_SECONDS = 2.0
 STUCK_SECONDS = 60.0
-MOST_FAULTS = 50
-MOST_IGNORED = 100_000
+MAX_FAULTS = 50
+MAX_IGNORED = 100_000
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS faults (
@@ -42,7 +42,7 @@ class Vitals:
         async def pulse() -> None:
             self.take_pulse()
 
-        return Job("vitals", pulse, PULSE_SECONDS, for_people=True)
+        return Job("vitals", pulse, PULSE_SECONDS, wall_clock=True)
 
     def trouble(self) -> str | None:
         """What keeps the daemon from playing, if anything does."""
@@ -74,7 +74,7 @@ class Vitals:
             kind = name, printable(reason[:300])
             count += self._faults.pop(kind, (0,))[0]
             self._faults[kind] = count, time.time(), json.dumps(event.get("examples", []))
-            if len(self._faults) > MOST_FAULTS:
+            if len(self._faults) > MAX_FAULTS:
                 del self._faults[next(iter(self._faults))]
 
     def write(self, connection: sqlite3.Connection) -> None:
@@ -86,12 +86,12 @@ class Vitals:
             )
             connection.execute(
                 "DELETE FROM faults WHERE last_at <= (SELECT last_at FROM faults ORDER BY 1 DESC LIMIT 1 OFFSET ?)",
-                [MOST_FAULTS],
+                [MAX_FAULTS],
             )
         if self._ignored_changed and self._ignored is not None:
             rows = ((printable(name[:205]), reason) for name, reason in self._ignored.items())
             connection.execute("DELETE FROM ignored")
-            connection.executemany("REPLACE INTO ignored VALUES (?, ?)", itertools.islice(rows, MOST_IGNORED))
+            connection.executemany("REPLACE INTO ignored VALUES (?, ?)", itertools.islice(rows, MAX_IGNORED))
 
     def written(self) -> None:
         self._faults.clear()

@@ -33,4 +33,4 @@ def withdrawals_job(folder: Path, obey: Callable[[tuple[str, ...]], None]) -> Jo
         obey(read_withdrawals(folder))
 
     obey(read_withdrawals(folder))
-    return Job("withdrawals", watch, WATCH_SECONDS, for_people=True)
+    return Job("withdrawals", watch, WATCH_SECONDS, wall_clock=True)

@@ -5,8 +5,8 @@ import numpy as np
 from strategies.compiled import Floats
 from strategies.distribution import Distribution
 
-FEWEST_WRAPS = 4
-MOST_TURNS = 4
+MIN_WRAPS = 4
+MAX_TURNS = 4
 
 
 def find_circle(values: Floats) -> tuple[float, float] | None:
@@ -14,7 +14,7 @@ def find_circle(values: Floats) -> tuple[float, float] | None:
     low, length = float(values.min()), float(np.ptp(values))
     moves = np.abs(np.diff(values))
     leaps = moves > length / 2
-    if leaps.sum() < FEWEST_WRAPS:
+    if leaps.sum() < MIN_WRAPS:
         return None
     around = np.where(leaps, length - moves, moves)
     inside = np.mean(np.abs(values - low - length / 2) < 0.3 * length)
@@ -32,7 +32,7 @@ def unwound(values: Floats, length: float) -> Floats:
 
 
 def wound(forecast: Distribution, low: float, length: float) -> Distribution:
-    values = forecast.values.clip(low - MOST_TURNS * length, low + MOST_TURNS * length)
+    values = forecast.values.clip(low - MAX_TURNS * length, low + MAX_TURNS * length)
     turns = range(int((values[0] - low) // length), int((values[-1] - low) // length) + 1)
     if len(turns) == 1:
         return Distribution(values - turns[0] * length, forecast.levels)

@@ -11,7 +11,7 @@ from strategies.numerics import solve_ridge
 
 LAGS = 7
 SMOOTHERS = np.array([2, 3, 4, 5, MEDIAN, STURDY_SLOW])
-MOST_TERMS = LAGS + len(SMOOTHERS) + 3 * SEASONS + 1
+MAX_TERMS = LAGS + len(SMOOTHERS) + 3 * SEASONS + 1
 OLDER_ORIGINS = 448
 HELD_OUT = 96
 
@@ -41,8 +41,8 @@ def regress(
             past[expert, origin] = past[VALUE, origin]
     if size < 12:
         return
-    rows = np.empty((MOST_TERMS + 1, size), np.float32)
-    newest = np.empty((MOST_TERMS, 1), np.float32)
+    rows = np.empty((MAX_TERMS + 1, size), np.float32)
+    newest = np.empty((MAX_TERMS, 1), np.float32)
     terms = _fill_terms(tracks, seasons, periods, step, start, end, rows)
     _fill_terms(tracks, seasons, periods, step, count - 1, count, newest)
 

@@ -52,7 +52,7 @@ def test_a_long_timeline_stays_small_and_covers_all_of_its_span():
         if time % 500 == 0:
             database.save()
     times = [time for (time,) in database.connection.execute("SELECT time FROM moments ORDER BY 1")]
-    assert len(times) <= timeline.MOST_MOMENTS
+    assert len(times) <= timeline.MAX_MOMENTS
     assert times[0] == START
     assert np.diff(times).max() < 200_000 / 200
 
@@ -72,4 +72,4 @@ def test_the_daemon_records_what_was_published(played):
     assert trace.values.tolist() == published[: len(trace.values)].tolist()
     assert len(trace.values) >= len(published) - 1
     assert sorted(trace.fans) == [70, 910]
-    assert "tracing_failed" not in played.digest.faults
+    assert "tracing_failed" not in played.events.faults

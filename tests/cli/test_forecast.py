@@ -11,7 +11,7 @@ from crawler.errors import InputError
 from crawler.files import Recording
 from crawler.forecasting.once import forecast_once
 from crawler.forecasting.settings import Assignment
-from crawler.runtime.digest import Digest
+from crawler.runtime.log_aggregator import LogAggregator
 from tests.support import crawler, stamps, write_csv
 
 VALUES = 50 + 2 * np.random.default_rng(0).standard_normal(500)
@@ -91,7 +91,7 @@ def test_a_series_that_ended_early_learns_nothing_from_later_points():
         entry = Assignment.model_validate({"use": ["neighbours", "var"], "post": ["standardize"]})
         return [
             verdicts[0].forecast.scenarios().tolist()
-            for verdicts in forecast_once(recordings, [entry], [70], 0, Digest())
+            for verdicts in forecast_once(recordings, [entry], [70], 0, LogAggregator())
         ]
 
     first, second = early_forecast(1), early_forecast(2)

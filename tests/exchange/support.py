@@ -19,7 +19,7 @@ from crawler.exchange.settings import ExchangeSettings
 from crawler.exchange.wire import Request
 from crawler.game.keys import WriteKey
 from crawler.runtime.database import Database
-from crawler.runtime.digest import Digest
+from crawler.runtime.log_aggregator import LogAggregator
 from crawler.runtime.workers import InlineWorkers
 from tests.support import CRAWLER, HandClock, vectors
 
@@ -34,10 +34,10 @@ class Host:
 
     def __init__(self, clock=None, folder=None, seed=0, server=None, **exchange):
         config = Config.model_validate({"exchange": {"rivals": [], **exchange}, "server": server or {}})
-        self.clock, self.digest = clock or HandClock(), Digest()
+        self.clock, self.events = clock or HandClock(), LogAggregator()
         self.database, rng = Database(folder), np.random.default_rng(seed)
         self.engine, self.jobs = open_house(config.exchange, self.clock, rng, InlineWorkers(), self.database, live=True)
-        self.api = Api(self.engine, config.server, self.database, rng, self.digest)
+        self.api = Api(self.engine, config.server, self.database, rng, self.events)
 
     def ask(self, method, path, **parameters):
         """The status and the JSON of the reply."""

@@ -11,7 +11,7 @@ from crawler.game.shards import Shard
 from crawler.play.context import Plan
 from crawler.play.crawler import Crawler
 from crawler.runtime.database import Database
-from crawler.runtime.digest import Digest
+from crawler.runtime.log_aggregator import LogAggregator
 from crawler.runtime.virtual import VirtualDriver
 from crawler.runtime.workers import InlineWorkers
 from tests.exchange.support import RICH, Host, client
@@ -40,7 +40,7 @@ def play(seconds, insider=False, **settings):
     for number in (1, 2):
         database = Database(None)
         exchange = ShardedExchange(client(host.api, driver, RICH, database, requests_per_second=500), Shard(number, 2))
-        shards.append(Crawler(Plan(), driver, rng, exchange, database, InlineWorkers(), Digest()))
+        shards.append(Crawler(Plan(), driver, rng, exchange, database, InlineWorkers(), LogAggregator()))
 
     async def main():
         jobs = [Replay(engine, list(tracks.values())).job(every=0), *(job for shard in shards for job in shard.jobs())]

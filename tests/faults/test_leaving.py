@@ -8,7 +8,7 @@ from crawler.play.ledger import Ledger
 from crawler.play.positions import Positions
 from crawler.play.settings import BankrollSettings
 from crawler.runtime.database import Database
-from crawler.runtime.digest import Digest
+from crawler.runtime.log_aggregator import LogAggregator
 from crawler.runtime.virtual import VirtualDriver
 from tests.exchange.support import FLAT
 from tests.support import START, World, track
@@ -21,7 +21,7 @@ class SlowExchange:
 
     def __init__(self, to_submit, to_cancel):
         self.driver, self.playing, self._seconds = VirtualDriver(START), set(), (to_submit, to_cancel)
-        self.positions = Positions(self, Ledger(Database(None)), Bankroll(BankrollSettings()), Digest())
+        self.positions = Positions(self, Ledger(Database(None)), Bankroll(BankrollSettings()), LogAggregator())
 
     async def submit(self, horizon, scenarios, stale_at):
         await asyncio.sleep(self._seconds[0])

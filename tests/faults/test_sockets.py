@@ -15,8 +15,8 @@ from crawler.game.names import Horizon
 from crawler.play.crawler import Crawler
 from crawler.runtime.clock import WallClock
 from crawler.runtime.database import Database
-from crawler.runtime.digest import Digest
 from crawler.runtime.live import drive
+from crawler.runtime.log_aggregator import LogAggregator
 from crawler.runtime.workers import InlineWorkers
 from tests.exchange.support import RICH, Host, client
 from tests.faults.simulation.network import UNHEARD
@@ -87,7 +87,9 @@ async def playing(front):
     transport = HttpTransport(f"http://127.0.0.1:{front.port}")
     exchange = client(transport, clock, RICH, database, timeout=0.3)
     plan = Config.model_validate({"strategies": [{"use": ["kde"]}], "bankroll": {"policy": "everything"}}).plan()
-    crawler = Crawler(plan, clock, np.random.default_rng(0), exchange, database, InlineWorkers(), Digest(in_full=True))
+    crawler = Crawler(
+        plan, clock, np.random.default_rng(0), exchange, database, InlineWorkers(), LogAggregator(in_full=True)
+    )
     driving, publishing = asyncio.create_task(drive(crawler.jobs(0.02), 1, stop)), asyncio.create_task(front.publish())
     try:
         yield crawler, publishing
@@ -115,7 +117,7 @@ def test_it_comes_through_every_fault_with_true_books():
         await front.listen()
         await front.close()
         async with playing(front) as (crawler, publishing):
-            faults, ledger = crawler.context.digest.faults, crawler.context.ledger
+            faults, ledger = crawler.context.events.faults, crawler.context.ledger
 
             async def noticed():
                 before = faults.total()

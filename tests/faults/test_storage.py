@@ -68,7 +68,7 @@ def test_a_damaged_checkpoint_is_rebuilt_from_history_and_the_ledger_is_intact(t
     again = World([walk("a.json")], folder=tmp_path, start=world.driver.now())
     assert again.records == world.records
     again.run(300)
-    assert again.digest.faults == {"checkpoint_damaged": 1}
+    assert again.events.faults == {"checkpoint_damaged": 1}
     assert again.crawler.context.followed["a.json"].pipeline.series.count >= 115
 
 
@@ -77,7 +77,7 @@ def test_a_model_that_keeps_failing_is_learned_again():
     world.crawler.context.followed["a.json"].pipeline.blend = None
     before = world.records["a.json", 70].submissions
     assert world.run(300).records["a.json", 70].submissions >= before + 3
-    assert world.digest.faults == {"stream_failed": 2}
+    assert world.events.faults == {"stream_failed": 2}
 
 
 def test_a_reload_keeps_what_was_learned():

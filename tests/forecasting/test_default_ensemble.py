@@ -105,7 +105,7 @@ def test_trust_moves_to_the_member_that_earns_it():
     for end in range(1, len(values)):
         crawler.observe(stamps(end), np.array(values[:end]))
         crawler.forecast()
-    at_70 = {name: (weight, score) for delay, name, weight, score in crawler.standings() if delay == 70}
+    at_70 = {name: (weight, score) for delay, name, weight, score in crawler.member_scores() if delay == 70}
     assert at_70["lag_reversal"][0] > 0.9
     assert at_70["lag_reversal"][1] == pytest.approx(0.01 / np.sqrt(np.pi), rel=0.3)
 

@@ -131,7 +131,7 @@ def documented_events():
 
 def test_the_events_in_the_source_are_those_that_are_listed():
     documented, found = documented_events(), set()
-    logging = re.compile(r"log\.(debug|info|warning|error|exception)|.*(digest\.add|\.fault|complain|\._note)")
+    logging = re.compile(r"log\.(debug|info|warning|error|exception)|.*(events\.add|\.fault|on_fault|\._note)")
     for source in (ROOT / "crawler").rglob("*.py"):
         for node in ast.walk(ast.parse(source.read_text())):
             if isinstance(node, ast.Call) and node.args and logging.fullmatch(called := ast.unparse(node.func)):

@@ -44,7 +44,7 @@ def test_the_ledger_equals_the_exchanges_books(rules):
     assert sum(total for total, _, _ in ledger.values()) == pytest.approx(world.player.balance)
     for _, subsidy, settlements in ledger.values():
         assert subsidy == pytest.approx(settlements * (0.04 if rules == "classic" else 0))
-    assert not world.digest.faults
+    assert not world.events.faults
 
 
 def test_one_small_fetch_serves_all_four_horizons():
@@ -99,17 +99,17 @@ def test_a_submission_that_would_change_nothing_is_skipped():
 def test_a_restart_resumes_the_books_the_queue_and_the_models(tmp_path):
     tracks = [walk("a.json")]
     first = World(tracks, folder=tmp_path).run(3000)
-    weights = first.crawler.context.followed["a.json"].pipeline.standings()
+    weights = first.crawler.context.followed["a.json"].pipeline.member_scores()
     first.close()
     second = World(tracks, folder=tmp_path, start=first.driver.now(), wrap=Recording)
     assert second.records == first.records
     assert second.player == first.player
     second.run(0.3)
-    np.testing.assert_equal(second.crawler.context.followed["a.json"].pipeline.standings(), weights)
+    np.testing.assert_equal(second.crawler.context.followed["a.json"].pipeline.member_scores(), weights)
     assert second.exchange.made("points")[0][1] <= 4
     # Only submissions from before the restart can have been paid at the longest delay by now.
     assert second.run(1200).records["a.json", 3555].settlements >= 9
-    assert not second.digest.faults
+    assert not second.events.faults
 
 
 @needs_shared

@@ -27,7 +27,7 @@ def test_the_least_valuable_streams_are_shed_and_come_back():
     for number, stream in enumerate(world.engine.streams.values()):
         stream.budget = 1.0 + number
     assert len(world.run(200).playing()) == 12
-    assert not world.digest.faults
+    assert not world.events.faults
 
     world.exchange.seconds = 10
     playing = {horizon.stream for horizon in world.run(1200).playing()}
@@ -35,7 +35,7 @@ def test_the_least_valuable_streams_are_shed_and_come_back():
     assert not {"0.json", "1.json", "2.json"} & playing
     assert world.records["0.json", 70].reason == SHED
     assert "us" not in world.engine.streams["0.json"].pools[70].newest
-    assert world.digest.faults["overloaded"]
+    assert world.events.faults["overloaded"]
 
     world.exchange.seconds = 0
     assert len(world.run(200).playing()) == 12

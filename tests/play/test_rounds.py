@@ -15,7 +15,7 @@ from crawler.forecasting.group import Group
 from crawler.forecasting.pipeline import Pipeline
 from crawler.forecasting.settings import Assignment
 from crawler.play.rounds import UNCERTAIN
-from crawler.runtime.digest import Digest
+from crawler.runtime.log_aggregator import LogAggregator
 from crawler.runtime.workers import InlineWorkers, ProcessWorkers
 from tests.support import START, World, stamps, track
 
@@ -134,12 +134,12 @@ def test_a_live_round_does_not_wait_for_a_plugin_to_load(tmp_path):
         def forecast(self, series, steps):
             return [Distribution.normal(500, 1)] * len(steps)
     """
-    entry, digest = Assignment.model_validate({"use": [plugin(tmp_path, text)]}), Digest()
-    pipeline = Pipeline("s.json", entry, [70], 0, digest.fault)
+    entry, events = Assignment.model_validate({"use": [plugin(tmp_path, text)]}), LogAggregator()
+    pipeline = Pipeline("s.json", entry, [70], 0, events.fault)
     pipeline.observe(stamps(30), np.sin(np.arange(30.0)))
 
     async def median():
-        return (await group.round([pipeline]))["s.json"][0].forecast.median
+        return (await group.forecast([pipeline]))["s.json"][0].forecast.median
 
     async def play():
         assert abs(await median()) < 2
@@ -148,10 +148,10 @@ def test_a_live_round_does_not_wait_for_a_plugin_to_load(tmp_path):
             while await median() < 400:
                 await asyncio.sleep(0.05)
 
-    with contextlib.closing(group := Group(entry, 0, ProcessWorkers, lambda: START, digest)):
+    with contextlib.closing(group := Group(entry, 0, ProcessWorkers, lambda: START, events)):
         group.join(pipeline)
         asyncio.run(play())
-    assert not digest.faults
+    assert not events.faults
 
 
 def test_a_plugin_that_is_slower_than_its_streams_still_votes(tmp_path):
@@ -159,7 +159,7 @@ def test_a_plugin_that_is_slower_than_its_streams_still_votes(tmp_path):
     world = World(
         tracks, {"strategies": [{"use": [faulty(tmp_path, "pass")]}], "streams": {"delays": [70]}}, start=START + 50
     )
-    world.crawler.rounds._hire = lambda: InlineWorkers(lands_after=3)
+    world.crawler.rounds._worker_factory = lambda: InlineWorkers(lands_after=3)
     medians = []
     world.crawler.context.watchers.append(lambda series, forecast, scenarios: medians.append(forecast.median))
     world.run(40)
@@ -224,5 +224,5 @@ def test_a_group_resumes_after_a_restart(tmp_path):
     pooled, mine = pipeline.members
     assert pooled.strategy.lessons
     assert mine.request(pipeline.series, [2]).strategy().total == pytest.approx(pipeline.series.values.sum())
-    assert not world.digest.faults
+    assert not world.events.faults
     world.close()

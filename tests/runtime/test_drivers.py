@@ -7,9 +7,9 @@ import structlog
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
 from crawler.runtime.clock import WallClock
-from crawler.runtime.digest import Digest
 from crawler.runtime.jobs import Job
 from crawler.runtime.live import _catch_up_with_the_clock, drive
+from crawler.runtime.log_aggregator import LogAggregator
 from crawler.runtime.virtual import VirtualDriver
 from crawler.runtime.workers import ProcessWorkers
 
@@ -79,11 +79,11 @@ def test_a_worker_that_overruns_is_killed_and_replaced():
 
 
 def test_a_repeated_fault_is_summarised():
-    digest = Digest()
+    events = LogAggregator()
     structlog.reset_defaults()
     with structlog.testing.capture_logs() as lines:
         for second in range(61):
             for stream in range(100):
-                digest.fault("request_failed", f"{stream}.json", "down")
-            digest.flush(second)
+                events.fault("request_failed", f"{stream}.json", "down")
+            events.flush(second)
     assert [(line["count"], len(line["examples"])) for line in lines] == [(100, 3), (6000, 3)]

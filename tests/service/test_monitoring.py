@@ -90,4 +90,4 @@ def test_only_the_latest_faults_are_kept(world):
             health.note_warning({"event": "request_failed", "reason": f"{number} \ud800", "count": 3})
             world.database.save()
     rows = world.database.connection.execute("SELECT reason, count FROM faults ORDER BY last_at").fetchall()
-    assert (len(rows), rows[-1]) == (vitals.MOST_FAULTS, (r"199 \ud800", 6))
+    assert (len(rows), rows[-1]) == (vitals.MAX_FAULTS, (r"199 \ud800", 6))

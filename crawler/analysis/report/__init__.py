@@ -15,7 +15,7 @@ from crawler.runtime.database import reading
 from crawler.runtime.text import printable
 
 HORIZONS_SHOWN = 10
-MOST_PANELS = 6
+MAX_PANELS = 6
 
 
 def live_report(folder: Path) -> str:
@@ -64,7 +64,7 @@ def backtest_report(result: dict[str, Any], history: History) -> str:
         facts=facts,
         best=[row for row in horizons[:HORIZONS_SHOWN] if row["skill"] > 0],
         worst=[row for row in horizons[::-1][:HORIZONS_SHOWN] if row["skill"] < 0],
-        panels=[panel for panel in result["panels"] if panel["autocorrelations"]][:MOST_PANELS],
+        panels=[panel for panel in result["panels"] if panel["autocorrelations"]][:MAX_PANELS],
         **{key: result[key] for key in ("delays", "confidence", "faults")},
     )
 

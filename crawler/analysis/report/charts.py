@@ -19,7 +19,7 @@ from strategies.compiled import Floats
 from strategies.morton import unfold
 
 FAN_POINTS = 120
-MOST_LINES = 8
+MAX_LINES = 8
 BLUE, ORANGE, INK, GREY = "#0072b2", "#d55e00", "#1c2430", "#8a93a0"
 COLOURS = [BLUE, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", ORANGE, "#7f7f7f", "#b8b01c"]
 """They can be told apart with any colour vision."""
@@ -49,7 +49,7 @@ def style() -> AbstractContextManager[None]:
 
 def balances(history: History, us: str) -> str:
     axes = _axes()
-    names = sorted(history.balances, key=lambda name: name != us)[:MOST_LINES]
+    names = sorted(history.balances, key=lambda name: name != us)[:MAX_LINES]
     moments = _moments(axes, history)
     lines = [axes.plot(moments, history.balances[name], linewidth=2.2 if name == us else 1.3)[0] for name in names]
     axes.axhline(0, color=GREY, linewidth=0.8)
@@ -62,8 +62,8 @@ def weights(history: History) -> str:
     axes = _axes()
     names = sorted(history.weights, key=lambda name: -history.weights[name].sum())
     shares = np.array([history.weights[name] for name in names])
-    if len(names) > MOST_LINES:
-        last = MOST_LINES - 1
+    if len(names) > MAX_LINES:
+        last = MAX_LINES - 1
         names, shares = [*names[:last], "others"], np.vstack([shares[:last], shares[last:].sum(0)])
     known = shares.sum(0) > 0
     areas = axes.stackplot(_moments(axes, history)[known], shares[:, known] / shares[:, known].sum(0), alpha=0.85)

@@ -13,7 +13,7 @@ from crawler.game.percentile import percentile, z_score
 from strategies.compiled import Floats
 from strategies.morton import fold
 
-MOST_IN_GROUP = {2: 12, 3: 5}
+MAX_IN_GROUP = {2: 12, 3: 5}
 """A larger group has no z-streams of that dimension: there would be too many."""
 BUDGET_SHARE = 0.1
 POINTS_BEFORE_SURPRISES = 30
@@ -50,7 +50,7 @@ class Community:
             delays = self._engine.terms.delays
             for delay in sorted({delays[0], delays[-1]}):
                 known = [each for each in parents if delay in each.percentiles and each.name.endswith(".json")]
-                for dim in (1, *(dim for dim, most in MOST_IN_GROUP.items() if len(parents) <= most)):
+                for dim in (1, *(dim for dim, most in MAX_IN_GROUP.items() if len(parents) <= most)):
                     for group in itertools.combinations(known, dim):
                         self._derive(group, delay)
 

@@ -10,7 +10,7 @@ from crawler.exchange.interface import Crowd, Earnings, Refused
 from crawler.exchange.settings import ExchangeSettings
 from crawler.game.names import RETIRED, Horizon, is_valid_name
 from crawler.game.percentile import shares_at
-from crawler.game.rules import LARGEST_VALUE
+from crawler.game.rules import MAX_VALUE
 from crawler.game.settlement import Settlement, settle, with_classic_noise
 from crawler.runtime.clock import Clock
 from strategies.compiled import Floats
@@ -85,8 +85,8 @@ class Engine:
         if scenarios.shape != (self.terms.scenarios,):
             raise Refused(f"a submission is exactly {self.terms.scenarios} numbers")
         ordered = np.sort(scenarios)
-        if not (ordered[0] >= -LARGEST_VALUE and ordered[-1] <= LARGEST_VALUE):
-            raise Refused(f"scenarios must be numbers no larger than {LARGEST_VALUE:g}")
+        if not (ordered[0] >= -MAX_VALUE and ordered[-1] <= MAX_VALUE):
+            raise Refused(f"scenarios must be numbers no larger than {MAX_VALUE:g}")
         player = self.players[code]
         if self.is_bankrupt(player) and not _may_stay(player, horizon):
             raise Bankrupt("the key is bankrupt")
@@ -232,8 +232,8 @@ class Engine:
 
 
 def check_value(value: float) -> None:
-    if not abs(value) <= LARGEST_VALUE:
-        raise Refused(f"a value must be a number no larger than {LARGEST_VALUE:g}")
+    if not abs(value) <= MAX_VALUE:
+        raise Refused(f"a value must be a number no larger than {MAX_VALUE:g}")
 
 
 def _may_stay(bankrupt: Player, horizon: Horizon) -> bool:

@@ -18,7 +18,7 @@ from crawler.runtime.workers import Workers
 from strategies.compiled import Floats
 
 CODE, NAME = "official", "Official sampler"
-FEWEST_POINTS, MOST_POINTS = 25, 1000  # as the official crawler has them
+MIN_POINTS, MAX_POINTS = 25, 1000  # as the official crawler has them
 Z_STREAM_CHANCE = 1 / 20  # likewise
 BATCH = 16
 SECONDS_FOR_A_BATCH = 60
@@ -40,7 +40,7 @@ class OfficialRival:
 
     def _note(self, stream: Stream) -> None:
         resting = "~" in stream.name and CODE in stream.pools[self._engine.terms.delays[0]].newest
-        if len(stream.times) >= FEWEST_POINTS and not (resting and self._rng.random() > Z_STREAM_CHANCE):
+        if len(stream.times) >= MIN_POINTS and not (resting and self._rng.random() > Z_STREAM_CHANCE):
             self._waiting[stream.name] = None
 
     async def _play(self) -> None:
@@ -48,7 +48,7 @@ class OfficialRival:
         while self._waiting and len(requests) < BATCH:
             del self._waiting[name := next(iter(self._waiting))]
             if name in self._engine.streams:
-                requests.append((name, *self._engine.streams[name].newest_points(MOST_POINTS)))
+                requests.append((name, *self._engine.streams[name].newest_points(MAX_POINTS)))
         if not requests:
             return
         terms, seed = self._engine.terms, int(self._rng.integers(2**32))

@@ -6,7 +6,7 @@ import os
 import signal
 from asyncio.subprocess import DEVNULL, PIPE
 
-from crawler.exchange.feeds.feed import LARGEST_READING, FeedError, UsersFeed
+from crawler.exchange.feeds.feed import MAX_READING, FeedError, UsersFeed
 
 WITHHELD = ("CREDENTIALS_DIRECTORY", "NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID")
 
@@ -32,12 +32,12 @@ class Command(UsersFeed):
         assert process.stdout is not None
         try:
             try:
-                await process.stdout.readexactly(LARGEST_READING + 1)
+                await process.stdout.readexactly(MAX_READING + 1)
             except asyncio.IncompleteReadError as ended:
                 if status := await process.wait():
                     raise FeedError(f"the command failed with status {status}") from None
                 return ended.partial
-            raise FeedError(f"the command printed more than {LARGEST_READING:,} bytes")
+            raise FeedError(f"the command printed more than {MAX_READING:,} bytes")
         finally:
             if process.returncode is None or not process.stdout.at_eof():
                 with contextlib.suppress(OSError):

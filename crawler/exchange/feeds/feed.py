@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from crawler.exchange.feeds.settings import FeedSettings
-from crawler.game.rules import LARGEST_VALUE
+from crawler.game.rules import MAX_VALUE
 from strategies.compiled import Floats
 
-LARGEST_READING = 2**23
+MAX_READING = 2**23
 
 Past = dict[str, tuple[Floats, Floats]]
 
@@ -60,7 +60,7 @@ class UsersFeed(Feed):
             value = float(found)
         except (TypeError, ValueError, OverflowError):
             value = math.nan
-        if not abs(value) <= LARGEST_VALUE:
+        if not abs(value) <= MAX_VALUE:
             kind = {dict: "an object", list: "a list", type(None): "nothing"}.get(type(found), "something else")
             raise FeedError(f"found {kind} where a finite number should be")
         return {self.label: value}

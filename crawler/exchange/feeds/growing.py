@@ -18,8 +18,8 @@ from crawler.files import FileFormat, Recording, read_recordings
 WINDOW = 2**18
 """Of a long file, only its first lines and this many bytes at its end are read."""
 HEAD_LINES, CONTEXT_LINES = 8, 200
-MOST_WAITING = 1000
-MOST_BAD_LINES = 20
+MAX_WAITING = 1000
+MAX_BAD_LINES = 20
 EARLIEST_REAL_TIME = 1e8
 
 
@@ -41,7 +41,7 @@ class GrowingCsv(UsersFeed):
         self._offset, self._ending = 0, b""
         self._newest = -np.inf
         self._started = False
-        self._waiting: deque[float] = deque(maxlen=MOST_WAITING)
+        self._waiting: deque[float] = deque(maxlen=MAX_WAITING)
         self._past: Past = {}
         self._complaint: FeedError | None = None
         self._look: asyncio.Future[None] | None = None
@@ -109,7 +109,7 @@ class GrowingCsv(UsersFeed):
             except FeedError as error:
                 errors.append(error)
                 blamed = re.search(r": line (\d+), column", str(error))
-                if not blamed or len(errors) > MOST_BAD_LINES:
+                if not blamed or len(errors) > MAX_BAD_LINES:
                     raise errors[0] from None
                 del good[int(blamed[1]) - 1]
             else:

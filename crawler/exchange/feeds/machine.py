@@ -10,7 +10,7 @@ from crawler.exchange.feeds.feed import Feed, UsersFeed
 from crawler.exchange.feeds.settings import FeedSettings, Metric
 
 Gauge = Callable[[], Awaitable[float]]
-SHORTEST_SPAN = 0.15
+MIN_SPAN = 0.15
 
 
 def gauge(metric: Metric) -> Gauge:
@@ -50,7 +50,7 @@ def _rate(counter: Callable[[], float]) -> Gauge:
 
     async def read() -> float:
         nonlocal last
-        await asyncio.sleep(last[0] + SHORTEST_SPAN - time.monotonic())
+        await asyncio.sleep(last[0] + MIN_SPAN - time.monotonic())
         before, last = last, (time.monotonic(), counter())
         return round(max(last[1] - before[1], 0) / (last[0] - before[0]), 1)
 

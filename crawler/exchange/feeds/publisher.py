@@ -11,15 +11,15 @@ from crawler.exchange.embedded.engine import Engine
 from crawler.exchange.feeds import PUBLISHER
 from crawler.exchange.feeds.feed import Feed, FeedError
 from crawler.exchange.interface import ExchangeError
-from crawler.game.rules import LARGEST_VALUE
+from crawler.game.rules import MAX_VALUE
 from crawler.runtime.clock import Clock
-from crawler.runtime.digest import Digest
 from crawler.runtime.jobs import Job, Tasks
+from crawler.runtime.log_aggregator import LogAggregator
 from strategies.compiled import Floats
 
 Result = TypeVar("Result")
 
-LONGEST_WAIT_FOR_GROUP = 5.0
+MAX_WAIT_FOR_GROUP = 5.0
 SECONDS_FOR_FIRST_READINGS = 1.5
 
 
@@ -42,7 +42,7 @@ class EngineOutlet:
         self._engine = engine
 
     def backfill(self, name: str, times: Floats, values: Floats) -> None:
-        usable = abs(values) <= LARGEST_VALUE
+        usable = abs(values) <= MAX_VALUE
         if name not in self._engine.streams and usable.any():
             self._engine.backfill(self._engine.open_stream(name, PUBLISHER), times[usable], values[usable])
 
@@ -54,8 +54,8 @@ class EngineOutlet:
 class Publisher:
     """A feed that fails or hangs costs only its own streams: its group waits a moment, then goes without it."""
 
-    def __init__(self, outlet: Outlet, clock: Clock, feeds: Sequence[Feed], digest: Digest) -> None:
-        self._outlet, self._clock, self._digest = outlet, clock, digest
+    def __init__(self, outlet: Outlet, clock: Clock, feeds: Sequence[Feed], events: LogAggregator) -> None:
+        self._outlet, self._clock, self._events = outlet, clock, events
         self._tasks = Tasks()
         self._busy: set[Feed] = set()
         self._unread = set(feeds)
@@ -108,7 +108,7 @@ class Publisher:
         for feed in feeds:
             self._tasks.start(read(feed))
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(everyone_in.wait(), min(feeds[0].every / 2, LONGEST_WAIT_FOR_GROUP))
+            await asyncio.wait_for(everyone_in.wait(), min(feeds[0].every / 2, MAX_WAIT_FOR_GROUP))
         gone = True
         try:
             await self._publish(ready)
@@ -132,14 +132,14 @@ class Publisher:
                 try:
                     await self._outlet.publish(reading)
                 except ExchangeError as error:
-                    self._digest.fault("publishing_failed", ", ".join(reading), error)
+                    self._events.fault("publishing_failed", ", ".join(reading), error)
 
     async def _guarded(self, feed: Feed, work: Awaitable[Result]) -> Result | None:
         try:
             async with asyncio.timeout(feed.timeout):
                 return await work
         except TimeoutError:
-            self._digest.fault("feed_failed", feed.label, f"no reading within {feed.timeout:g} s")
+            self._events.fault("feed_failed", feed.label, f"no reading within {feed.timeout:g} s")
         except Exception as error:
-            self._digest.fault("feed_failed", feed.label, str(error) if isinstance(error, FeedError) else error)
+            self._events.fault("feed_failed", feed.label, str(error) if isinstance(error, FeedError) else error)
         return None

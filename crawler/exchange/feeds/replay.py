@@ -12,7 +12,7 @@ from crawler.exchange.embedded.engine import Engine
 from crawler.exchange.feeds import PUBLISHER
 from crawler.files import Recording
 from crawler.game.names import stream_names
-from crawler.game.rules import LARGEST_VALUE
+from crawler.game.rules import MAX_VALUE
 from crawler.runtime.jobs import Job
 from strategies.compiled import Floats
 
@@ -54,7 +54,7 @@ class Replay:
                 _, index, row = heapq.heappop(self._next)
                 track = self._tracks[index]
                 self._queue(index, row + 1)
-                if abs(value := float(track.values[row])) <= LARGEST_VALUE:
+                if abs(value := float(track.values[row])) <= MAX_VALUE:
                     streams.append(self._engine.open_stream(track.name, PUBLISHER))
                     values.append(value)
             self._engine.publish_together(streams, values, time)

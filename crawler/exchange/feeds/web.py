@@ -5,7 +5,7 @@ from typing import Any
 import aiohttp
 import numpy as np
 
-from crawler.exchange.feeds.feed import LARGEST_READING, FeedError, Past, UsersFeed, parsed
+from crawler.exchange.feeds.feed import MAX_READING, FeedError, Past, UsersFeed, parsed
 from crawler.exchange.feeds.settings import FeedSettings
 from crawler.exchange.remote.caller import quoted
 from crawler.exchange.remote.transport import describe, read_at_most
@@ -25,7 +25,7 @@ class WebFeed(UsersFeed):
             async with self._session.get(url, params=query, headers=headers, allow_redirects=not headers) as reply:
                 if reply.status != 200 and reply.status not in tolerated:
                     raise FeedError(f"HTTP {reply.status}")
-                return await read_at_most(reply, LARGEST_READING)
+                return await read_at_most(reply, MAX_READING)
         except aiohttp.ClientError as error:
             raise FeedError(describe(error)) from None
 

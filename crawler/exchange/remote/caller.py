@@ -18,14 +18,14 @@ from crawler.runtime.rate import Rate
 Result = TypeVar("Result")
 
 POLITE_RATE = 20.0
-MOST_ATTEMPTS = 4
+MAX_ATTEMPTS = 4
 FIRST_BACKOFF = 0.5
 PATIENCE = 15.0
 """Seconds after which a call is not tried again, unless its caller says."""
-LONGEST_PATIENCE = 45.0
-LONGEST_PAUSE = 3600.0
+MAX_PATIENCE = 45.0
+MAX_PAUSE = 3600.0
 SMALL_REPLY, LARGE_REPLY = 2**20, 2**25
-MOST_PARTS = 2**20
+MAX_PARTS = 2**20
 """Parsed, a list or object takes some twenty times the room of its text."""
 _PASSING = (408, 425, 429)
 
@@ -42,11 +42,11 @@ class Caller:
         read: Callable[[Any], Result],
         patience: float = PATIENCE,
         most_bytes: int = SMALL_REPLY,
-        attempts: int = MOST_ATTEMPTS,
+        attempts: int = MAX_ATTEMPTS,
     ) -> Result:
         """`read` makes sense of the reply's JSON; whatever it cannot read counts as a passing fault."""
         now = asyncio.get_running_loop().time
-        give_up_at = now() + min(patience, LONGEST_PATIENCE)
+        give_up_at = now() + min(patience, MAX_PATIENCE)
         attempt = 0
         while True:
             await self._take_turn(now, give_up_at)
@@ -84,8 +84,8 @@ class Caller:
             raise ExchangeError(f"the connection failed ({type(error).__name__})") from None
         if response.status != 200:
             raise self._failure(response)
-        if len(response.body) > SMALL_REPLY and response.body.count(b"[") + response.body.count(b"{") > MOST_PARTS:
-            raise ExchangeError(f"the reply is over the limit of {MOST_PARTS:,} lists and objects")
+        if len(response.body) > SMALL_REPLY and response.body.count(b"[") + response.body.count(b"{") > MAX_PARTS:
+            raise ExchangeError(f"the reply is over the limit of {MAX_PARTS:,} lists and objects")
         try:
             # Hosts written in Python send NaN, which only this parser takes.
             return read(json.loads(response.body))
@@ -112,7 +112,7 @@ class Caller:
             seconds = mktime_tz(date) - self._clock.now() if date else float(header)
         except (ValueError, OverflowError):
             return 0.0
-        return min(seconds, LONGEST_PAUSE) if seconds > 0 else 0.0
+        return min(seconds, MAX_PAUSE) if seconds > 0 else 0.0
 
 
 class Missing(Refused):

@@ -11,7 +11,7 @@ from crawler.exchange.interface import Earnings
 from crawler.exchange.settings import ExchangeSettings
 from crawler.exchange.wire import EMPTY_CDF, Request
 from crawler.game.names import Horizon, is_valid_name
-from crawler.game.rules import LARGEST_VALUE, NEAREST_NOISE, Rules, Terms
+from crawler.game.rules import MAX_VALUE, NEAREST_NOISE, Rules, Terms
 from crawler.game.settlement import classic_noise_scale
 from strategies.compiled import Floats
 
@@ -48,7 +48,7 @@ def trimmed(scenarios: Floats, rules: Rules) -> Floats:
 
 
 def number(given: Any) -> float:
-    if isinstance(given, bool) or not abs(found := float(given)) <= LARGEST_VALUE:
+    if isinstance(given, bool) or not abs(found := float(given)) <= MAX_VALUE:
         raise ValueError("not a usable number")
     return found
 
@@ -74,7 +74,7 @@ def read_host(config: Any, assumed: Terms) -> Host:
 def read_budgets(budgets: Any) -> dict[str, float]:
     """One stream's nonsense does not cost the others."""
     found = {name: _or_nan(budget) for name, budget in budgets.items()}
-    return {name: budget for name, budget in found.items() if 0 <= budget <= LARGEST_VALUE}
+    return {name: budget for name, budget in found.items() if 0 <= budget <= MAX_VALUE}
 
 
 def read_points(rows: Any, count: int) -> tuple[Floats, Floats]:

@@ -18,7 +18,7 @@ from crawler.game.names import Horizon
 from crawler.game.rules import Terms, subsidy
 from crawler.runtime.database import Database
 
-FEWEST_PLAYERS = 2
+MIN_PLAYERS = 2
 
 
 class Snapshot(NamedTuple):
@@ -37,7 +37,7 @@ class Reckoning:
         kept = database.recall("reckoning") or {}
         self._offset: float | None = kept.get("offset")
         self._serial = tuple(kept.get("serial", (0, 0)))
-        self._players: int = kept.get("players", FEWEST_PLAYERS)
+        self._players: int = kept.get("players", MIN_PLAYERS)
         self._subsidised: bool = kept.get("subsidised", True)
 
     def players(self, horizon: Horizon) -> int:
@@ -82,7 +82,7 @@ class Reckoning:
         for serial, horizon, amount, scenarios, budget in transactions:
             if serial > self._serial:
                 self._serial, self._subsidised = serial, budget > 0
-                self._players = min(max(round(scenarios / terms.scenarios), FEWEST_PLAYERS), 10**6)
+                self._players = min(max(round(scenarios / terms.scenarios), MIN_PLAYERS), 10**6)
                 self._tally.edit(horizon).players = self._players
                 given = budget * subsidy(terms.rules, self._players)
                 details[horizon] = details[horizon].plus(Earnings(amount, given, 1))

@@ -20,9 +20,9 @@ from crawler.exchange.server.reading import Reading, descending
 from crawler.exchange.server.records import Records
 from crawler.exchange.server.settings import ServerSettings
 from crawler.exchange.wire import Request, Response
-from crawler.game.keys import EASIEST_DIFFICULTY
+from crawler.game.keys import MIN_DIFFICULTY
 from crawler.runtime.database import Database
-from crawler.runtime.digest import Digest
+from crawler.runtime.log_aggregator import LogAggregator
 
 Methods = dict[str, Callable[[Call], Any]]
 
@@ -31,13 +31,18 @@ UNSAVED = "the exchange cannot write to its disk"
 
 class Api:
     def __init__(
-        self, engine: Engine, settings: ServerSettings, database: Database, rng: np.random.Generator, digest: Digest
+        self,
+        engine: Engine,
+        settings: ServerSettings,
+        database: Database,
+        rng: np.random.Generator,
+        events: LogAggregator,
     ) -> None:
-        self._engine, self._digest = engine, digest
+        self._engine, self._events = engine, events
         self._books, run = database.recall("exchange_books") or rng.bytes(8).hex(), rng.bytes(8).hex()
         database.note("exchange_books", self._books)
         self.door, self._records = Door(engine, settings), Records(engine)
-        self._commits = GroupCommit(lambda: database.try_to_save(digest.fault))
+        self._commits = GroupCommit(lambda: database.try_to_save(events.fault))
         reading, publishing = Reading(engine), Publishing(engine, self.door, self._records)
         playing = Playing(engine, self.door, self._records, Profiles(database), self._books, run)
         log: Methods = {"GET": playing.read_log, "DELETE": playing.clear_log}
@@ -97,7 +102,7 @@ class Api:
         except Rejected as rejection:
             return failure(rejection)
         except Exception as error:
-            self._digest.fault("route_failed", request.method, type(error).__name__)
+            self._events.fault("route_failed", request.method, type(error).__name__)
             return failure(Rejected(500, "Internal Server Error"))
         return Response(200, body)
 
@@ -112,7 +117,7 @@ class Api:
             if call.code in self._engine.players:
                 self._records.add("errors", call.code, operation=call.route, success=False, reason=str(refusal))
             if method != "GET":
-                self._digest.add("requests_refused", f"{method} /{call.route}", str(refusal))
+                self._events.add("requests_refused", f"{method} /{call.route}", str(refusal))
             raise refusal if isinstance(refusal, Rejected) else Rejected(403, str(refusal)) from None
 
     def _config(self, call: Call) -> dict[str, Any]:
@@ -120,7 +125,7 @@ class Api:
         return {
             "num_predictions": terms.scenarios,
             "delays": terms.delays,
-            "min_len": EASIEST_DIFFICULTY,
+            "min_len": MIN_DIFFICULTY,
             "min_balance": -1,
             "rules": terms.rules,
             "forecast_crawler": {"books": self._books, "requests_per_second": self.door.settings.requests_per_second},

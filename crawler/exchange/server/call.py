@@ -11,8 +11,8 @@ import orjson
 from crawler.exchange.wire import Request
 from strategies.compiled import Floats
 
-LARGEST_BODY = 2**18
-MOST_PARAMETERS = 16
+MAX_BODY = 2**18
+MAX_PARAMETERS = 16
 
 
 class Rejected(Exception):
@@ -33,12 +33,12 @@ class Call:
         """A stream's name or a key."""
         self.code = ""
         """Of the caller's key, once it has been let in."""
-        if len(request.body) > LARGEST_BODY:
-            raise Rejected(413, f"a body is at most {LARGEST_BODY:,} bytes")
+        if len(request.body) > MAX_BODY:
+            raise Rejected(413, f"a body is at most {MAX_BODY:,} bytes")
         try:
             self.parameters = _form(query) | _body(request)
         except (ValueError, TypeError, AttributeError):
-            raise Rejected(400, f"send at most {MOST_PARAMETERS} parameters, as a form or a JSON object") from None
+            raise Rejected(400, f"send at most {MAX_PARAMETERS} parameters, as a form or a JSON object") from None
 
     def text(self, name: str) -> str:
         if name not in self.parameters:
@@ -75,7 +75,7 @@ class Call:
 
 def _form(text: str) -> dict[str, str]:
     # Undoing the commas first spares the parser, which is slow, hundreds of escapes.
-    return dict(parse_qsl(text.replace("%2C", ","), True, max_num_fields=MOST_PARAMETERS)) if text else {}
+    return dict(parse_qsl(text.replace("%2C", ","), True, max_num_fields=MAX_PARAMETERS)) if text else {}
 
 
 def _body(request: Request) -> dict[str, str]:
@@ -84,7 +84,7 @@ def _body(request: Request) -> dict[str, str]:
     if request.content_type.startswith("application/json"):
         return {name: _flat(given) for name, given in orjson.loads(request.body).items()}
     if request.content_type.startswith("multipart/form-data"):
-        if request.body.count(b"\n") > 8 * MOST_PARAMETERS:
+        if request.body.count(b"\n") > 8 * MAX_PARAMETERS:
             raise ValueError("too many parts")
         message = message_from_bytes(f"Content-Type: {request.content_type}\r\n\r\n".encode() + request.body)
         parts: Any = message.get_payload()

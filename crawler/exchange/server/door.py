@@ -10,9 +10,9 @@ from crawler.exchange.server.settings import ServerSettings
 from crawler.game.keys import WriteKey
 from crawler.runtime.rate import Rate
 
-MOST_PLAYERS = 1000
-MOST_ADDRESSES = 10_000
-LONGEST_KEY = 200
+MAX_PLAYERS = 1000
+MAX_ADDRESSES = 10_000
+MAX_KEY = 200
 
 
 class InvalidKey(Refused):
@@ -22,8 +22,8 @@ class InvalidKey(Refused):
 class Door:
     def __init__(self, engine: Engine, settings: ServerSettings) -> None:
         self._engine, self.settings = engine, settings
-        self._rate_of = lru_cache(MOST_ADDRESSES)(lambda address: Rate(1))
-        self._key_of = lru_cache(2 * MOST_PLAYERS)(WriteKey)
+        self._rate_of = lru_cache(MAX_ADDRESSES)(lambda address: Rate(1))
+        self._key_of = lru_cache(2 * MAX_PLAYERS)(WriteKey)
 
     def count_request(self, address: str, now: float) -> None:
         rate = self._rate_of(address)
@@ -34,7 +34,7 @@ class Door:
 
     def visitor(self, call: Call, secret: str) -> Player:
         """The key's account, for reading: a key that has never written gets an empty one, which is not kept."""
-        key = self._key_of(secret[:LONGEST_KEY])
+        key = self._key_of(secret[:MAX_KEY])
         if key.animal is None:
             raise InvalidKey("the write key is not valid; `crawler key` mines one")
         if self.settings.admit is not None and key.code not in self.settings.admit:
@@ -44,7 +44,7 @@ class Door:
 
     def member(self, call: Call, secret: str) -> Player:
         player = self.visitor(call, secret)
-        if player.code not in self._engine.players and len(self._engine.players) >= MOST_PLAYERS:
+        if player.code not in self._engine.players and len(self._engine.players) >= MAX_PLAYERS:
             call.code = ""
-            raise Refused(f"the exchange is at its limit of {MOST_PLAYERS:,} keys")
+            raise Refused(f"the exchange is at its limit of {MAX_PLAYERS:,} keys")
         return self._engine.join(player.code, player.name)

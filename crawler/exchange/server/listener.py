@@ -16,11 +16,11 @@ from aiohttp.http import HttpProcessingError
 from crawler.errors import InputError, UnavailableError
 from crawler.exchange.addresses import is_loopback
 from crawler.exchange.server.api import Api, failure
-from crawler.exchange.server.call import LARGEST_BODY, Rejected
+from crawler.exchange.server.call import MAX_BODY, Rejected
 from crawler.exchange.server.settings import ServerSettings
 from crawler.exchange.wire import Request
 
-LONGEST_LINE = 2**16
+MAX_LINE = 2**16
 SECONDS_FOR_A_BODY = 10.0
 IDLE_SECONDS = 75.0
 
@@ -36,7 +36,7 @@ async def listening(api: Api, port: int) -> AsyncIterator[str]:
         partial(_handle, api),
         access_log=None,
         logger=_SILENT,
-        max_line_size=LONGEST_LINE,
+        max_line_size=MAX_LINE,
         keepalive_timeout=IDLE_SECONDS,
         auto_decompress=False,
     )
@@ -90,7 +90,7 @@ async def _read(request: web.BaseRequest) -> bytes:
         await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
     try:
         async with asyncio.timeout(SECONDS_FOR_A_BODY):
-            while len(body) <= LARGEST_BODY and (chunk := await request.content.readany()):
+            while len(body) <= MAX_BODY and (chunk := await request.content.readany()):
                 body += chunk
     except (OSError, HttpProcessingError, web.RequestPayloadError):
         raise Rejected(408, f"the whole body must arrive within {SECONDS_FOR_A_BODY:g} s") from None

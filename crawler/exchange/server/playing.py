@@ -14,7 +14,7 @@ from crawler.game.keys import WriteKey
 from crawler.game.names import RETIRED, Horizon
 
 STATE_SLOTS = 320
-LONGEST_NOTE = {"repository": 500, "email": 500, "state": 10_000}
+MAX_NOTE = {"repository": 500, "email": 500, "state": 10_000}
 NOTE_PARAMETER = {"repository": "url", "email": "email", "state": "value"}
 
 
@@ -123,8 +123,8 @@ class Playing:
 
     def put_note(self, call: Call) -> int:
         player, note = self._door.member(call, call.subject), call.text(NOTE_PARAMETER[call.route])
-        if len(note) > LONGEST_NOTE[call.route]:
-            raise Rejected(413, f"that is at most {LONGEST_NOTE[call.route]:,} characters")
+        if len(note) > MAX_NOTE[call.route]:
+            raise Rejected(413, f"that is at most {MAX_NOTE[call.route]:,} characters")
         return self._profiles.put(player.code, _topic(call), note)
 
     def delete_note(self, call: Call) -> int:

@@ -10,8 +10,8 @@ from crawler.exchange.server.door import Door, InvalidKey
 from crawler.exchange.server.records import Records
 from crawler.game.names import Horizon, is_plain_name
 
-MOST_TOGETHER = 500
-LARGEST_BUDGET = 100.0
+MAX_TOGETHER = 500
+MAX_BUDGET = 100.0
 
 
 class Publishing:
@@ -28,8 +28,8 @@ class Publishing:
     def set_together(self, call: Call) -> list[dict[str, Any]]:
         owner = self._door.member(call, call.text("write_key"))
         names, values = call.text("names").split(","), call.numbers("values").tolist()
-        if not len(set(names)) == len(names) == len(values) <= MOST_TOGETHER:
-            raise Rejected(400, f"send one value for each of at most {MOST_TOGETHER} different names")
+        if not len(set(names)) == len(names) == len(values) <= MAX_TOGETHER:
+            raise Rejected(400, f"send one value for each of at most {MAX_TOGETHER} different names")
         return self._set(call, owner.code, names, values, with_percentiles=True)
 
     def touch(self, call: Call) -> int:
@@ -68,8 +68,8 @@ class Publishing:
     ) -> list[dict[str, Any]]:
         engine = self._engine
         budget = call.number("budget", 1 / len(names))
-        if not 0 < budget <= LARGEST_BUDGET:
-            raise Rejected(400, f"`budget` must be above 0 and at most {LARGEST_BUDGET:g}")
+        if not 0 < budget <= MAX_BUDGET:
+            raise Rejected(400, f"`budget` must be above 0 and at most {MAX_BUDGET:g}")
         for name, value in zip(names, values, strict=True):
             check_value(value)
             if not is_plain_name(name):

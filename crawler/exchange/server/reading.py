@@ -19,7 +19,7 @@ HOUSE_SPONSOR = "Forecast Exchange"
 """The official crawler skips a sponsor whose name has fewer than 12 letters."""
 USUAL_COUNT, SUMMARY_COUNT = 1000, 5
 LEVELS = (0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99)
-MOST_VALUES = 2000
+MAX_VALUES = 2000
 
 
 class Reading:
@@ -73,8 +73,8 @@ class Reading:
         if stream is None or not stream.values:
             raise Rejected(404, "there is no such stream; /budgets lists them")
         levels = call.numbers("levels") if "levels" in call.parameters else np.array(LEVELS)
-        if len(levels) > MOST_VALUES or levels.min() < 0 or levels.max() > 1:
-            raise Rejected(400, f"`levels` are at most {MOST_VALUES:,} numbers between 0 and 1")
+        if len(levels) > MAX_VALUES or levels.min() < 0 or levels.max() > 1:
+            raise Rejected(400, f"`levels` are at most {MAX_VALUES:,} numbers between 0 and 1")
         horizons = [self._outlook(stream, delay, levels) for delay in stream.pools]
         return {"name": stream.name, "time": stream.times[-1], "value": stream.values[-1], "horizons": horizons}
 
@@ -120,6 +120,6 @@ def descending(numbers: dict[Any, float]) -> dict[str, float]:
 
 def _asked_about(call: Call) -> tuple[Floats, Horizon]:
     values = call.numbers("values")
-    if len(values) > MOST_VALUES:
-        raise Rejected(400, f"`values` are at most {MOST_VALUES:,} numbers")
+    if len(values) > MAX_VALUES:
+        raise Rejected(400, f"`values` are at most {MAX_VALUES:,} numbers")
     return np.sort(values), Horizon(call.subject, call.whole("delay"))

@@ -8,7 +8,7 @@ from crawler.forecasting.atoms.transport import gather
 from strategies.compiled import Floats, kernel
 from strategies.neural.network import load_layers, run
 
-LEAST_CHANCE = 0.002
+MIN_CHANCE = 0.002
 
 
 class Atoms:
@@ -41,7 +41,7 @@ def _chances(atoms: Floats, logits: Floats) -> tuple[Floats, Floats]:
         chances[index] = np.exp(min(float(logits[index, 0]), 50.0))
         total += chances[index]
     for index in range(len(atoms)):
-        if chances[index] >= LEAST_CHANCE * total:
+        if chances[index] >= MIN_CHANCE * total:
             atoms[kept], chances[kept] = atoms[index], chances[index] / total
             kept += 1
     return atoms[:kept], chances[:kept]

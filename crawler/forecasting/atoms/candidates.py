@@ -8,7 +8,7 @@ from strategies.knots import mass_below, quantiles_at
 
 MOST = 16
 FEATURES = 32
-LEAST_HOPE = 0.006
+MIN_HOPE = 0.006
 _BODY = np.array([0.15, 0.85])
 
 
@@ -44,7 +44,7 @@ def candidates(
         nearest_mass, own = borders[index + 1] - borders[index], table[index]
         hopes[index] = nearest_mass * returns[1] * min(own[VISITS] / 2, 1.0) + own[FAST] * (habits[0] + returns[2])
         hopes[index] += (own[MEDIUM] * 0.3 if own[VISITS] > 1 else 0.0) + (habits[0] + habits[2]) * (index == last)
-    least, chosen = LEAST_HOPE / 1.3, MOST + 1
+    least, chosen = MIN_HOPE / 1.3, MOST + 1
     while chosen > MOST:
         least, chosen = least * 1.3, 0
         for hope in hopes:

@@ -2,7 +2,7 @@
 
 from crawler.game.forecast import Forecast
 from crawler.game.placement.cells import cells_of
-from crawler.game.placement.crowd import COMPETENT, CrowdShape
+from crawler.game.placement.crowd import DEFAULT_CROWD, CrowdShape
 from crawler.game.placement.payoff import best_counts, best_lifts
 from crawler.game.placement.spending import allocate, lifted, spread_out
 from crawler.game.rules import Terms
@@ -12,7 +12,7 @@ from strategies.compiled import Floats
 __all__ = ["CrowdShape", "place"]
 
 
-def place(forecast: Forecast, terms: Terms, crowd: CrowdShape = COMPETENT) -> Floats:
+def place(forecast: Forecast, terms: Terms, crowd: CrowdShape = DEFAULT_CROWD) -> Floats:
     """Under `nearest`, the honest forecast. Under `classic`, whatever should earn most against the crowd."""
     if terms.rules == "nearest":
         return forecast.scenarios(terms.scenarios)

@@ -4,8 +4,8 @@ import numpy as np
 
 from crawler.game.grid import snapped
 from crawler.game.placement.crowd import BANDS, ON_ATOMS
-from crawler.game.placement.payoff import INNER, MOST_REACH, OUTER
-from crawler.game.rules import CLASSIC_MOST_WINNERS
+from crawler.game.placement.payoff import INNER, MAX_REACH, OUTER
+from crawler.game.rules import CLASSIC_MAX_WINNERS
 from strategies.compiled import Floats, kernel
 from strategies.knots import mass_below
 
@@ -39,7 +39,7 @@ def cells_of(
 def _grid_cells(values: Floats, levels: Floats, step: float, origin: float, scale: float) -> Floats:
     """On a grid coarser than the inner window each value is a site: those at the knots, and runs between them."""
     tick = step / scale
-    reach = min(max(np.floor(OUTER / tick + 1e-6), 1), MOST_REACH)
+    reach = min(max(np.floor(OUTER / tick + 1e-6), 1), MAX_REACH)
     cells = np.zeros((2 * len(values), 6))
     size, previous, below = 0, -np.inf, 0.0
     for knot in range(len(values)):
@@ -78,12 +78,12 @@ def _free_cells(values: Floats, levels: Floats, rivals: float) -> Floats:
         cell[LOW], cell[HIGH], cell[MASS], cell[SITES], cell[REACH] = low, high, mass, 1, 1
         if high > low:
             # Where the pool is dense, the cap on winners ends the window early.
-            cell[SITES] = max((high - low) / INNER, mass * rivals / (CLASSIC_MOST_WINNERS / 2))
-            cell[REACH] = MOST_REACH
+            cell[SITES] = max((high - low) / INNER, mass * rivals / (CLASSIC_MAX_WINNERS / 2))
+            cell[REACH] = MAX_REACH
         else:
             # An atom shares its window with what lies just above it.
             above = mass_below(values, levels, high + INNER, True) - mass_below(values, levels, high, True)
-            near = min(above, CLASSIC_MOST_WINNERS / 2 / rivals)
+            near = min(above, CLASSIC_MAX_WINNERS / 2 / rivals)
             if near > mass:
                 cell[SITES] = mass / near
     return cells[:size]

@@ -16,5 +16,5 @@ class CrowdShape(NamedTuple):
     """Their share over ours in each equal band of our forecast's probability, and last on its atoms."""
 
 
-COMPETENT = CrowdShape(1.0, np.ones(BANDS + 1))
+DEFAULT_CROWD = CrowdShape(1.0, np.ones(BANDS + 1))
 """Assumed until the exchange shows otherwise: one rival who forecasts as we do."""

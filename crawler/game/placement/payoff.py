@@ -9,11 +9,11 @@ from functools import cache
 
 import numpy as np
 
-from crawler.game.rules import CLASSIC_MOST_WINNERS, CLASSIC_WINDOWS
+from crawler.game.rules import CLASSIC_MAX_WINNERS, CLASSIC_WINDOWS
 from strategies.compiled import Floats
 
 INNER, OUTER = (window / 2 for window in CLASSIC_WINDOWS)
-MOST_REACH = round(OUTER / INNER)
+MAX_REACH = round(OUTER / INNER)
 
 CROWD_RANGE, PRICE_RANGE, TABLE_SIZE = (-9.0, 8.0), (-8.5, 3.5), 96
 """Logarithms of the rivals' scenarios on a site, and of a scenario's price over the site's probability."""
@@ -51,9 +51,9 @@ def best_counts() -> Floats:
     """[sites in the outer window - 1, crowd, price]: how many scenarios a site should get."""
     theirs = np.exp(np.linspace(*CROWD_RANGE, TABLE_SIZE))[:, None]
     prices = np.exp(np.linspace(*PRICE_RANGE, TABLE_SIZE))
-    ours = np.concatenate([[0], 1 / np.arange(MOST_REACH, 1, -1), np.geomspace(1, 2000, 110)])
-    table = np.empty((MOST_REACH, TABLE_SIZE, TABLE_SIZE))
-    for reach in range(1, MOST_REACH + 1):
+    ours = np.concatenate([[0], 1 / np.arange(MAX_REACH, 1, -1), np.geomspace(1, 2000, 110)])
+    table = np.empty((MAX_REACH, TABLE_SIZE, TABLE_SIZE))
+    for reach in range(1, MAX_REACH + 1):
         values = sum(chance * worth(ours, factor * theirs, reach) for factor, chance in MISJUDGED)
         table[reach - 1] = ours[(np.asarray(values)[:, None] - prices[:, None] * ours).argmax(axis=2)]
     return table
@@ -79,6 +79,6 @@ def best_lifts() -> Floats:
     for index, lift in enumerate(LIFTS):
         for rival_lift in RIVAL_LIFTS:
             ours, theirs = np.broadcast_arrays(counts[:, None, None] * above(lift), counts[:, None] * above(rival_lift))
-            last = np.minimum((ours + theirs < CLASSIC_MOST_WINNERS).sum(axis=2, keepdims=True), len(cut_offs) - 1)
+            last = np.minimum((ours + theirs < CLASSIC_MAX_WINNERS).sum(axis=2, keepdims=True), len(cut_offs) - 1)
             shares[index] += np.take_along_axis(ours / (ours + theirs + 1e-9), last, axis=2)[..., 0]
     return LIFTS[::-1][shares[::-1].argmax(axis=0)]

@@ -43,7 +43,7 @@ def first_readings(folder, **feed):
                 feed[source] = f"http://127.0.0.1:{runner.addresses[0][1]}{feed[source]}"
             config = Config.model_validate({"feeds": [{"name": "a", **feed}]}, context={"folder": folder})
             publisher = Publisher(
-                EngineOutlet(host.engine), host.clock, await open_feeds(config.feeds, stack), host.digest
+                EngineOutlet(host.engine), host.clock, await open_feeds(config.feeds, stack), host.events
             )
             await publisher.start()
             while publisher._tasks:
@@ -52,7 +52,7 @@ def first_readings(folder, **feed):
     host = Host(WallClock())
     asyncio.run(main())
     stream = host.engine.streams.get("a.json")
-    return list(stream.values) if stream else [], " ".join(reason for _, reason in host.digest.unreported_faults())
+    return list(stream.values) if stream else [], " ".join(reason for _, reason in host.events.unreported_faults())
 
 
 def python(code):
@@ -124,11 +124,11 @@ def test_a_feed_that_fails_hangs_or_is_slow_does_not_cost_its_group():
     host.engine.on_publication.append(lambda streams: batches.append(sorted(stream.name for stream in streams)))
     takes = {"a.json": 1, "b.json": 2, "slow.json": 7, "hung.json": 1e9, "failing.json": 0}
     publisher = Publisher(
-        EngineOutlet(host.engine), host.clock, [Counter(*each) for each in takes.items()], host.digest
+        EngineOutlet(host.engine), host.clock, [Counter(*each) for each in takes.items()], host.events
     )
     host.clock.run(host.clock.drive([publisher.job()], START + 99))
     assert (batches.count(["a.json", "b.json"]), batches.count(["slow.json"]), len(batches)) == (10, 10, 20)
-    assert host.digest.faults["feed_failed"] >= 12
+    assert host.events.faults["feed_failed"] >= 12
 
 
 class Growing:

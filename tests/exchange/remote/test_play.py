@@ -13,7 +13,7 @@ from crawler.play.context import Plan
 from crawler.play.crawler import Crawler
 from crawler.play.settings import BankrollSettings
 from crawler.runtime.database import Database
-from crawler.runtime.digest import Digest
+from crawler.runtime.log_aggregator import LogAggregator
 from crawler.runtime.virtual import VirtualDriver
 from crawler.runtime.workers import InlineWorkers
 from tests.exchange.support import OFFICIAL_SETTINGS, RICH, Host, client
@@ -42,11 +42,11 @@ class Game:
         self.replay = Replay(self.host.engine, self.tracks).job(every=0)
 
     def start(self):
-        self.database, self.digest = Database(self.folder), Digest()
+        self.database, self.events = Database(self.folder), LogAggregator()
         exchange = client(self, self.driver, RICH, self.database, requests_per_second=500)
         plan = Plan(bankroll=BankrollSettings(policy="everything"))
         rng = np.random.default_rng(0)
-        self.crawler = Crawler(plan, self.driver, rng, exchange, self.database, InlineWorkers(), self.digest)
+        self.crawler = Crawler(plan, self.driver, rng, exchange, self.database, InlineWorkers(), self.events)
 
     async def send(self, request, most_bytes):
         self.requests.append(request.target.split("/")[1])
@@ -62,7 +62,7 @@ class Game:
             await self.crawler.sync_rewards()
 
         self.driver.run(play())
-        assert not self.digest.faults
+        assert not self.events.faults
 
     def switch_off(self, seconds):
         self.database.save()

@@ -13,8 +13,8 @@ from crawler.play.context import Plan
 from crawler.play.crawler import Crawler
 from crawler.play.settings import BankrollSettings
 from crawler.runtime.database import Database
-from crawler.runtime.digest import Digest
 from crawler.runtime.jobs import Job
+from crawler.runtime.log_aggregator import LogAggregator
 from crawler.runtime.virtual import VirtualDriver
 from crawler.runtime.workers import InlineWorkers
 from tests.exchange.support import KEYS, OFFICIAL_SETTINGS, RICH, client
@@ -56,7 +56,7 @@ class Shim:
 
 
 def test_the_daemon_plays_keeps_true_books_and_really_leaves(monkeypatch):
-    driver, digest, database, rng = VirtualDriver(START), Digest(), Database(None), np.random.default_rng(0)
+    driver, events, database, rng = VirtualDriver(START), LogAggregator(), Database(None), np.random.default_rng(0)
     monkeypatch.setattr(time, "time", driver.now)
     # The key's true credit of 16 is too little for the bankroll to stake the longer delay.
     monkeypatch.setattr("crawler.exchange.remote.client.bankruptcy_level", lambda difficulty: -256)
@@ -76,7 +76,7 @@ def test_the_daemon_plays_keeps_true_books_and_really_leaves(monkeypatch):
 
         exchange = client(shim, driver, RICH, database)
         plan = Plan(bankroll=BankrollSettings(policy="everything"))
-        crawler = Crawler(plan, driver, rng, exchange, database, InlineWorkers(), digest)
+        crawler = Crawler(plan, driver, rng, exchange, database, InlineWorkers(), events)
         jobs = [Job("publish", publish, 23), Job("sweep", sweep, 1), *crawler.jobs()]
 
         async def play(seconds):
@@ -93,7 +93,7 @@ def test_the_daemon_plays_keeps_true_books_and_really_leaves(monkeypatch):
         driver.run(play(300))
         assert back.get_active(KEY) == ["310::die.json"]
 
-    assert not digest.faults
+    assert not events.faults
     for horizon, record in crawler.context.ledger.records.items():
         amounts = [float(each["amount"]) for each in paid.values() if int(each["delay"]) == horizon.delay]
         assert len(amounts) == record.settlements > 10

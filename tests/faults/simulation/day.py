@@ -71,7 +71,7 @@ class Day:
         await asyncio.sleep(max(self.market.delays) + 300 * self.pace)
         self.market.stop_feeding()
         await asyncio.sleep(40 * self.pace)
-        self.machine.digest.flush(np.inf)
+        self.machine.events.flush(np.inf)
         for entry in self.logs:
             if entry["log_level"] == "warning":
                 self.machine.vitals.note_warning(entry)

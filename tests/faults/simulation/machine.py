@@ -15,8 +15,8 @@ from crawler.play.bulletin import Bulletin
 from crawler.play.crawler import Crawler
 from crawler.runtime.clock import WallClock
 from crawler.runtime.database import FILE_NAME, Database
-from crawler.runtime.digest import Digest
 from crawler.runtime.jobs import Job
+from crawler.runtime.log_aggregator import LogAggregator
 from crawler.runtime.workers import InlineWorkers
 from crawler.service.chronicle import Chronicle
 from crawler.service.identity import claim_books
@@ -46,11 +46,11 @@ class Machine:
     def start(self):
         self.starts.append(self._market.now())
         clock = WallClock(lambda: self._market.now() + self.clock_error, self._driver.now)
-        self.database, self.digest, config = Database(self.folder), Digest(in_full=True), self._config()
+        self.database, self.events, config = Database(self.folder), LogAggregator(in_full=True), self._config()
         claim_books(self.database, self.folder, RICH, config.exchange)
         exchange = client(self._network, clock, RICH, self.database, requests_per_second=500)
         self.crawler = Crawler(
-            config.plan(), clock, self._rng, exchange, self.database, InlineWorkers(), self.digest, lambda: Guest(self)
+            config.plan(), clock, self._rng, exchange, self.database, InlineWorkers(), self.events, lambda: Guest(self)
         )
         self.crawler.discovery.withdraw(self.withdrawn)
         self.crawler.context.watchers.append(self._watch)
@@ -74,7 +74,7 @@ class Machine:
             await asyncio.gather(*doomed, return_exceptions=True)
 
     async def save(self):
-        self.database.try_to_save(self.digest.fault)
+        self.database.try_to_save(self.events.fault)
 
     def fill_disk(self, full):
         self.disk_full = full

@@ -95,5 +95,5 @@ def nothing_unforeseen(day):
             continue  # a stall on top of hung requests may use up a run's time
         if event in UNFORESEEN or (event == "strategy_failed" and "moody" not in reason.lower()):
             yield f"unforeseen: {event}: {reason}"
-    if day.market.host.digest.faults:
-        yield f"unforeseen: the host had {dict(day.market.host.digest.faults)}"
+    if day.market.host.events.faults:
+        yield f"unforeseen: the host had {dict(day.market.host.events.faults)}"

@@ -20,7 +20,7 @@ from strategies.windows import ages_of, newest_window
 ERRORS_KEPT = 8000
 PENDING_KEPT = 16
 SCORES_KEPT = 2000
-FEWEST_TO_RANK = 10
+MIN_TO_RANK = 10
 
 
 def with_every_score(assignments: Sequence[Assignment]) -> tuple[Assignment, ...]:
@@ -32,7 +32,7 @@ def with_every_score(assignments: Sequence[Assignment]) -> tuple[Assignment, ...
     )
 
 
-class Doubts:
+class UncertaintyScorer:
     def __init__(self, settings: ConfidenceSettings, seed: int) -> None:
         self.settings, self._seed = settings, seed
         names: dict[str, None] = dict.fromkeys((settings.score, *settings.compare))
@@ -69,7 +69,7 @@ class Doubts:
         keys = np.array(scores) + 1j * self._rng.random(len(scores))
         known = np.isfinite(keys)
         recent = self._recent[delay] = np.append(self._recent[delay], keys[known])[-max(SCORES_KEPT, len(keys)) :]
-        if len(recent) < FEWEST_TO_RANK or not self.settings.sit_out:
+        if len(recent) < MIN_TO_RANK or not self.settings.sit_out:
             return [False] * len(keys)
         ranks = (np.sort(recent).searchsorted(keys) + 0.5) / len(recent)
         return (known & (ranks > 1 - self.settings.sit_out)).tolist()

@@ -10,7 +10,7 @@ log = structlog.get_logger()
 
 EXAMPLES = 3
 FAULT_QUIET_SECONDS = 60.0
-MOST_KINDS = 200
+MAX_KINDS = 200
 
 
 @dataclass
@@ -20,7 +20,7 @@ class _Gathered:
     examples: list[str] = field(default_factory=list)
 
 
-class Digest:
+class LogAggregator:
     """Logs each event once for each reason when flushed; with `in_full`, also singly at debug level."""
 
     def __init__(self, in_full: bool = False) -> None:
@@ -32,7 +32,7 @@ class Digest:
     def add(self, event: str, subject: str, reason: str, level: int = logging.INFO) -> None:
         if self.in_full:
             log.debug(event, count=1, reason=reason, examples=[subject])
-        if (event, reason) not in self._gathered and len(self._gathered) >= MOST_KINDS:
+        if (event, reason) not in self._gathered and len(self._gathered) >= MAX_KINDS:
             reason = "various"
         gathered = self._gathered.setdefault((event, reason), _Gathered(level))
         gathered.count += 1

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import Iterator
 
-from crawler.forecasting.sandbox import Sandbox, Unavailable, WaitedWorkers
+from crawler.forecasting.sandbox import BlockingWorkers, Sandbox, Unavailable
 from crawler.forecasting.settings import MemberSettings, StepSettings
 from strategies.check import Finding, checks_for, run_check
 
@@ -14,7 +14,7 @@ BATCHES_IN_A_CHECK = 20
 def findings(settings: MemberSettings | StepSettings) -> Iterator[Finding]:
     """It stops at output that is invalid, or a worker that had to be killed, since the rest would only repeat that."""
     reasons: list[object] = []
-    sandbox = Sandbox(settings, WaitedWorkers, lambda: 0.0, lambda event, subject, reason: reasons.append(reason))
+    sandbox = Sandbox(settings, BlockingWorkers, lambda: 0.0, lambda event, subject, reason: reasons.append(reason))
     with contextlib.closing(sandbox):
         for index, name in enumerate(checks_for(settings.found)):
             try:
