@@ -5,14 +5,12 @@ import sqlite3
 import zlib
 
 from crawler.forecasting.pipeline import Pipeline
+from crawler.play import strategy_scores
 from crawler.runtime.database import Database
 from crawler.runtime.log_aggregator import LogAggregator
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS checkpoints (stream TEXT PRIMARY KEY, checksum INTEGER NOT NULL, state BLOB NOT NULL);
-CREATE TABLE IF NOT EXISTS strategy_scores (
-    stream TEXT, delay INTEGER, strategy TEXT, weight REAL NOT NULL, crps REAL,
-    PRIMARY KEY (stream, delay, strategy)) WITHOUT ROWID;
 """
 
 
@@ -22,7 +20,7 @@ class Checkpoints:
     def __init__(self, database: Database, events: LogAggregator) -> None:
         self._connection, self._events = database.connection, events
         self._waiting: dict[str, Pipeline | None] = {}
-        database.attach(self, SCHEMA)
+        database.attach(self, SCHEMA + strategy_scores.SCHEMA)
 
     def keep(self, pipeline: Pipeline) -> None:
         self._waiting[pipeline.series.name] = pipeline
@@ -50,14 +48,10 @@ class Checkpoints:
 
     def write(self, connection: sqlite3.Connection) -> None:
         for name, pipeline in self._waiting.items():
-            connection.execute("DELETE FROM strategy_scores WHERE stream = ?", [name])
+            strategy_scores.write_scores(connection, name, pipeline.member_scores() if pipeline else ())
             if pipeline is None:
                 connection.execute("DELETE FROM checkpoints WHERE stream = ?", [name])
                 continue
-            connection.executemany(
-                "INSERT INTO strategy_scores VALUES (?, ?, ?, ?, ?)",
-                ((name, *row) for row in pipeline.member_scores()),
-            )
             try:
                 state = pickle.dumps(pipeline.state(), protocol=5)
             except Exception as error:
