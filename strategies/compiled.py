@@ -1,5 +1,6 @@
 """Numba kernels that import numba on their first call, so that merely listing strategies is quick."""
 
+import contextlib
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, TypeVar, cast
@@ -12,22 +13,29 @@ Integers = NDArray[np.integer[Any]]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-class _Kernel:
-    def __init__(self, function: Callable[..., Any], fastmath: bool | set[str]) -> None:
+class Kernel:
+    """A function that numba compiles, or loads from the cache, on its first call."""
+
+    def __init__(self, function: Callable[..., Any], fastmath: set[str]) -> None:
         self.function = function
         self.fastmath = fastmath
         self.__module__ = function.__module__
 
     def __reduce__(self) -> str:
-        # By name, like a function: a copy of its code would have no file to keep a cache beside.
+        # Pickled by name, like a function, so that a worker uses the same cache.
         return self.function.__name__
 
     @cached_property
     def dispatcher(self) -> Any:
         import numba
 
-        options: Any = {"fastmath": self.fastmath, "error_model": "numpy", "no_cfunc_wrapper": True}
-        return numba.njit(self.function, cache=True, **options)
+        from strategies.kernel_cache import KernelCache
+
+        options: Any = {"fastmath": self.fastmath or False, "error_model": "numpy", "no_cfunc_wrapper": True}
+        dispatcher: Any = numba.njit(self.function, **options)
+        with contextlib.suppress(RuntimeError):  # with no writable folder, each process compiles for itself
+            dispatcher._cache = KernelCache(self)
+        return dispatcher
 
     @property
     def _numba_type_(self) -> Any:
@@ -40,9 +48,9 @@ class _Kernel:
 
 def kernel(function: Function) -> Function:
     """Compile a function, cached on disk, with exact floating-point arithmetic."""
-    return cast(Function, _Kernel(function, False))
+    return cast(Function, Kernel(function, set()))
 
 
 def vector_kernel(function: Function) -> Function:
     """Compile a function whose sums may be reordered, so that its loops use vector instructions."""
-    return cast(Function, _Kernel(function, {"reassoc", "contract", "nsz"}))
+    return cast(Function, Kernel(function, {"reassoc", "contract", "nsz"}))

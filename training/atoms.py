@@ -1,4 +1,4 @@
-"""Trains the network that prices exact values: python -m training.atoms. Run it after training.quantiles."""
+"""Trains the atoms network: python -m training.atoms. Run it after training.quantiles."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 import crawler.forecasting.atoms
 from crawler.forecasting.atoms import Atoms
-from crawler.forecasting.atoms.candidates import FEATURES, MOST
+from crawler.forecasting.atoms.candidates import FEATURES, INPUTS, MAX_CANDIDATES
 from crawler.forecasting.grid import find_grid
 from strategies.kde import KernelDensity
 from strategies.neural import CrossStreamNetwork
@@ -19,34 +19,35 @@ from training.lessons import lessons
 
 WEIGHTS = Path(crawler.forecasting.atoms.__file__).with_name("weights.npz")
 WIDTHS = (32, 16)
-BLUNT_SHARE = 0.1
+KDE_SHARE = 0.1
 """Some forecasts come from a plainer strategy, since users choose their own."""
 
 
 def examples(rows: int, seed: list[int]) -> list[np.ndarray]:
-    """Each row's candidates' features, how many there are, and which came up (MOST for none)."""
+    """Each row's candidates' features, how many there are, and which came up (MAX_CANDIDATES for none)."""
     rng = np.random.default_rng(seed)
-    features = np.zeros((rows, MOST, FEATURES), np.float16)
+    features = np.zeros((rows, MAX_CANDIDATES, FEATURES), np.float16)
     counts, winners = np.empty(rows, int), np.empty(rows, int)
     row = 0
     for series, steps, later in lessons(rng):
         atoms, tick = Atoms(series.values), find_grid(series.values).tick
-        strategy = KernelDensity() if rng.random() < BLUNT_SHARE else CrossStreamNetwork()
+        strategy = KernelDensity() if rng.random() < KDE_SHARE else CrossStreamNetwork()
         for forecast, step, outcome in zip(strategy.forecast(series, steps), steps, later, strict=True):
-            described = atoms.described(forecast.values, forecast.levels, tick, step)
-            if described and row < rows:
-                values = described[0].tolist()
-                features[row, : len(values)], counts[row] = described[1], len(values)
-                winners[row] = values.index(outcome) if outcome in values else MOST
+            found = atoms.candidates_for(forecast.values, forecast.levels, tick, step)
+            if found and row < rows:
+                values = found[0].tolist()
+                features[row, : len(values)], counts[row] = found[1], len(values)
+                winners[row] = values.index(outcome) if outcome in values else MAX_CANDIDATES
                 row += 1
         if row == rows:
             break
     return [features, counts, winners]
 
 
-def surprise(network: nn.Module, batch: Sequence[Tensor]) -> Tensor:
+def log_loss(network: nn.Module, batch: Sequence[Tensor]) -> Tensor:
+    """The cross-entropy of which candidate came up, where "none" has logit 0."""
     features, counts, winners = batch
-    logits = network(features.float())[:, :, 0].masked_fill(torch.arange(MOST) >= counts[:, None], -1e4)
+    logits = network(features.float())[:, :, 0].masked_fill(torch.arange(MAX_CANDIDATES) >= counts[:, None], -1e4)
     return nn.functional.cross_entropy(nn.functional.pad(logits, (0, 1)), winners)
 
 
@@ -58,8 +59,8 @@ def surprise(network: nn.Module, batch: Sequence[Tensor]) -> Tensor:
 def main(rows: int, epochs: float, seed: int, out: Path) -> None:
     torch.manual_seed(seed)
     network = perceptron(FEATURES, *WIDTHS, 1)
-    fit(network, gathered(examples, rows, seed), surprise, epochs, batch=1024)
-    save(network, out)
+    fit(network, gathered(examples, rows, seed), log_loss, epochs, batch=1024)
+    save(network, INPUTS, out)
 
 
 if __name__ == "__main__":

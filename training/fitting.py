@@ -11,6 +11,8 @@ import torch
 from joblib import Parallel, delayed
 from torch import Tensor, nn
 
+from strategies.network import save_weights
+
 SHARD = 50_000
 
 Loss = Callable[[nn.Module, Sequence[Tensor]], Tensor]
@@ -29,12 +31,13 @@ def gathered(examples: Callable[[int, list[int]], list[np.ndarray]], rows: int, 
 
 
 def perceptron(*widths: int) -> nn.Sequential:
+    """A multilayer perceptron with ReLU between its layers."""
     layers = [part for pair in pairwise(widths) for part in (nn.Linear(*pair), nn.ReLU())]
     return nn.Sequential(*layers[:-1])
 
 
 def fit(network: nn.Sequential, columns: Sequence[Tensor], loss: Loss, epochs: float, batch: int) -> None:
-    """Muon for the hidden matrices, which reaches a given loss in far fewer passes than Adam; Adam for the rest."""
+    """Train with Muon on the hidden matrices, where it needs far fewer passes than Adam, and Adam on the rest."""
     hidden = [layer.weight for layer in network[:-1:2]]
     rest = [parameter for parameter in network.parameters() if all(parameter is not each for each in hidden)]
     optimisers = [
@@ -62,5 +65,6 @@ def fit(network: nn.Sequential, columns: Sequence[Tensor], loss: Loss, epochs: f
             print(f"step {step + 1} of {steps}: loss {running:.5f}, {time.monotonic() - started:.0f} s", flush=True)
 
 
-def save(network: nn.Sequential, path: Path) -> None:
-    np.savez(path, *(parameter.detach().numpy().astype(np.float16) for parameter in network.parameters()))
+def save(network: nn.Sequential, inputs: np.dtype, path: Path) -> None:
+    """Write the network's weights, with the input blocks that it was trained for."""
+    save_weights(path, inputs, [parameter.detach().numpy() for parameter in network.parameters()])

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 import strategies.neural
-from strategies.neural import CrossStreamNetwork
+from strategies.neural import INPUTS, CrossStreamNetwork
 from strategies.neural.curves import CURVES, INNER_LEVELS
 from strategies.neural.experts import EXPERTS
 from strategies.neural.features import FEATURES
@@ -75,7 +75,7 @@ def main(rows: int, epochs: float, seed: int, out: Path) -> None:
     with torch.no_grad():
         network[-1].weight.mul_(0.1)
     fit(network, gathered(examples, rows, seed), pinball, epochs, batch=4096)
-    save(network, out)
+    save(network, INPUTS, out)
 
 
 if __name__ == "__main__":

@@ -7,13 +7,14 @@ import numpy as np
 from strategies.compiled import Floats
 from strategies.contract import Series, Strategy
 from strategies.distribution import Distribution
+from strategies.network import load_layers, run
 from strategies.neural.circle import find_circle, unwound, wound
-from strategies.neural.features import describe
+from strategies.neural.features import FEATURES, describe
 from strategies.neural.head import quantiles_from
-from strategies.neural.network import load_layers, run
 from strategies.neural.periods import SEASONS, find_periods
 from strategies.neural.tracks import standardised
 
+INPUTS = np.dtype([("features", "f4", FEATURES)])
 CYCLE_REVIEW = 32
 WINDOW = 1800
 """Enough for a daily cycle in one-minute data."""
@@ -40,7 +41,7 @@ class CrossStreamNetwork(Strategy):
         described = self.describe(series, steps)
         if described is None:
             return [Distribution.point(series.values[-1])] * len(steps)
-        outputs = run(load_layers(__name__, "weights.npz"), described[0])
+        outputs = run(load_layers(__name__, INPUTS), described[0])
         return [Distribution(quantiles) for quantiles in quantiles_from(outputs, *described[1:])]
 
     def describe(self, series: Series, steps: Sequence[int]) -> tuple[Floats, Floats, Floats, Floats] | None:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from crawler.forecasting.arrivals import steps_ahead
-from crawler.forecasting.history import KEPT, History, usable_points
+from crawler.forecasting.history import MAX_RECENT_POINTS, History, usable_points
 from crawler.game.rules import DELAYS
 from tests.support import stamps
 
@@ -34,6 +34,6 @@ def test_history_keeps_the_newest_points_whatever_the_batches():
     history, points = History("s"), np.arange(9000.0)
     for batch in np.split(points, [1, 2, 3000, 3001, 3200, 3300, 8999]):
         history.extend(batch, -batch)
-        assert history.series.times.tolist() == points[: int(batch[-1]) + 1][-KEPT:].tolist()
+        assert history.series.times.tolist() == points[: int(batch[-1]) + 1][-MAX_RECENT_POINTS:].tolist()
     assert (history.series.values == -history.series.times).all()
     assert history.series.count == 9000

@@ -3,20 +3,10 @@ import pytest
 
 from strategies.neural import CrossStreamNetwork
 from strategies.neural.head import OUTPUTS, quantiles_from
-from strategies.neural.network import dense, packed_layer
 from strategies.neural.periods import find_periods
 from strategies.neural.seasons import cycle_earlier
 from tests.support import ROOT, series
 from training.lessons import lessons
-
-
-@pytest.mark.parametrize("rows", [1, 3, 4, 9])
-def test_a_layer_matches_numpy(rows):
-    rng = np.random.default_rng(0)
-    inputs, weights, biases = (rng.standard_normal(shape, np.float32) for shape in ((rows, 37), (5, 37), 5))
-    assert dense(inputs, *packed_layer(weights, biases), 0.0) == pytest.approx(
-        (inputs @ weights.T + biases).clip(0), abs=2e-3
-    )
 
 
 @pytest.mark.parametrize("period", [2, 7, 53, 200])

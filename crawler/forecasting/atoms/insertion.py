@@ -7,9 +7,9 @@ from strategies.knots import mass_below, quantiles_at
 
 
 @kernel
-def gather(values: Floats, levels: Floats, atoms: Floats, chances: Floats) -> tuple[Floats, Floats]:
-    """Knots in which each of the ascending `atoms` has at least its chance. The chances sum to 1 at most."""
-    edges = _spans(values, levels, atoms, chances)
+def insert_atoms(values: Floats, levels: Floats, atoms: Floats, probabilities: Floats) -> tuple[Floats, Floats]:
+    """Knots in which each of the ascending `atoms` has at least its probability. Those sum to 1 at most."""
+    edges = _spans(values, levels, atoms, probabilities)
     at_edges = quantiles_at(values, levels, edges)
     new_values = np.empty(len(values) + 4 * len(atoms))
     new_levels = np.empty(len(new_values))
@@ -40,7 +40,7 @@ def gather(values: Floats, levels: Floats, atoms: Floats, chances: Floats) -> tu
 
 
 @kernel
-def _spans(values: Floats, levels: Floats, atoms: Floats, chances: Floats) -> Floats:
+def _spans(values: Floats, levels: Floats, atoms: Floats, probabilities: Floats) -> Floats:
     """The levels at which each atom starts and ends: centred on its own value, as far as overlaps allow."""
     # Pool-adjacent-violators on the probability that is left free below each atom.
     free, weight = np.empty(len(atoms)), np.empty(len(atoms))
@@ -51,9 +51,9 @@ def _spans(values: Floats, levels: Floats, atoms: Floats, chances: Floats) -> Fl
             mass_below(values, levels, atoms[atom], False),
             mass_below(values, levels, atoms[atom], True),
         )
-        free[blocks] = (below + through - chances[atom]) / 2 - taken
-        weight[blocks], last[blocks] = chances[atom], atom
-        taken += chances[atom]
+        free[blocks] = (below + through - probabilities[atom]) / 2 - taken
+        weight[blocks], last[blocks] = probabilities[atom], atom
+        taken += probabilities[atom]
         while blocks and free[blocks - 1] > free[blocks]:
             joint = weight[blocks - 1] + weight[blocks]
             free[blocks - 1] += (free[blocks] - free[blocks - 1]) * weight[blocks] / joint
@@ -67,7 +67,7 @@ def _spans(values: Floats, levels: Floats, atoms: Floats, chances: Floats) -> Fl
         start = min(max(free[block], 0.0), max(1 - taken, 0.0)) + below
         # Rounding must not leave a sliver between atoms that touch.
         edges[2 * atom] = start if start > reached + 1e-9 else reached
-        below += chances[atom]
-        reached = edges[2 * atom] + chances[atom]
+        below += probabilities[atom]
+        reached = edges[2 * atom] + probabilities[atom]
         edges[2 * atom + 1] = reached = reached if reached < 1 - 1e-9 else 1.0
     return edges

@@ -9,14 +9,17 @@ RECENT = 320
 FAST, MEDIUM, SLOW, VISITS, AGE, BELOW = range(6)
 """A value's share of the past at three half-lives, its separate visits, points since the last, and the
 medium share of all smaller values."""
-FADING = np.array([0.5 ** (np.arange(RECENT)[::-1] / half_life) for half_life in (5.0, 40.0, 200.0)])
-TOTALS = FADING[:, ::-1].cumsum(axis=1)
+DECAY_WEIGHTS = np.array([0.5 ** (np.arange(RECENT)[::-1] / half_life) for half_life in (5.0, 40.0, 200.0)])
+TOTALS = DECAY_WEIGHTS[:, ::-1].cumsum(axis=1)
 
 
 @vector_kernel
-def take_census(values: Floats) -> tuple[Floats, Floats, Integers, Floats]:
-    """The distinct values in order; their [value, statistic]; each point's [value's index, length of run]; and
-    how often a change has led to a value seen before: lately, in all, and back to the one just left."""
+def recurrence_statistics(values: Floats) -> tuple[Floats, Floats, Integers, Floats]:
+    """Four arrays that describe how the values recur.
+
+    They are the distinct values in order; a table [value, statistic]; each point's [value's index, length of run];
+    and how often a change has led to a value seen before: lately, overall, and back to the one just left.
+    """
     count = len(values)
     distinct, points = np.empty(count), np.empty((count, 2), np.int64)
     size = 0
@@ -33,15 +36,15 @@ def take_census(values: Floats) -> tuple[Floats, Floats, Integers, Floats]:
             points[point, 1] = points[point - 1, 1] + 1
         else:
             points[point, 1] = 1
-            changes[0] += FADING[MEDIUM, weights]
-            changes[1] += FADING[SLOW, weights]
-            returns[0] += FADING[MEDIUM, weights] * (own[VISITS] > 0)
-            returns[1] += FADING[SLOW, weights] * (own[VISITS] > 0)
-            returns[2] += FADING[SLOW, weights] * (points[point, 0] == left)
+            changes[0] += DECAY_WEIGHTS[MEDIUM, weights]
+            changes[1] += DECAY_WEIGHTS[SLOW, weights]
+            returns[0] += DECAY_WEIGHTS[MEDIUM, weights] * (own[VISITS] > 0)
+            returns[1] += DECAY_WEIGHTS[SLOW, weights] * (own[VISITS] > 0)
+            returns[2] += DECAY_WEIGHTS[SLOW, weights] * (points[point, 0] == left)
             own[VISITS] += 1
             left = points[point - 1, 0] if point else -1
-        for pace in range(3):
-            own[pace] += FADING[pace, weights] / TOTALS[pace, count - 1]
+        for half_life in range(3):
+            own[half_life] += DECAY_WEIGHTS[half_life, weights] / TOTALS[half_life, count - 1]
         own[AGE] = count - 1 - point
     for index in range(size):
         table[index + 1, BELOW] = table[index, BELOW] + table[index, MEDIUM]

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as some
 
-from crawler.forecasting.atoms.transport import gather
+from crawler.forecasting.atoms.insertion import insert_atoms
 from crawler.forecasting.grid import find_grid
 from strategies import Distribution
 from strategies.knots import is_valid
@@ -38,11 +38,11 @@ def test_the_tick_is_found(values, tick):
 
 @settings(derandomize=True, max_examples=200, deadline=None)
 @given(some.integers(0, 2**32), some.sampled_from([0.1, 0.6, 0.99, 1.0]))
-def test_gathering_gives_each_atom_its_chance_and_moves_nothing_further_than_that(seed, total):
+def test_each_inserted_atom_gets_its_probability_and_nothing_moves_further_than_that(seed, total):
     rng = np.random.default_rng(seed)
     before, atoms = Distribution.normal(0, 1), np.unique(rng.normal(0, 2, rng.integers(1, 10)))
-    chances = total * rng.dirichlet(np.ones(len(atoms)))
-    after = Distribution(*gather(before.values, before.levels, atoms, chances))
+    masses = total * rng.dirichlet(np.ones(len(atoms)))
+    after = Distribution(*insert_atoms(before.values, before.levels, atoms, masses))
     assert is_valid(after.values, after.levels)
-    assert all(after.atoms()[atom] >= chance - 1e-8 for atom, chance in zip(atoms, chances, strict=True))
+    assert all(after.atoms()[atom] >= mass - 1e-8 for atom, mass in zip(atoms, masses, strict=True))
     assert all(abs(after.cdf(x) - before.cdf(x)) <= total + 0.06 for x in rng.normal(0, 2, 10))
