@@ -11,6 +11,7 @@ from strategies.contract import Series, StrategyOptions
 from strategies.lags import Lags
 from strategies.numerics import median, solve_ridge
 from strategies.point import STEP_COUNTS_KEPT, PointStrategy
+from strategies.state import State, read_array, read_float, read_int
 
 FIRST_ORDER = 3
 SELECTION_POINTS = 600
@@ -69,10 +70,24 @@ class DirectAutoregression(PointStrategy):
             self._start_regression(series, step)
         return _predict(*self.regressions[step], series.values)
 
+    def to_arrays(self) -> State:
+        regressions = [{"step": step, "sums": sums} for step, (_, sums) in self.regressions.items()]
+        return super().to_arrays() | {"order": self.order, "move": self.typical_move, "regressions": regressions}
+
+    def load_arrays(self, state: State) -> None:
+        super().load_arrays(state)
+        self.order, self.typical_move = read_int(state, "order", 1, self.options.max_order), read_float(state, "move")
+        for regression in state["regressions"]:
+            ages = self._ages(step := read_int(regression, "step", 1))
+            self.regressions[step] = ages, read_array(regression, "sums", (len(ages) + 4, max(len(ages) + 1, 3)))
+
+    def _ages(self, step: int) -> Integers:
+        """How far before the origin each lag lies. They move back together until the newest of them is known."""
+        lags = self.options.lags or range(1, self.order + 1)
+        return np.array(lags) - min(step, lags[0])
+
     def _start_regression(self, series: Series, step: int) -> None:
-        lags = np.array(self.options.lags or range(1, self.order + 1))
-        # The lags move back together until the newest of them is known.
-        ages = lags - min(step, lags[0])
+        ages = self._ages(step)
         size = len(ages) + 1
         sums = np.zeros((size + 3, max(size, 3)))
         sums[-1, 0] = np.median(series.values[-self.options.memory :])

@@ -8,6 +8,7 @@ from pydantic import Field
 from strategies.classical import Classical, ClassicalOptions, calmed
 from strategies.compiled import Floats, kernel
 from strategies.contract import Series
+from strategies.state import State, read_array, read_int
 
 CANDIDATES = ((1, 0), (0, 1), (1, 1), (2, 1), (2, 2))
 Terms = Annotated[int, Field(ge=0, le=12)]
@@ -43,6 +44,10 @@ class Arima(Classical):
                 continue  # this order does not suit the data
         best = min((each for each in fits if np.isfinite(each.bic)), key=lambda each: each.bic, default=None)
         return best and Model(np.array(best.arparams, float), best.model.order[1], np.array(best.maparams, float))
+
+    def read_model(self, state: State) -> Model:
+        ar, ma = (read_array(state, name, (None,)) for name in ("ar", "ma"))
+        return Model(ar, read_int(state, "differences", 0, 2), ma)
 
     def project(self, series: Series, step: int) -> float:
         return _project(calmed(series.values[-self.options.history :]), step, *self.model)

@@ -11,6 +11,7 @@ from pydantic import Field
 from strategies.compiled import Floats, kernel
 from strategies.contract import Series, StrategyOptions
 from strategies.point import PointStrategy
+from strategies.state import State
 
 MIN_POINTS = 24
 UPHEAVAL, RARE = 100.0, 7
@@ -34,7 +35,19 @@ class Classical(PointStrategy):
         """A model that is free of units, or None."""
 
     @abstractmethod
-    def project(self, series: Series, step: int) -> float: ...
+    def project(self, series: Series, step: int) -> float:
+        """The value that the fitted model expects `step` points ahead."""
+
+    @abstractmethod
+    def read_model(self, state: State) -> Any:
+        """The model from its saved fields, checked. It is a NamedTuple, whose field names are the stored names."""
+
+    def to_arrays(self) -> State:
+        return super().to_arrays() | {"model": self.model and self.model._asdict()}
+
+    def load_arrays(self, state: State) -> None:
+        super().load_arrays(state)
+        self.model = None if state["model"] is None else self.read_model(state["model"])
 
     def fit(self, series: Series, steps: Sequence[int]) -> Any:
         values = calmed(series.values[-self.options.history :])

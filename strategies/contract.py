@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict
 
 from strategies.compiled import Floats
 from strategies.distribution import Distribution
+from strategies.state import State
 
 
 class StrategyOptions(BaseModel):
@@ -80,6 +81,8 @@ class Strategy(ABC):
     """Whether one `fit`, on a stream and its siblings, serves the whole group."""
     slow: ClassVar[bool] = False
     """Whether a built-in forecasts in a worker, as every plugin does."""
+    saves_arrays: ClassVar[bool] = True
+    """Whether a built-in is saved with `to_arrays`. If not, it is fitted again after a restart."""
     needs: ClassVar[Mapping[str, str]] = {}
     """The optional modules that it imports, each with the extra that installs it."""
 
@@ -118,8 +121,16 @@ class Strategy(ABC):
         raise NotImplementedError
 
     def state(self) -> dict[str, Any]:
-        """Everything that was learned."""
+        """Everything that was learned, to be pickled: for the trip to a worker, and to save a plugin."""
         return {name: value for name, value in vars(self).items() if name != "options"}
 
     def restore(self, state: dict[str, Any]) -> None:
+        """Resume from what `state` gave."""
         vars(self).update(state)
+
+    def to_arrays(self) -> State:
+        """Everything that a built-in has learned, as the named arrays and scalars in which it is saved."""
+        return {}
+
+    def load_arrays(self, state: State) -> None:  # noqa: B027
+        """Check what `to_arrays` gave, and resume from it."""

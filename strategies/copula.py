@@ -23,6 +23,8 @@ from strategies.departures import (
 from strategies.distribution import Distribution, even_levels
 from strategies.kde import KernelDensity
 from strategies.morton import CELLS, SPREAD, unfold, z_at
+from strategies.state import State, read_array, read_float, read_int, require
+from strategies.z_streams import z_dimension
 
 REVIEW = 64
 POINTS, KNOTS = 1024, 256
@@ -59,14 +61,14 @@ class Copula(Strategy):
         self.next_review = 0
 
     def learn(self, series: Series, fresh: int) -> None:
-        dim = 3 if series.name.startswith("z3~") else 2
+        dim = max(z_dimension(series.name), 2)
         cells = (unfold(series.values[-min(fresh, WINDOW) :], dim) * CELLS).astype(np.int64)
         self.scores = np.hstack([self.scores.reshape(dim, -1), _cell_scores()[cells.T]])[:, -WINDOW:].copy()
         if series.count >= self.next_review:
             self.fitted, self.next_review = {}, series.count + min(REVIEW, 8 + series.count // 4)
 
     def forecast(self, series: Series, steps: Sequence[int]) -> list[Distribution]:
-        if not series.name.startswith(("z2~", "z3~")):
+        if z_dimension(series.name) < 2:
             return KernelDensity().forecast(series, steps)
         dim, forecasts = len(self.scores), []
         for step in steps:
@@ -80,6 +82,21 @@ class Copula(Strategy):
             positions.sort()
             forecasts.append(Distribution(z_at(positions[_RANKS], dim), _LEVELS))
         return forecasts
+
+    def to_arrays(self) -> State:
+        fits = [
+            {"step": step, "half_life": half_life, "tails": np.array([tail, *margin_tails])}
+            for step, (half_life, tail, margin_tails) in self.fitted.items()
+        ]
+        return {"scores": self.scores, "fits": fits, "next_review": self.next_review}
+
+    def load_arrays(self, state: State) -> None:
+        self.scores, self.next_review = read_array(state, "scores", (None, None)), read_int(state, "next_review")
+        require(len(self.scores) in (2, 3) and self.scores.size and np.abs(self.scores).max() < 10, "scores")
+        for fit in state["fits"]:
+            tail, *margin_tails = read_array(fit, "tails", (len(self.scores) + 1,)).tolist()
+            require({tail, *margin_tails} <= set(TAILS) and read_float(fit, "half_life") >= 1, "fits")
+            self.fitted[read_int(fit, "step")] = read_float(fit, "half_life"), tail, tuple(margin_tails)
 
     def _fit(self, errors: Floats, step: int) -> Fitted:
         options = self.options

@@ -9,6 +9,7 @@ import numpy as np
 from strategies.compiled import Floats
 from strategies.contract import Series, Strategy
 from strategies.distribution import Distribution
+from strategies.state import State, read_int, require
 
 
 def donate_weights(count: int) -> Floats:
@@ -22,6 +23,7 @@ class Donate(Strategy):
         self.refit_every, self.kept = first.refit_every, kept
         self.versions = [first]
         self.fits: list[Any] = []
+        """The newest fit alone; empty before the first."""
 
     def learn(self, series: Series, fresh: int) -> None:
         for version in self.versions:
@@ -41,3 +43,13 @@ class Donate(Strategy):
         self.versions[-1].adopt(fitted)
         self.fits = [fitted]
         del self.versions[: -self.kept]
+
+    def to_arrays(self) -> State:
+        return {"versions": [version.to_arrays() for version in self.versions], "is_fitted": int(bool(self.fits))}
+
+    def load_arrays(self, state: State) -> None:
+        require(1 <= len(state["versions"]) <= self.kept, "versions")
+        self.versions = [type(self.versions[0])(self.options, self.seed) for _ in state["versions"]]
+        for version, own in zip(self.versions, state["versions"], strict=True):
+            version.load_arrays(own)
+        self.fits = [None] * read_int(state, "is_fitted", 0, 1)

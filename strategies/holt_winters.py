@@ -8,6 +8,7 @@ from pydantic import Field
 from strategies.classical import Classical, ClassicalOptions, calmed
 from strategies.compiled import Floats, kernel
 from strategies.contract import Series
+from strategies.state import State, read_float, read_int
 
 MIN_CYCLES = 3
 
@@ -55,6 +56,10 @@ class HoltWinters(Classical):
         names = ("smoothing_level", "smoothing_trend", "smoothing_seasonal", "damping_trend")
         alpha, beta, gamma, damping = (float(np.nan_to_num(found[name])) for name in names)
         return Model(alpha, beta, gamma, damping, period)
+
+    def read_model(self, state: State) -> Model:
+        alpha, beta, gamma, damping = (read_float(state, name) for name in ("alpha", "beta", "gamma", "damping"))
+        return Model(alpha, beta, gamma, damping, read_int(state, "period", 1, self.options.history))
 
     def project(self, series: Series, step: int) -> float:
         return _project(calmed(series.values[-self.options.history :]), step, *self.model)

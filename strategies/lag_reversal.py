@@ -6,6 +6,7 @@ from strategies.contract import Series, StrategyOptions
 from strategies.lags import Lags
 from strategies.numerics import median
 from strategies.point import PointStrategy
+from strategies.state import State, read_float
 
 
 class LagReversal(PointStrategy):
@@ -22,6 +23,13 @@ class LagReversal(PointStrategy):
     def learn(self, series: Series, fresh: int) -> None:
         if self.options.centre is None:
             self.centre = median(series.values[-self.options.memory :])
+
+    def to_arrays(self) -> State:
+        return super().to_arrays() | {"centre": self.centre}
+
+    def load_arrays(self, state: State) -> None:
+        super().load_arrays(state)
+        self.centre = read_float(state, "centre")
 
     def predict(self, series: Series, step: int) -> float:
         values, lags = series.values, self.options.lags

@@ -64,6 +64,7 @@ class Learner(Strategy):
     """Abstains until its first fit, and while its window is flat."""
 
     Options = LearnerOptions
+    saves_arrays = False
 
     def reset(self) -> None:
         self.siblings = getattr(self.options, "siblings", 0)

@@ -15,9 +15,10 @@ from pydantic import Field, ValidationInfo, field_validator
 
 from strategies.contract import Series, Strategy, StrategyOptions
 from strategies.distribution import Distribution
+from strategies.gaps import usual_gap
 from strategies.loading import class_in_file, names_a_file, resolved
+from strategies.official_package import OFFICIAL_SETTINGS, patch_official_package
 
-OFFICIAL_SETTINGS = {"num_predictions": 225, "min_len": 12, "min_balance": -1, "delays": [70, 310, 910, 3555]}
 MAX_LAGS = 1000
 _NETWORK_EVENTS = ("socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "socket.sendto", "socket.sendmsg")
 _guards: list[None] = []
@@ -48,7 +49,7 @@ class OldCrawler(Strategy):
         if len(series.values) < max(crawler.min_lags, 2):
             return []
         times, values = series.times[::-1][:MAX_LAGS], series.values[::-1][:MAX_LAGS]
-        gap = float(np.median(-np.diff(times[:33])))
+        gap = usual_gap(series.times) or 1.0
         # Old crawlers draw on the global generators.
         random.seed(self.seed + series.count)
         np.random.seed((self.seed + series.count) % 2**32)
@@ -92,16 +93,13 @@ def _crawler(options: Any) -> Any:
 @functools.cache
 def _disarmed() -> type:
     """MicroCrawler, changed so that making and running one mines no key and asks no server."""
-    from microconventions import conventions
-    from microprediction import MicroCrawler, MicroReader, samplers
-    from scipy.stats import mode
+    from microprediction import MicroCrawler, MicroReader
 
     def construct(self: Any, write_key: Any = None, *_: Any, min_lags: int = 25, **settings: Any) -> None:
         MicroReader.__init__(self)
         vars(self).update(_IDLE, **settings, min_lags=min_lags, write_key=None)
 
-    conventions.get_config = lambda: OFFICIAL_SETTINGS
-    samplers.mode = functools.partial(mode, keepdims=True)  # the shape that SciPy returned before 1.11
+    patch_official_package()
     MicroCrawler.__init__ = construct
     MicroCrawler.run = lambda *_, **__: None
     for name in ("set_repository", "set_email"):

@@ -9,6 +9,7 @@ from strategies.compiled import Floats, kernel
 from strategies.contract import Series, Strategy
 from strategies.distribution import LEVELS, Distribution
 from strategies.numerics import sorted_quantiles
+from strategies.state import State, read_array, require
 
 ERRORS = 96
 PENDING = 24
@@ -47,6 +48,17 @@ class PointStrategy(Strategy):
         while len(self.error_records) > max(STEP_COUNTS_KEPT, len(steps)):
             del self.error_records[next(iter(self.error_records))]
         return forecasts
+
+    def to_arrays(self) -> State:
+        records = np.array(list(self.error_records.values())).reshape(-1, _OLDEST + 1)
+        return {"error_steps": np.array(list(self.error_records), np.int64), "error_records": records}
+
+    def load_arrays(self, state: State) -> None:
+        steps = read_array(state, "error_steps", (None,), np.int64).tolist()
+        records = read_array(state, "error_records", (len(steps), _OLDEST + 1))
+        is_sorted_copy = (np.sort(records[:, _BY_AGE:_BY_SIZE]) == records[:, _BY_SIZE:_OLDEST]).all()
+        require(is_sorted_copy and all(0 <= at < ERRORS for at in records[:, _OLDEST].tolist()), "error_records")
+        self.error_records = dict(zip(steps, records, strict=True))
 
     def _first_errors(self, series: Series, step: int) -> Floats:
         """Errors to start from, oldest first."""

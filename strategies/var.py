@@ -8,6 +8,7 @@ from pydantic import Field
 from strategies.classical import Classical, ClassicalOptions, calmed
 from strategies.compiled import Floats
 from strategies.contract import Series
+from strategies.state import State, read_array, require
 from strategies.windows import aligned, related
 
 ROWS_FOR_A_COEFFICIENT = 5
@@ -61,6 +62,11 @@ class VectorAutoregression(Classical):
         companion = np.vstack([top, np.eye(top.shape[1])[: -len(top)]])
         companion /= max(np.abs(np.linalg.eigvals(companion)).max(), 1.0)
         return Model([names[row - 1] for row in kept[1:]], deviations, companion)
+
+    def read_model(self, state: State) -> Model:
+        siblings, companion = list(map(str, state["siblings"])), read_array(state, "companion", (None, None))
+        require(len(companion) == companion.shape[1] and len(companion) % (len(siblings) + 1) == 0, "companion")
+        return Model(siblings, read_array(state, "deviations", (len(siblings) + 1,)), companion)
 
     def adopt(self, fitted: Model) -> None:
         super().adopt(fitted)

@@ -8,9 +8,11 @@ from pydantic import Field
 
 from strategies.compiled import Floats
 from strategies.contract import Series, Strategy, StrategyOptions
-from strategies.departures import WINDOW, departures, likeliest_tail, unit_quantiles
+from strategies.departures import TAILS, WINDOW, departures, likeliest_tail, unit_quantiles
 from strategies.distribution import LEVELS, Distribution
 from strategies.kde import KernelDensity
+from strategies.state import State, read_float, read_int, require
+from strategies.z_streams import z_dimension
 
 REVIEW = 32
 MAX_SCORE = 8.0
@@ -34,7 +36,7 @@ class Surprises(Strategy):
             self.tails, self.next_review = {}, series.count + REVIEW
 
     def forecast(self, series: Series, steps: Sequence[int]) -> list[Distribution]:
-        if not series.name.startswith("z1~"):
+        if z_dimension(series.name) != 1:
             return KernelDensity().forecast(series, steps)
         scores = series.values[-WINDOW:].clip(-MAX_SCORE, MAX_SCORE)
         forecasts = []
@@ -44,6 +46,15 @@ class Surprises(Strategy):
                 self.tails[step] = likeliest_tail(errors)
             forecasts.append(Distribution(centre + deviation * _shape(self.tails[step])))
         return forecasts
+
+    def to_arrays(self) -> State:
+        fits = [{"step": step, "tail": tail} for step, tail in self.tails.items()]
+        return {"fits": fits, "next_review": self.next_review}
+
+    def load_arrays(self, state: State) -> None:
+        self.tails = {read_int(fit, "step"): read_float(fit, "tail") for fit in state["fits"]}
+        require(set(self.tails.values()) <= set(TAILS), "tail")
+        self.next_review = read_int(state, "next_review")
 
 
 @cache

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from strategies.compiled import Floats
+from strategies.gaps import usual_gap
 
 LATENCY = 1.0
 """Seconds from a point's arrival to the submission that uses it."""
@@ -13,13 +14,6 @@ RECENT = 128
 MAX_STEPS = 5000
 RUNG = 1.25
 WIDE_SPREAD = 1.9
-
-
-def usual_gap(times: Floats) -> float | None:
-    """The median of the recent gaps between points."""
-    recent = times[-33:]
-    gaps = np.sort(recent[1:] - recent[:-1])
-    return float(gaps[len(gaps) // 2]) if len(gaps) else None
 
 
 def steps_ahead(times: Floats, delays: Sequence[int]) -> list[tuple[int, ...]]:

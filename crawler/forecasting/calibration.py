@@ -21,12 +21,12 @@ class Calibration:
     def __init__(self, horizons: int) -> None:
         self.sources = np.tile(WATCHED, (horizons, 1))
         """The pool's level that is given out as each watched level."""
-        self.promises = np.zeros((horizons, SLOTS, 2, len(WATCHED)))
+        self.stated_quantiles = np.zeros((horizons, SLOTS, 2, len(WATCHED)))
         """Each watched quantile as finally stated, and the share of a tie with it that counts as below."""
 
 
 @kernel
-def relevelled(levels: Floats, learned: Floats, steps: int) -> Floats:
+def recalibrated(levels: Floats, learned: Floats, steps: int) -> Floats:
     sources = np.empty(len(WATCHED))
     for index in range(len(WATCHED)):
         beyond = np.rint(WATCHED[index]) - learned[index]
@@ -44,7 +44,7 @@ def relevelled(levels: Floats, learned: Floats, steps: int) -> Floats:
 
 
 @kernel
-def promise(values: Floats, levels: Floats, step: float, origin: float, scale: float, promises: Floats) -> None:
+def record_quantiles(values: Floats, levels: Floats, step: float, origin: float, scale: float, record: Floats) -> None:
     quantiles, reach = quantiles_at(values, levels, WATCHED), step / scale / 2
     for index in range(len(WATCHED)):
         stated = snapped(quantiles[index], step, origin, scale)
@@ -52,19 +52,17 @@ def promise(values: Floats, levels: Floats, step: float, origin: float, scale: f
             mass_below(values, levels, stated - reach, False),
             mass_below(values, levels, stated + reach, True),
         )
-        promises[0, index] = stated
-        promises[1, index] = (
-            min(max((WATCHED[index] - below) / (through - below), 0.0), 1.0) if through > below else 0.5
-        )
+        record[0, index] = stated
+        record[1, index] = min(max((WATCHED[index] - below) / (through - below), 0.0), 1.0) if through > below else 0.5
 
 
 @kernel
-def hold_to(promises: Floats, sources: Floats, truth: float, steps: int) -> None:
+def update_calibration(record: Floats, sources: Floats, truth: float, steps: int) -> None:
     """Learn from an outcome. Forecasts that overlap in time repeat one another's lesson, so count for less."""
     rate = RATE / np.sqrt(np.sqrt(min(steps, SLOTS)))
     for index in range(len(WATCHED)):
-        level, stated = WATCHED[index], promises[0, index]
-        below = promises[1, index] if abs(truth - stated) <= 1e-12 * abs(truth) else 1.0 * (truth < stated)
+        level, stated = WATCHED[index], record[0, index]
+        below = record[1, index] if abs(truth - stated) <= 1e-12 * abs(truth) else 1.0 * (truth < stated)
         room = min(sources[index], 1 - sources[index]) / min(level, 1 - level)
         shift = MEMORY * (sources[index] - level) + rate * min(room, 1.0) * (level - below)
         sources[index] = min(max(level + shift, level / 20), 1 - (1 - level) / 20)

@@ -11,7 +11,7 @@ from strategies.compiled import Floats, Integers, kernel, vector_kernel
 from strategies.distribution import even_levels
 from strategies.knots import is_valid, mix, quantiles_at
 
-SKETCH_LEVELS = even_levels(16)
+SUMMARY_LEVELS = even_levels(16)
 LEARNING_RATE = 0.6
 MEMORY = 0.995
 SCORE_MEMORY = 0.98
@@ -27,19 +27,19 @@ class Ensemble:
         self.log_priors = np.log(priors)
         self.regrets = np.zeros((horizons, members))
         self.losses = np.zeros((horizons, 2, members))
-        self.sketches = np.zeros((horizons, SLOTS, members, len(SKETCH_LEVELS)), np.float32)
+        self.summaries = np.zeros((horizons, SLOTS, members, len(SUMMARY_LEVELS)), np.float32)
         self.frames = np.zeros((horizons, SLOTS + 1, 2))
 
     def pool(self, horizon: int, slot: int, packed: tuple[Floats, Floats, Integers]) -> tuple[Floats, Floats]:
         """The knots of the mixture, sketched in `slot` for later scoring."""
-        return _pool(*packed, self.log_priors, self.regrets, self.sketches, self.frames, horizon, slot)
+        return _pool(*packed, self.log_priors, self.regrets, self.summaries, self.frames, horizon, slot)
 
     def score(self, horizon: int, slot: int, truth: float, steps: int) -> None:
         _score(
             self.log_priors,
             self.regrets,
             self.losses,
-            self.sketches,
+            self.summaries,
             self.frames,
             horizon,
             slot,
@@ -47,9 +47,13 @@ class Ensemble:
             steps,
         )
 
-    def benched(self) -> list[bool]:
+    def discard(self, horizon: int, slot: int) -> None:
+        """Score no member on the forecast in this slot."""
+        self.summaries[horizon, slot] = np.nan
+
+    def excluded(self) -> list[bool]:
         """For each member, whether it is left out of the pool at every horizon."""
-        return _benched(self.log_priors, self.regrets).tolist()
+        return _excluded(self.log_priors, self.regrets).tolist()
 
     def weights(self) -> Floats:
         """For each horizon and member."""
@@ -86,13 +90,13 @@ def _weights(log_priors: Floats, regrets: Floats) -> Floats:
 
 
 @kernel
-def _benched(log_priors: Floats, regrets: Floats) -> Integers:
-    benched = np.ones(len(log_priors), np.int64)
+def _excluded(log_priors: Floats, regrets: Floats) -> Integers:
+    excluded = np.ones(len(log_priors), np.int64)
     for horizon in range(len(regrets)):
         weights = _weights(log_priors, regrets[horizon])
         for member in range(len(weights)):
-            benched[member] *= weights[member] < MIN_WEIGHT * weights.max()
-    return benched
+            excluded[member] *= weights[member] < MIN_WEIGHT * weights.max()
+    return excluded
 
 
 @kernel
@@ -102,7 +106,7 @@ def _pool(
     bounds: Integers,
     log_priors: Floats,
     regrets: Floats,
-    sketches: Floats,
+    summaries: Floats,
     frames: Floats,
     horizon: int,
     slot: int,
@@ -118,7 +122,7 @@ def _pool(
     if slot < 0:
         return pooled_values, pooled_levels
 
-    pooled = quantiles_at(pooled_values, pooled_levels, SKETCH_LEVELS)
+    pooled = quantiles_at(pooled_values, pooled_levels, SUMMARY_LEVELS)
     centre, spread = pooled[len(pooled) // 2], (pooled[-2] - pooled[1]) / 2.6
     usual = frames[horizon, SLOTS, 1]
     usual = spread if usual == 0 else 0.95 * usual + 0.05 * min(spread, 10 * usual)
@@ -127,12 +131,12 @@ def _pool(
     frames[horizon, slot, 0], frames[horizon, slot, 1] = centre, unit
     for member in range(len(weights)):
         start, end = bounds[member], bounds[member + 1]
-        sketch = sketches[horizon, slot, member]
-        sketch[0] = np.nan
+        summary = summaries[horizon, slot, member]
+        summary[0] = np.nan
         if end > start and unit > 0:
-            own = quantiles_at(values[start:end], levels[start:end], SKETCH_LEVELS)
+            own = quantiles_at(values[start:end], levels[start:end], SUMMARY_LEVELS)
             for index in range(len(own)):
-                sketch[index] = min(max((own[index] - centre) / unit, -REACH), REACH)
+                summary[index] = min(max((own[index] - centre) / unit, -REACH), REACH)
     return pooled_values, pooled_levels
 
 
@@ -150,7 +154,7 @@ def _score(
     log_priors: Floats,
     regrets: Floats,
     losses: Floats,
-    sketches: Floats,
+    summaries: Floats,
     frames: Floats,
     horizon: int,
     slot: int,
@@ -158,10 +162,10 @@ def _score(
     steps: int,
 ) -> None:
     centre, unit = frames[horizon, slot, 0], frames[horizon, slot, 1]
-    sketch, weights = sketches[horizon, slot], _weights(log_priors, regrets[horizon])
+    summary, weights = summaries[horizon, slot], _weights(log_priors, regrets[horizon])
     present = 0.0
     for member in range(len(weights)):
-        weights[member] *= not np.isnan(sketch[member, 0])
+        weights[member] *= not np.isnan(summary[member, 0])
         present += weights[member]
     if present == 0:
         return
@@ -171,10 +175,10 @@ def _score(
     for member in range(len(weights)):
         if weights[member] == 0:
             continue
-        gradients[member] = miss = _mean_distance(outcome, sketch[member])
+        gradients[member] = miss = _mean_distance(outcome, summary[member])
         for other in range(len(weights)):
             if weights[other] > 0:
-                distance = _mean_distance(sketch[member], sketch[other])
+                distance = _mean_distance(summary[member], summary[other])
                 gradients[member] -= weights[other] / present * distance
                 if other == member:
                     loss = unit * (miss - distance / 2)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from crawler.forecasting.blend import Packed
+from crawler.forecasting.combiner import Packed
 from crawler.forecasting.settings import Assignment
 from strategies import LEVELS, Distribution, PointStrategy
 from strategies.compiled import Floats, Integers, kernel

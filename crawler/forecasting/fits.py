@@ -34,10 +34,10 @@ def own_fits(pipeline: Pipeline, sandboxes: Sequence[Sandbox | None] = ()) -> It
 
 
 def _own_fit(member: Member, pipeline: Pipeline, sandbox: Sandbox | None) -> Fit:
-    life, series = member.life, pipeline.series
+    generation, series = member.generation, pipeline.series
 
     def land(fitted: Any) -> None:
-        if member.life == life:
+        if member.generation == generation:
             member.adopt(series, fitted)
 
     return Fit(

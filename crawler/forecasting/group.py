@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from crawler.forecasting.fits import Fit, own_fits
-from crawler.forecasting.isolated import IsolatedMember, Seat, consult
+from crawler.forecasting.isolated import IsolatedMember, MemberInputs, forecast_in_worker
 from crawler.forecasting.pipeline import Pipeline
 from crawler.forecasting.post import PostProcessorChain, with_distribution
 from crawler.forecasting.sandbox import Sandbox
@@ -137,7 +137,9 @@ class Group:
         """Each stream's forecasts; one that fails is left out."""
         for pipeline in pipelines if self._pooled else ():
             self._hand_out_fits(pipeline)
-        await asyncio.gather(*(consult(sandbox, _seats(pipelines, at)) for at, sandbox in self._forecasters.items()))
+        await asyncio.gather(
+            *(forecast_in_worker(sandbox, _member_inputs(pipelines, at)) for at, sandbox in self._forecasters.items())
+        )
         verdicts: dict[str, list[GroupForecast]] = {}
         counts: dict[Pipeline, int] = {}
         for done, pipeline in enumerate(pipelines, 1):
@@ -179,7 +181,7 @@ class Group:
     def _hand_out_fits(self, pipeline: Pipeline) -> None:
         for at, shared in self._pooled.items():
             member, result = pipeline.members[at], shared.known_at(pipeline.history.last_time)
-            if result is not None and member.shared_fit is not result and not member.is_resting:
+            if result is not None and member.shared_fit is not result and not member.is_cooling_down:
                 member.shared_fit = result
                 member.adopt(pipeline.series, result[1])
 
@@ -231,5 +233,5 @@ class Group:
                 verdict.sits_out = sits_out
 
 
-def _seats(pipelines: Sequence[Pipeline], at: int) -> list[Seat]:
+def _member_inputs(pipelines: Sequence[Pipeline], at: int) -> list[MemberInputs]:
     return [(cast(IsolatedMember, each.members[at]), each.series, each.steps) for each in pipelines]

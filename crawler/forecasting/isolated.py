@@ -1,4 +1,4 @@
-"""A member whose strategy runs in a worker. Its state travels with each request, so a kill loses nothing."""
+"""A member whose strategy runs in a worker. Its state travels with each task, so a kill loses nothing."""
 
 import pickle
 from collections.abc import Callable, Sequence
@@ -6,19 +6,24 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from crawler.forecasting.member import Member
 from crawler.forecasting.sandbox import Sandbox, Unavailable
 from crawler.forecasting.settings import MemberSettings
 from strategies import Distribution, Series, Strategy
 from strategies.loading import described
+from strategies.state import State, read_int
 from strategies.validity import checked
 
 BATCH = 32
-MAX_STATE = 16_000_000
+MAX_STATE_BYTES = 16_000_000
 
 
 @dataclass
-class Request:
+class Task:
+    """All that a worker needs to forecast or fit one stream."""
+
     settings: MemberSettings
     refits_kept: int
     seed: int
@@ -29,7 +34,7 @@ class Request:
     steps: Sequence[int]
 
     def strategy(self) -> Strategy:
-        """In the worker: the strategy, brought up to date."""
+        """The strategy, rebuilt in the worker and brought up to date."""
         strategy = self.settings.build(self.seed, self.refits_kept)
         if self.state is not None:
             strategy.restore(pickle.loads(self.state))
@@ -41,42 +46,47 @@ class Request:
 
 
 class Reply(NamedTuple):
+    """A worker's answer to one task."""
+
     state: bytes
     forecasts: list[Distribution]
     refit_every: int
 
 
 class IsolatedMember(Member):
-    strikes = 0
-    """Batches in a row that held it and had to be killed. After one it is sent alone, and last."""
+    """A member whose strategy runs in a worker. Between tasks it holds the strategy's pickled state."""
+
+    kills = 0
+    """How many batches in a row held it when their worker was killed. After one it is sent alone, and last."""
     _state: bytes | None = None
     _fitted: bytes | None = None
     _fresh = 0
-    _vote: tuple[Sequence[int], Sequence[Distribution]] | None = None
+    _forecasts: tuple[Sequence[int], Sequence[Distribution]] | None = None
 
     def learn(self, series: Series, fresh: int) -> None:
         self._fresh += fresh
-        self.is_resting = series.count < self._returns_at
+        self.is_cooling_down = series.count < self._retry_at
 
     def forecast(self, series: Series, steps: Sequence[int]) -> Sequence[Distribution] | None:
         """The worker's last reply, once. It counts even if a point came meanwhile, or a slow plugin never would."""
-        vote, self._vote = self._vote, None
-        return vote[1] if vote and vote[0] == steps else None
+        pending, self._forecasts = self._forecasts, None
+        return pending[1] if pending and pending[0] == steps else None
 
-    def request(self, series: Series, steps: Sequence[int]) -> Request:
+    def task(self, series: Series, steps: Sequence[int]) -> Task:
+        """The task that brings the strategy up to the series' newest point."""
         fresh = len(series.values) if self._state is None else min(self._fresh, len(series.values))
-        return Request(
+        return Task(
             self.settings, self._refits_kept, self._seed, self._state, self._fitted, self._visible(series), fresh, steps
         )
 
-    def hear(self, series: Series, request: Request, unlearned: int, reply: Reply | str) -> None:
-        """`unlearned` is how many points have come since the request."""
+    def receive(self, series: Series, task: Task, unlearned: int, reply: Reply | str) -> None:
+        """Take a worker's reply, or its reason for failing. `unlearned` points have come since the task was made."""
         if isinstance(reply, str):
             self.fail(series, reply)
             return
         self._state, self._refit_every, self._fresh = reply.state, reply.refit_every, unlearned
-        self._vote, self.strikes = (request.steps, reply.forecasts), 0
-        if self._fitted is request.fitted:
+        self._forecasts, self.kills = (task.steps, reply.forecasts), 0
+        if self._fitted is task.fitted:
             self._fitted = None
 
     def claim_fit(self, count: int) -> bool:
@@ -84,75 +94,95 @@ class IsolatedMember(Member):
         return super().claim_fit(count)
 
     def fit_call(self, series: Series, steps: Sequence[int]) -> Callable[[], Any] | None:
-        return None if self.is_resting else partial(_fit, self.request(series, steps))
+        return None if self.is_cooling_down else partial(_fit, self.task(series, steps))
 
     def adopt(self, series: Series, fitted: Any) -> None:
         self._fitted = fitted
 
-    def _saved(self) -> Any:
-        return None if self._state is None else (self._state, self._fitted, self._fresh)
+    def _strategy_state(self) -> State | None:
+        if self._state is None:
+            return None
+        if self.settings.is_plugin:
+            state, fitted = (np.frombuffer(each, np.uint8) for each in (self._state, self._fitted or b""))
+            return {"pickle": state, "pickled_fit": fitted, "fresh": self._fresh}
+        # A built-in is pickled only for the trip to its worker.
+        strategy = self.settings.build(self._seed, self._refits_kept)
+        strategy.restore(pickle.loads(self._state))
+        if self._fitted is not None:
+            strategy.adopt(pickle.loads(self._fitted))
+        return {"arrays": strategy.to_arrays(), "fresh": self._fresh}
 
-    def _resume(self, saved: Any) -> None:
-        self._state, self._fitted, self._fresh = saved or (None, None, 0)
-        self._vote = None
+    def _restore_strategy(self, state: State) -> None:
+        self._discard_strategy()
+        self._fresh = read_int(state, "fresh")
+        if self.settings.is_plugin:
+            self._state, self._fitted = state["pickle"].tobytes(), state["pickled_fit"].tobytes() or None
+        else:
+            strategy = self.settings.build(self._seed, self._refits_kept)
+            strategy.load_arrays(state["arrays"])
+            self._state = pickle.dumps(strategy.state())
+
+    def _discard_strategy(self) -> None:
+        self._state, self._fitted, self._fresh, self._forecasts = None, None, 0, None
 
 
-Seat = tuple[IsolatedMember, Series, Sequence[int]]
+MemberInputs = tuple[IsolatedMember, Series, Sequence[int]]
 
 
-async def consult(sandbox: Sandbox, seats: Sequence[Seat]) -> None:
+async def forecast_in_worker(sandbox: Sandbox, inputs: Sequence[MemberInputs]) -> None:
     """Get one plugin's forecasts for these streams. If its worker fails, the rest go without."""
-    awake = [seat for seat in seats if not seat[0].is_resting]
-    trusted = [seat for seat in awake if not seat[0].strikes]
-    suspects = sorted((seat for seat in awake if seat[0].strikes), key=lambda seat: seat[0].strikes)
-    batches = [trusted[first : first + BATCH] for first in range(0, len(trusted), BATCH)]
-    for batch in batches + [[seat] for seat in suspects]:
-        requests = [member.request(series, steps) for member, series, steps in batch]
+    active = [each for each in inputs if not each[0].is_cooling_down]
+    healthy = [each for each in active if not each[0].kills]
+    suspects = sorted((each for each in active if each[0].kills), key=lambda each: each[0].kills)
+    batches = [healthy[first : first + BATCH] for first in range(0, len(healthy), BATCH)]
+    for batch in batches + [[each] for each in suspects]:
+        tasks = [member.task(series, steps) for member, series, steps in batch]
         counts = [series.count for _, series, _ in batch]
         try:
-            replies = await sandbox.run(_forecast_all, requests)
+            replies = await sandbox.run(_forecast_all, tasks)
         except Unavailable as failure:
             for member, series, _ in batch if failure.killed else ():
-                if member.strikes and sandbox.serves_others:
-                    member.rest(series)
-                    sandbox.pardon()
-                member.strikes += 1
+                if member.kills and sandbox.serves_others:
+                    member.start_cooldown(series)
+                    sandbox.clear_cooldown()
+                member.kills += 1
             return
-        for (member, series, _), request, count, reply in zip(batch, requests, counts, replies, strict=True):
-            member.hear(series, request, series.count - count, reply)
+        for (member, series, _), task, count, reply in zip(batch, tasks, counts, replies, strict=True):
+            member.receive(series, task, series.count - count, reply)
 
 
-def _fit(request: Request) -> bytes | None:
-    fitted = request.strategy().fit(request.series, request.steps)
+def _fit(task: Task) -> bytes | None:
+    fitted = task.strategy().fit(task.series, task.steps)
     return None if fitted is None else pickle.dumps(fitted)
 
 
-def _forecast_all(requests: list[Request]) -> list[Reply | str]:
-    """A reply for each request, or the reason why there is none."""
-    strategies = [_attempt(request.strategy) for request in requests]
+def _forecast_all(tasks: list[Task]) -> list[Reply | str]:
+    """A reply for each task, or the reason why there is none."""
+    strategies = [_attempt(task.strategy) for task in tasks]
     ready = [
-        (strategy, request.series, request.steps)
-        for strategy, request in zip(strategies, requests, strict=True)
+        (strategy, task.series, task.steps)
+        for strategy, task in zip(strategies, tasks, strict=True)
         if not isinstance(strategy, str)
     ]
     together = iter((ready and type(ready[0][0]).forecast_many(ready)) or [None] * len(ready))
     return [
-        strategy if isinstance(strategy, str) else _attempt(partial(_reply, strategy, request, next(together)))
-        for strategy, request in zip(strategies, requests, strict=True)
+        strategy if isinstance(strategy, str) else _attempt(partial(_reply, strategy, task, next(together)))
+        for strategy, task in zip(strategies, tasks, strict=True)
     ]
 
 
-def _reply(strategy: Strategy, request: Request, forecasts: Any) -> Reply:
+def _reply(strategy: Strategy, task: Task, forecasts: Any) -> Reply:
     if forecasts is None:
-        forecasts = strategy.forecast(request.series, request.steps)
-    forecasts = checked(forecasts, len(request.steps), may_abstain=True)
+        forecasts = strategy.forecast(task.series, task.steps)
+    forecasts = checked(forecasts, len(task.steps), may_abstain=True)
     state = pickle.dumps(strategy.state())
-    if len(state) > MAX_STATE:
-        raise ValueError(f"its state has grown past {MAX_STATE // 1_000_000} MB")
+    if len(state) > MAX_STATE_BYTES:
+        raise ValueError(f"its state has grown past {MAX_STATE_BYTES // 1_000_000} MB")
     return Reply(state, forecasts, int(strategy.refit_every))
 
 
 def _attempt(call: Callable[[], Any]) -> Any:
+    """The call's result, or its error as text."""
     try:
         return call()
     except MemoryError:

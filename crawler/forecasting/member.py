@@ -1,109 +1,137 @@
-"""A strategy in one stream's ensemble, behind a guard."""
+"""A strategy in one stream's ensemble, with its failures contained."""
 
+import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from crawler.forecasting.settings import MemberSettings
 from strategies import Distribution, Series, Strategy
 from strategies.loading import described
+from strategies.state import State, read_int
+from strategies.validity import check_shapes
 
-FIRST_REST, MAX_REST = 8, 512
-FIRST_FIT_AT = 48
+MIN_COOLDOWN, MAX_COOLDOWN = 8, 512
+"""In points."""
+MIN_POINTS_TO_FIT = 48
 
 FaultCallback = Callable[[str, str, object], None]
-"""Told of a fault: the event, its subject and the reason."""
+"""A callback that receives a fault's event, subject and reason."""
 
 
 class Member(ABC):
-    """One that fails loses its vote for a while, longer each time, and then starts afresh."""
+    """One strategy of one stream. After a failure it has a cooldown, longer each time, and then starts afresh."""
 
     def __init__(self, settings: MemberSettings, refits_kept: int, seed: int, on_fault: FaultCallback) -> None:
         self.settings = settings
-        self.life = 0
-        """Rises with each failure, so that a fit for an earlier life is not adopted."""
-        self.is_resting = False
+        self.generation = 0
+        """Rises with each failure, so that a fit begun before it is not adopted."""
+        self.is_cooling_down = False
         self.shared_fit: object = None
         """Which of the group's fits it has adopted."""
         self._refits_kept, self._seed, self._on_fault = refits_kept, seed, on_fault
         self._refit_every = 0
-        self._returns_at = 0
-        self._rest = FIRST_REST
-        self._next_fit = FIRST_FIT_AT
+        self._retry_at = 0
+        self._cooldown = MIN_COOLDOWN
+        self._next_fit = MIN_POINTS_TO_FIT
 
     @abstractmethod
-    def learn(self, series: Series, fresh: int) -> None: ...
+    def learn(self, series: Series, fresh: int) -> None:
+        """Take in the last `fresh` points."""
 
     @abstractmethod
-    def forecast(self, series: Series, steps: Sequence[int]) -> Sequence[Distribution] | None: ...
+    def forecast(self, series: Series, steps: Sequence[int]) -> Sequence[Distribution] | None:
+        """A distribution for each step; none if the strategy abstains, fails or is cooling down."""
 
     @abstractmethod
     def fit_call(self, series: Series, steps: Sequence[int]) -> Callable[[], Any] | None:
         """The slow fit, ready to be sent to a worker."""
 
     @abstractmethod
-    def adopt(self, series: Series, fitted: Any) -> None: ...
+    def adopt(self, series: Series, fitted: Any) -> None:
+        """Start using the result of `fit_call`."""
 
     @abstractmethod
-    def _saved(self) -> Any:
-        """What the strategy has learned, or None."""
+    def _strategy_state(self) -> State | None:
+        """What the strategy has learned, or None if it has not started."""
 
     @abstractmethod
-    def _resume(self, saved: Any) -> None:
-        """Go on from what `_saved` gave; from None, start afresh."""
+    def _restore_strategy(self, state: State) -> None:
+        """Resume from what `_strategy_state` gave."""
+
+    @abstractmethod
+    def _discard_strategy(self) -> None:
+        """Drop what the strategy has learned."""
 
     @property
     def key(self) -> str:
-        """Equal for members that can take over each other's state."""
-        settings = self.settings
-        return repr((settings.name, settings.strategy, settings.options, settings.traits.isolated, self._refits_kept))
+        """The name of its saved state, which is equal for members that can take over each other's."""
+        return f"{self.settings.identity} refits={self._refits_kept}"
 
     def fail(self, series: Series, reason: object) -> None:
-        """It is logged once: not again when a retry fails, unless a long healthy spell came between."""
-        if series.count > self._returns_at + MAX_REST:
-            self._rest = FIRST_REST
-        if self._rest == FIRST_REST:
+        """Start a cooldown and log the reason, unless this is a retry that failed soon after the last failure."""
+        if series.count > self._retry_at + MAX_COOLDOWN:
+            self._cooldown = MIN_COOLDOWN
+        if self._cooldown == MIN_COOLDOWN:
             reason = described(reason) if isinstance(reason, BaseException) else reason
             self._on_fault("strategy_failed", series.name, f"{self.settings.name}: {reason}")
-        self.rest(series)
+        self.start_cooldown(series)
 
-    def rest(self, series: Series) -> None:
-        self._resume(None)
-        self.life, self.is_resting, self.shared_fit = self.life + 1, True, None
-        self._returns_at, self._next_fit = series.count + self._rest, FIRST_FIT_AT
-        self._rest = min(2 * self._rest, MAX_REST)
+    def start_cooldown(self, series: Series) -> None:
+        """Discard the strategy, and leave it out of the next forecasts."""
+        self._discard_strategy()
+        self.generation, self.is_cooling_down, self.shared_fit = self.generation + 1, True, None
+        self._retry_at, self._next_fit = series.count + self._cooldown, MIN_POINTS_TO_FIT
+        self._cooldown = min(2 * self._cooldown, MAX_COOLDOWN)
 
     def claim_fit(self, count: int) -> bool:
         """Whether a slow fit is due; if so, the caller must run it. Young streams are refitted sooner."""
-        if count < self._next_fit or not self._refit_every or self.is_resting or self.settings.traits.pooled:
+        if count < self._next_fit or not self._refit_every or self.is_cooling_down or self.settings.traits.pooled:
             return False
         self._next_fit = count + min(self._refit_every, 2 * count)
         return True
 
-    def state(self) -> dict[str, Any] | None:
-        # A group's model would be saved once for each stream, so it is fitted again instead.
-        saved = None if self.settings.traits.pooled else self._saved()
-        return None if saved is None else {"strategy": saved, "next_fit": self._next_fit}
+    def state(self) -> State | None:
+        """What is saved: named arrays for a built-in, and a pickle for a plugin. None if it is fitted again instead."""
+        # A group's model would be saved once for each stream.
+        is_saved = not self.settings.traits.pooled and (self.settings.is_plugin or self.settings.found.saves_arrays)
+        state = self._strategy_state() if is_saved else None
+        return None if state is None else {"next_fit": self._next_fit} | state
 
-    def restore(self, state: dict[str, Any]) -> None:
-        self._resume(state["strategy"])
-        self._next_fit = state["next_fit"]
+    def restore(self, series: Series, states: State) -> None:
+        """Resume from its own item among the members' saved states, or else learn from the series."""
+        settings, state = self.settings, states.get(self.key)
+        if state is None and settings.is_plugin:
+            # A state that was migrated from format 1 keeps its old key until the next save.
+            old_key = (settings.name, settings.strategy, settings.options, settings.traits.isolated, self._refits_kept)
+            state = states.get(repr(old_key))
+        if state is not None:
+            try:
+                self._restore_strategy(state)
+                self._next_fit = read_int(state, "next_fit")
+                return
+            except Exception as error:
+                self._on_fault("checkpoint_damaged", series.name, f"{settings.name}: {described(error)}")
+                self._discard_strategy()
+        self.learn(series, 0)
 
     def _visible(self, series: Series) -> Series:
-        """What is worth sending to a worker."""
+        """The series to send to a worker: with its siblings only if the strategy reads them."""
         return series if self.settings.traits.uses_siblings else series.alone()
 
 
 class LocalMember(Member):
-    """Runs in this process."""
+    """A member whose strategy runs in this process."""
 
     strategy: Strategy | None = None
 
     def learn(self, series: Series, fresh: int) -> None:
         try:
             if self.strategy is None:
-                if series.count >= self._returns_at:
+                if series.count >= self._retry_at:
                     self._start().learn(series, len(series.values))
             elif fresh:
                 self.strategy.learn(series, fresh)
@@ -115,11 +143,7 @@ class LocalMember(Member):
             return None
         try:
             forecasts = self.strategy.forecast(series, steps)
-            if len(forecasts) not in (len(steps), 0):
-                raise ValueError(f"{len(forecasts)} forecasts for {len(steps)} steps")
-            for forecast in forecasts:
-                if not forecast.values.shape == forecast.levels.shape == (len(forecast.values) or -1,):
-                    raise ValueError("a distribution's values and levels do not pair up")
+            check_shapes(forecasts, len(steps), may_abstain=True)
         except Exception as error:
             self.fail(series, error)
             return None
@@ -135,15 +159,23 @@ class LocalMember(Member):
         except Exception as error:
             self.fail(series, error)
 
-    def _saved(self) -> Any:
-        return None if self.strategy is None else self.strategy.state()
+    def _strategy_state(self) -> State | None:
+        if self.strategy is None:
+            return None
+        if self.settings.is_plugin:
+            return {"pickle": np.frombuffer(pickle.dumps(self.strategy.state()), np.uint8)}
+        return {"arrays": self.strategy.to_arrays()}
 
-    def _resume(self, saved: Any) -> None:
+    def _restore_strategy(self, state: State) -> None:
+        if self.settings.is_plugin:
+            self._start().restore(pickle.loads(state["pickle"]))
+        else:
+            self._start().load_arrays(state["arrays"])
+
+    def _discard_strategy(self) -> None:
         self.strategy = None
-        if saved is not None:
-            self._start().restore(saved)
 
     def _start(self) -> Strategy:
         self.strategy = self.settings.build(self._seed, self._refits_kept)
-        self.is_resting, self._refit_every = False, self.strategy.refit_every
+        self.is_cooling_down, self._refit_every = False, self.strategy.refit_every
         return self.strategy

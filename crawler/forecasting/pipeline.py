@@ -2,15 +2,14 @@
 
 import zlib
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from crawler.forecasting.arrivals import steps_ahead, usual_gap
-from crawler.forecasting.blend import Blend, Packed
+from crawler.forecasting.arrivals import MAX_STEPS, steps_ahead
+from crawler.forecasting.combiner import Combiner, Packed
 from crawler.forecasting.ensemble import first_invalid
 from crawler.forecasting.ensemblers import combine
-from crawler.forecasting.history import History, usable_points
+from crawler.forecasting.history import History, read_points, usable_points
 from crawler.forecasting.isolated import IsolatedMember
 from crawler.forecasting.member import FaultCallback, LocalMember, Member
 from crawler.forecasting.settings import Assignment
@@ -18,43 +17,60 @@ from crawler.game.forecast import Forecast
 from strategies import Distribution, Series
 from strategies.compiled import Floats
 from strategies.distribution import pack
+from strategies.gaps import usual_gap
 from strategies.kde import KernelDensity
+from strategies.state import State, read_array, read_float, read_int, require
+from strategies.validity import INVALID_KNOTS
 
-REHEARSED = 32
+WARM_START_POINTS = 32
 """Of a new stream's history, this many points are forecast one by one, to give the ensemble a track record."""
-CAUGHT_UP = 16
+MAX_SCORED_AT_ONCE = 16
+"""Of points that come together, the newest so many are scored against the pending forecasts."""
 ARRIVAL_REVIEW = 32
-STATE_VERSION = 1
-"""Raise it when saved state changes meaning: older state is then rebuilt from its history."""
+"""The most points between two estimates of the step counts."""
+STATE_VERSION = 2
+"""Raise it when the built-in models' state changes meaning: they are then learned again from the history."""
+FALLBACK = "(fallback)"
+"""The name, in scores, of the kernel density that is used when no member gives a forecast."""
+
+MemberForecasts = list[Sequence[Distribution] | None]
+"""For each member, a distribution for each of `Pipeline.steps`, or none."""
 
 _ABSENT = Distribution(np.empty(0), np.empty(0))
 
 
 class Pipeline:
+    """One stream's forecaster: its history, its members, and the combiner of their forecasts."""
+
     def __init__(
         self, name: str, assignment: Assignment, delays: Sequence[int], seed: int, on_fault: FaultCallback
     ) -> None:
-        self.assignment = assignment
-        self.delays = tuple(delays)
-        self.history = History(name)
-        own_seed = zlib.crc32(name.encode(), seed)
+        self.assignment, self.delays = assignment, tuple(delays)
+        self._name, self._seed, self._on_fault = name, zlib.crc32(name.encode(), seed), on_fault
+        self._learns_weights = assignment.ensemble == "learned"
+        self.reset()
+
+    def reset(self) -> None:
+        """Start with no history and nothing learned."""
+        use = self.assignment.use
+        self.history = History(self._name)
         self.members: list[Member] = [
             (IsolatedMember if settings.traits.isolated else LocalMember)(
-                settings, assignment.refits_kept, own_seed, on_fault
+                settings, self.assignment.refits_kept, self._seed, self._on_fault
             )
-            for settings in assignment.use
+            for settings in use
         ]
-        self._learned = assignment.ensemble == "learned"
-        self.blend = Blend(self.delays, [settings.weight for settings in assignment.use] if self._learned else [1.0])
+        self.combiner = Combiner(self.delays, [each.weight for each in use] if self._learns_weights else [1.0])
         self.gap: float | None = None
         """The usual seconds between points."""
         self.steps: list[int] = []
         """Every step count that the members are asked about."""
-        self._on_fault = on_fault
-        self._plans: list[tuple[int, ...]] = []
         self.typical_steps: list[int] = []
         """One for each delay."""
+        self._steps_by_delay: list[tuple[int, ...]] = []
         self._next_arrival_review = 0
+        self._answered = [True] * len(use)
+        """Whether each member gave a valid forecast when it was last asked."""
 
     @property
     def series(self) -> Series:
@@ -64,84 +80,87 @@ class Pipeline:
         """Learn from whichever points are new and usable, and return how many those were."""
         times, values, dropped = usable_points(times, values, self.history.last_time)
         if dropped:
-            self._on_fault("points_dropped", self.series.name, "not a usable number, or a repeated time")
-        if len(times) <= CAUGHT_UP or self.steps:
+            self._on_fault("points_dropped", self._name, "not a usable number, or a repeated time")
+        if len(times) <= MAX_SCORED_AT_ONCE or self.steps:
             self._learn(times, values)
             return len(times)
-        first = max(len(times) - REHEARSED, 0)
+        first = max(len(times) - WARM_START_POINTS, 0)
         self._learn(times[:first], values[:first])
         for row in range(first, len(times)):
             self._learn(times[row : row + 1], values[row : row + 1])
-            if row < len(times) - 1 and any(opinions := self._opinions()):
-                self._blended(opinions)
+            if row < len(times) - 1 and any(forecasts := self._member_forecasts()):
+                self._combined(forecasts)
         return len(times)
 
     def forecast(self) -> list[Forecast]:
-        """One for each delay, as of the newest point."""
-        return self._blended(self._opinions())
+        """A forecast for each delay, as of the newest point."""
+        return self._combined(self._member_forecasts())
 
     def member_scores(self) -> list[tuple[int, str, float, float]]:
-        """The delay, name, weight and recent CRPS of each member at each horizon."""
-        if not self._learned:
-            total = sum(settings.weight for settings in self.assignment.use)
-            return [(at, each.name, each.weight / total, np.nan) for at in self.delays for each in self.assignment.use]
-        ensemble = self.blend.ensemble
-        return [
-            (delay, member.settings.name, weight, score)
-            for delay, *columns in zip(
-                self.delays, ensemble.weights().tolist(), ensemble.scores().tolist(), strict=True
-            )
-            for member, weight, score in zip(self.members, *columns, strict=True)
-        ]
+        """The delay, name, weight and recent CRPS of each member at each horizon.
 
-    def state(self) -> dict[str, Any]:
-        series = self.series
+        A member that is abstaining or failing has no weight. If all are, the weight is FALLBACK's.
+        """
+        use, ensemble = self.assignment.use, self.combiner.ensemble
+        if self._learns_weights:
+            weights, scores = ensemble.weights(), ensemble.scores()
+        else:
+            weights = np.tile([each.weight for each in use], (len(self.delays), 1))
+            scores = np.full(weights.shape, np.nan)
+        weights = weights * self._answered
+        if any(self._answered):
+            weights /= weights.sum(axis=1, keepdims=True)
+        rows = [
+            (delay, settings.name, weight, score)
+            for delay, *columns in zip(self.delays, weights.tolist(), scores.tolist(), strict=True)
+            for settings, weight, score in zip(use, *columns, strict=True)
+        ]
+        return rows if any(self._answered) else rows + [(delay, FALLBACK, 1.0, np.nan) for delay in self.delays]
+
+    def model_state(self) -> State:
+        """All that was learned, without the history."""
         return {
-            "history": (series.times, series.values, series.count),
             "version": STATE_VERSION,
-            "delays": self.delays,
-            "members": {member.key: member.state() for member in self.members},
+            "count": self.series.count,
+            "delays": list(self.delays),
             "ensemble": self.assignment.ensemble,
-            "blend": self.blend.state(),
-            "arrivals": (self._plans, self.gap, self._next_arrival_review),
+            "members": {member.key: member.state() for member in self.members},
+            "answered": np.array(self._answered),
+            "combiner": self.combiner.state(),
+            "steps": self._steps_by_delay,
+            "gap": self.gap or 0.0,
+            "next_arrival_review": self._next_arrival_review,
         }
 
-    def restore(self, state: dict[str, Any]) -> None:
-        """Resume, keeping whatever still fits the settings; the rest is learned again from the history."""
-        times, values, count = state["history"]
+    def restore(self, history: State, models: State | None) -> None:
+        """Resume from `History.state` and `model_state`. What no longer fits the settings is learned again."""
+        if not history:
+            return
+        times, values, count = read_points(history)
         if not len(times):
             return
         self.series.count = count - len(times)
-        saved = state["members"] if state["version"] == STATE_VERSION else {}
-        keys = [member.key for member in self.members]
-        if list(saved) == keys and (state["delays"], state["ensemble"]) == (self.delays, self.assignment.ensemble):
+        if models is None or models["count"] != count:
+            self.observe(times, values)
+            return
+        is_current, saved = models["version"] == STATE_VERSION, models["members"]
+        layout = ([member.key for member in self.members], list(self.delays), self.assignment.ensemble)
+        if is_current and (list(saved), models["delays"], models["ensemble"]) == layout:
             self.history.extend(times, values)
-            self.blend.restore(state["blend"])
-            plans, self.gap, self._next_arrival_review = state["arrivals"]
-            self._follow(plans)
+            self._restore_shared_models(models)
         else:
             self.observe(times, values)
-        for member, key in zip(self.members, keys, strict=True):
-            if saved.get(key):
-                member.restore(saved[key])
-            else:
-                member.learn(self.series, 0)
+        for member in self.members:
+            member.restore(self.series, saved if is_current or member.settings.is_plugin else {})
 
-    def _opinions(self) -> list[Sequence[Distribution] | None]:
-        series = self.series
-        if not self._learned:
-            return [member.forecast(series, self.steps) for member in self.members]
-        pairs = list(zip(self.members, self.blend.excused(series.count), strict=True))
-        opinions = [None if excused else member.forecast(series, self.steps) for member, excused in pairs]
-        if any(opinions):
-            return opinions
-        return [member.forecast(series, self.steps) if excused else None for member, excused in pairs]
-
-    def _blended(self, opinions: list[Sequence[Distribution] | None]) -> list[Forecast]:
-        packed = [self._packed(opinions, plan) for plan in self._plans]
-        if not self._learned:
-            packed = [pack([combine(self.assignment, members)]) for members in packed]
-        return self.blend.forecast(self.series, packed, self.typical_steps)
+    def _restore_shared_models(self, models: State) -> None:
+        self.combiner.restore(models["combiner"])
+        self._answered = read_array(models, "answered", (len(self.members),), bool).tolist()
+        self.gap = read_float(models, "gap") or None
+        self._next_arrival_review = read_int(models, "next_arrival_review")
+        steps = [tuple(read_int(own, at, 1, 2 * MAX_STEPS) for at in range(len(own))) for own in models["steps"]]
+        require(len(steps) == len(self.delays), "steps")
+        self._set_steps(steps)
 
     def _learn(self, times: Floats, values: Floats) -> None:
         if not len(times):
@@ -150,36 +169,63 @@ class Pipeline:
         series = self.series
         if series.count >= self._next_arrival_review:
             self.gap = usual_gap(series.times)
-            self._follow(steps_ahead(series.times, self.delays))
+            self._set_steps(steps_ahead(series.times, self.delays))
             self._next_arrival_review = series.count + min(ARRIVAL_REVIEW, series.count // 8)
         fresh = min(len(times), len(series.values))
         for member in self.members:
             member.learn(series, fresh)
-        self.blend.learn(series, min(fresh, CAUGHT_UP), self.typical_steps)
+        self.combiner.learn(series, min(fresh, MAX_SCORED_AT_ONCE), self.typical_steps)
 
-    def _follow(self, plans: list[tuple[int, ...]]) -> None:
-        self._plans = plans
-        self.steps = sorted({step for plan in plans for step in plan})
-        self.typical_steps = [sum(plan) // len(plan) for plan in plans]
+    def _set_steps(self, steps_by_delay: list[tuple[int, ...]]) -> None:
+        self._steps_by_delay = steps_by_delay
+        self.steps = sorted({step for steps in steps_by_delay for step in steps})
+        self.typical_steps = [sum(steps) // len(steps) for steps in steps_by_delay]
 
-    def _packed(self, opinions: list[Sequence[Distribution] | None], plan: tuple[int, ...]) -> Packed:
-        """Each member's distribution for one horizon. A member that gave nonsense is left out."""
-        if not any(opinions):
-            if all(member.is_resting for member in self.members):
-                self._on_fault("fallback_used", self.series.name, "no strategy gave a forecast")
-            opinions[0] = KernelDensity().forecast(self.series, self.steps)
-        choices = []
-        for step in plan:
-            column = self.steps.index(step)
-            parts = [opinion[column] if opinion else _ABSENT for opinion in opinions]
-            packed = pack(parts)
-            if (invalid := first_invalid(*packed)) >= 0:
-                self.members[invalid].fail(self.series, "its quantiles are not finite and ascending")
-                opinions[invalid] = None
-                return self._packed(opinions, plan)
-            choices.append(parts)
-        if len(plan) == 1:
-            return packed
-        evenly = np.ones(len(plan))
-        by_member = zip(*choices, strict=True)
-        return pack([Distribution.mixture(own, evenly) if len(own[0].values) else _ABSENT for own in by_member])
+    def _member_forecasts(self) -> MemberForecasts:
+        """Ask the members for forecasts. Those of little weight are skipped, unless no other gives one."""
+        skipped = self.combiner.skipped(self.series.count) if self._learns_weights else [False] * len(self.members)
+        forecasts = [None if skip else self._ask(index) for index, skip in enumerate(skipped)]
+        if any(forecasts):
+            return forecasts
+        return [self._ask(index) if skip else None for index, skip in enumerate(skipped)]
+
+    def _ask(self, index: int) -> Sequence[Distribution] | None:
+        forecasts = self.members[index].forecast(self.series, self.steps)
+        self._answered[index] = bool(forecasts)
+        return forecasts
+
+    def _combined(self, forecasts: MemberForecasts) -> list[Forecast]:
+        """The final forecasts, from the members' valid ones or else from a kernel density."""
+        packed = None
+        while packed is None and any(forecasts):
+            packed = self._packed(forecasts)
+        is_fallback = packed is None
+        if packed is None:
+            if all(member.is_cooling_down for member in self.members):
+                self._on_fault("fallback_used", self._name, "no strategy gave a forecast")
+            forecasts[0] = KernelDensity().forecast(self.series, self.steps)
+            packed = self._packed(forecasts)
+            assert packed is not None
+        if not self._learns_weights:
+            packed = [pack([combine(self.assignment, members)]) for members in packed]
+        return self.combiner.forecast(self.series, packed, self.typical_steps, is_fallback)
+
+    def _packed(self, forecasts: MemberForecasts) -> list[Packed] | None:
+        """The members' knots for each delay. If a member's are invalid, it fails, is removed, and None is returned."""
+        by_delay = []
+        for steps in self._steps_by_delay:
+            by_step = []
+            for column in map(self.steps.index, steps):
+                by_step.append([own[column] if own else _ABSENT for own in forecasts])
+                packed = pack(by_step[-1])
+                if (invalid := first_invalid(*packed)) >= 0:
+                    self.members[invalid].fail(self.series, INVALID_KNOTS)
+                    forecasts[invalid], self._answered[invalid] = None, False
+                    return None
+            if len(steps) > 1:
+                evenly, by_member = np.ones(len(steps)), zip(*by_step, strict=True)
+                packed = pack(
+                    [Distribution.mixture(own, evenly) if len(own[0].values) else _ABSENT for own in by_member]
+                )
+            by_delay.append(packed)
+        return by_delay

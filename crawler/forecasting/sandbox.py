@@ -20,7 +20,7 @@ SECONDS, SECONDS_IF_SLOW = 5.0, 60.0
 SECONDS_TO_LOAD = 600.0
 PATIENCE = 0.1
 """How long a round waits for a worker that is still loading."""
-FIRST_REST, MAX_REST = 60.0, 3600.0
+MIN_COOLDOWN, MAX_COOLDOWN = 60.0, 3600.0
 FIRST_ROUNDS, MAX_ROUNDS = 4, 512
 
 
@@ -64,7 +64,7 @@ class Sandbox:
         self._worker: Workers | None = None
         self._loading: asyncio.Task[None] | None = None
         self._tasks = self._failures = self._rounds_to_miss = 0
-        self._returns_at = -math.inf
+        self._retry_at = -math.inf
         self._answered = False
 
     @property
@@ -87,9 +87,9 @@ class Sandbox:
             self.close()
         return result
 
-    def pardon(self) -> None:
+    def clear_cooldown(self) -> None:
         """The last failure was one stream's, so the others need not wait."""
-        self._returns_at, self._rounds_to_miss = -math.inf, 0
+        self._retry_at, self._rounds_to_miss = -math.inf, 0
 
     def close(self) -> None:
         if self._loading is not None and not self._loading.done():
@@ -102,7 +102,7 @@ class Sandbox:
         if self._worker is None:
             # Rounds count too: on slow streams every round comes after the longest rest.
             self._rounds_to_miss -= 1
-            if self._now() < self._returns_at or self._rounds_to_miss >= 0:
+            if self._now() < self._retry_at or self._rounds_to_miss >= 0:
                 raise Unavailable("it is resting")
             self._worker, self._tasks, self._answered = self._worker_factory(), 0, False
             self._loading = asyncio.create_task(self._load(self._worker))
@@ -125,7 +125,7 @@ class Sandbox:
         if not self._failures:
             self._on_fault("plugin_failed", self.settings.name, f"{self.settings.name}: {reason}")
         longer = 2 ** min(self._failures, 20)
-        self._returns_at = self._now() + min(FIRST_REST * longer, MAX_REST)
+        self._retry_at = self._now() + min(MIN_COOLDOWN * longer, MAX_COOLDOWN)
         self._rounds_to_miss = min(FIRST_ROUNDS * longer, MAX_ROUNDS)
         self._failures += 1
         self.close()
@@ -163,11 +163,12 @@ def _settle_in(settings: MemberSettings | StepSettings, daemon: int) -> None:
 
     from strategies import Distribution, Series
     from strategies.baselines import Last
+    from strategies.validity import checked
 
     if isinstance(settings, MemberSettings):
         settings.found.prepare(settings.options)
     # Loading the kernels takes seconds, which the first batch does not have.
-    for forecast in Last().forecast(Series("", np.arange(2.0), np.arange(2.0), 2), [1]):
+    for forecast in checked(Last().forecast(Series("", np.arange(2.0), np.arange(2.0), 2), [1]), 1):
         Distribution.mixture([forecast], [1.0]).cdf(forecast.median)
     if os.getpid() != daemon:
         threadpool_limits(1)

@@ -1,6 +1,7 @@
 """The `strategies` section of the configuration."""
 
 import inspect
+import json
 from collections.abc import Sequence
 from difflib import get_close_matches
 from functools import cache, cached_property, partial
@@ -8,14 +9,16 @@ from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic_core import to_jsonable_python
 
-from crawler.forecasting.defaults import DEFAULTS, Z_STREAMS
+from crawler.forecasting.defaults import DEFAULTS
 from crawler.forecasting.registry import POST_PROCESSOR, STRATEGY, Kind, find_class, is_built_in, missing_extra
 from crawler.runtime.settings import Patterns, Section, matches
 from strategies import Strategy
 from strategies.donate import Donate
 from strategies.lags import Lags
 from strategies.loading import names_a_file, resolved, split_reference
+from strategies.z_streams import z_dimension
 
 ENSEMBLERS = {
     "learned": "Weights that follow each member's matured errors, for each stream and delay.",
@@ -79,7 +82,7 @@ class Part(Section):
     def found(self) -> Any:
         return find_class(self.kind, self.reference)
 
-    @property
+    @cached_property
     def is_plugin(self) -> bool:
         return not is_built_in(self.kind, self.reference)
 
@@ -121,6 +124,12 @@ class MemberSettings(Part):
         # A plugin's constructor must not run in the daemon, so its class speaks for it.
         told = self.found if self.is_plugin else self.found(self.options)
         return Traits(isolated, told.pooled, told.pooled or told.uses_siblings, told.refit_every)
+
+    @cached_property
+    def identity(self) -> str:
+        """Canonical text for the settings that its saved state depends on."""
+        options = to_jsonable_python(self.options.model_dump(), fallback=repr)
+        return json.dumps([self.name, self.strategy, options, self.traits.isolated], sort_keys=True)
 
     def build(self, seed: int, refits_kept: int = 1) -> Strategy:
         strategy = self.found(self.options, seed)
@@ -224,6 +233,6 @@ def default_assignments() -> tuple[Assignment, ...]:
 
 def assignment_for(stream: str, assignments: Sequence[Assignment]) -> Assignment:
     """The first that matches; the defaults come after the user's own."""
-    if matches(stream, Z_STREAMS):
+    if z_dimension(stream):
         assignments = [each for each in assignments if "match" in each.model_fields_set]
     return next(each for each in (*assignments, *default_assignments()) if matches(stream, each.match))

@@ -52,7 +52,7 @@ class UncertaintyScorer:
     ) -> dict[str, float]:
         """NaN for a score that has not been fitted yet."""
         taught = nearest_step(fitted, step) if fitted else step
-        case = Case(newest_window(series, ages_of(self.settings.lags, taught)), forecast.quantiles(SKETCH)[None])
+        case = Case(newest_window(series, ages_of(self.settings.lags, taught)), forecast.scenarios(len(SKETCH))[None])
         features = case.windows.features[0]
         found = {name: score(case, features, self._rng) for name, score in self._plain.items()}
         found |= dict.fromkeys(self.learned, np.nan)

@@ -1,4 +1,4 @@
-"""The honest forecast for one horizon."""
+"""The forecast for one horizon, before its scenarios are placed for pay."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from crawler.errors import InputError
 from crawler.game.grid import Grid, snap_all_but_atoms
 from strategies.compiled import Floats
 from strategies.distribution import Distribution, even_levels
@@ -21,13 +22,24 @@ class Forecast(NamedTuple):
     grid: Grid = Grid()
 
     def quantiles(self, levels: ArrayLike) -> Floats:
-        """At ascending levels between 0 and 1."""
-        return snap_all_but_atoms(self.distribution.quantiles(levels), self.distribution.values, *self.grid)
+        """The quantile at each level, in the order given. Raises InputError unless the levels are from 0 to 1."""
+        try:
+            wanted = np.array(levels, float, ndmin=1)
+        except (TypeError, ValueError):
+            wanted = np.array([np.nan])
+        order = wanted.argsort()  # NaN comes last
+        if wanted.ndim != 1 or (len(wanted) and not 0 <= wanted[order[0]] <= wanted[order[-1]] <= 1):
+            raise InputError(f"Levels must be a list of numbers from 0 to 1, such as 0.95, not {levels!r:.60}.")
+        wanted[order] = self._ascending_quantiles(wanted[order])
+        return wanted
 
     def scenarios(self, count: int = 225) -> Floats:
         """The `count` equally likely values that represent the forecast best."""
-        return self.quantiles(_even_levels(count))
+        return self._ascending_quantiles(_even_levels(count))
 
     @property
     def median(self) -> float:
-        return float(self.quantiles(np.array([0.5]))[0])
+        return float(self.scenarios(1)[0])
+
+    def _ascending_quantiles(self, levels: Floats) -> Floats:
+        return snap_all_but_atoms(self.distribution.quantiles(levels), self.distribution.values, *self.grid)

@@ -16,7 +16,7 @@ CREATE TABLE IF NOT EXISTS strategy_scores (
 def write_scores(connection: sqlite3.Connection, stream: str, scores: Iterable[tuple[int, str, float, float]]) -> None:
     """Replace a stream's rows with these of delay, strategy, weight and CRPS."""
     connection.execute("DELETE FROM strategy_scores WHERE stream = ?", [stream])
-    connection.executemany("INSERT INTO strategy_scores VALUES (?, ?, ?, ?, ?)", ((stream, *row) for row in scores))
+    connection.executemany("REPLACE INTO strategy_scores VALUES (?, ?, ?, ?, ?)", ((stream, *row) for row in scores))
 
 
 def has_scores(connection: sqlite3.Connection) -> bool:

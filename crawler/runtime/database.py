@@ -11,12 +11,12 @@ from typing import IO, Any, Protocol
 
 from crawler.errors import InputError, UnavailableError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE_NAME = "crawler.sqlite3"
 
 
 class FolderInUse(UnavailableError):
-    """A daemon holds the state folder."""
+    """The error raised when another daemon holds the state folder."""
 
 
 class Saveable(Protocol):
@@ -30,7 +30,7 @@ class Saveable(Protocol):
 
 
 class Database:
-    """The writer's connection. `folder=None` keeps everything in memory."""
+    """The writer's connection, which migrates an earlier format. `folder=None` keeps everything in memory."""
 
     def __init__(self, folder: Path | None) -> None:
         self._lock: IO[str] | None = None
@@ -42,13 +42,17 @@ class Database:
             self.connection = sqlite3.connect(folder / FILE_NAME, timeout=2)
         try:
             with explained(folder):
-                _check_version(self.connection, folder)
+                version = _checked_version(self.connection, folder) or FORMAT_VERSION  # a new file has 0
                 self.connection.executescript(
                     f"""PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
-                    PRAGMA journal_size_limit = 67108864; PRAGMA user_version = {FORMAT_VERSION};
+                    PRAGMA journal_size_limit = 67108864; PRAGMA user_version = {version};
                     CREATE TABLE IF NOT EXISTS notes (topic TEXT PRIMARY KEY, note TEXT NOT NULL);"""
                 )
-        except InputError:
+                if version < FORMAT_VERSION:
+                    from crawler.runtime.migrations import migrate  # it needs NumPy, which readers do not
+
+                    migrate(self.connection, version)
+        except BaseException:
             self.close()
             raise
         self._unsaved_notes: dict[str, Any] = {}
@@ -63,6 +67,7 @@ class Database:
         self._unsaved_notes[topic] = note
 
     def recall(self, topic: str) -> Any:
+        """The newest note on a topic, saved or not, or None."""
         if topic in self._unsaved_notes:
             return self._unsaved_notes[topic]
         return read_note(self.connection, topic)
@@ -95,7 +100,7 @@ class Database:
 
 @contextlib.contextmanager
 def reading(folder: Path) -> Iterator[sqlite3.Connection]:
-    """One consistent view of a state folder, whether or not a daemon is writing to it."""
+    """One consistent view of a state folder, whether or not a daemon is writing to it. It migrates nothing."""
     path = folder / FILE_NAME
     with explained(folder):
         if not path.exists():
@@ -103,11 +108,12 @@ def reading(folder: Path) -> Iterator[sqlite3.Connection]:
         with contextlib.closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=rw", uri=True)) as connection:
             connection.row_factory = sqlite3.Row
             connection.executescript("PRAGMA query_only = ON; BEGIN;")
-            _check_version(connection, folder)
+            _checked_version(connection, folder)
             yield connection
 
 
 def read_note(connection: sqlite3.Connection, topic: str) -> Any:
+    """The saved note on a topic, or None."""
     row = connection.execute("SELECT note FROM notes WHERE topic = ?", [topic]).fetchone()
     return json.loads(row[0]) if row else None
 
@@ -126,13 +132,14 @@ def explained(folder: Path | None) -> Iterator[None]:
         raise kind(f"Cannot use {FILE_NAME} in {folder}: {error}.") from error
 
 
-def _check_version(connection: sqlite3.Connection, folder: Path | None) -> None:
+def _checked_version(connection: sqlite3.Connection, folder: Path | None) -> int:
     version = connection.execute("PRAGMA user_version").fetchone()[0]
     if version > FORMAT_VERSION:
         raise InputError(
             f"The state in {folder} has format {version}, from a newer release; this one reads up to "
             f"format {FORMAT_VERSION}. Upgrade forecast-crawler, or give another --state-dir."
         )
+    return version
 
 
 def _lock(folder: Path) -> IO[str]:

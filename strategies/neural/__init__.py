@@ -7,12 +7,14 @@ import numpy as np
 from strategies.compiled import Floats
 from strategies.contract import Series, Strategy
 from strategies.distribution import Distribution
+from strategies.gaps import usual_gap
 from strategies.network import load_layers, run
 from strategies.neural.circle import find_circle, unwound, wound
 from strategies.neural.features import FEATURES, describe
 from strategies.neural.head import quantiles_from
 from strategies.neural.periods import SEASONS, find_periods
 from strategies.neural.tracks import standardised
+from strategies.state import State, read_array, read_float, read_int
 
 INPUTS = np.dtype([("features", "f4", FEATURES)])
 CYCLE_REVIEW = 32
@@ -37,6 +39,15 @@ class CrossStreamNetwork(Strategy):
         straight = Series(series.name, series.times, unwound(series.values, self.circle[1]), series.count)
         return [wound(forecast, *self.circle) for forecast in self._forecast(straight, steps)]
 
+    def to_arrays(self) -> State:
+        circle = np.array(self.circle or (), float)
+        return {"periods": self.periods, "gap": self.gap, "circle": circle, "next_review": self.next_review}
+
+    def load_arrays(self, state: State) -> None:
+        self.periods, self.gap = read_array(state, "periods", (SEASONS,)), read_float(state, "gap")
+        self.circle = tuple(read_array(state, "circle", (None,)).tolist()) or None
+        self.next_review = read_int(state, "next_review")
+
     def _forecast(self, series: Series, steps: Sequence[int]) -> list[Distribution]:
         described = self.describe(series, steps)
         if described is None:
@@ -48,8 +59,7 @@ class CrossStreamNetwork(Strategy):
         """The network's inputs, with frames in the stream's own units; None if the stream has never moved."""
         scaled, centre, unit = standardised(series.values[-WINDOW:])
         if series.count >= self.next_review and unit > 0:
-            gaps = np.sort(np.diff(series.times[-65:]))
-            self.gap = float(gaps[len(gaps) // 2])
+            self.gap = usual_gap(series.times, 64) or 1.0
             self.periods = find_periods(scaled, self.gap)
             self.next_review = series.count + min(CYCLE_REVIEW, series.count // 8)
         if unit == 0:

@@ -74,7 +74,7 @@ def test_a_damaged_checkpoint_is_rebuilt_from_history_and_the_ledger_is_intact(t
 
 def test_a_model_that_keeps_failing_is_learned_again():
     world = World([walk("a.json")]).run(300)
-    world.crawler.context.followed["a.json"].pipeline.blend = None
+    world.crawler.context.followed["a.json"].pipeline.combiner = None
     before = world.records["a.json", 70].submissions
     assert world.run(300).records["a.json", 70].submissions >= before + 3
     assert world.events.faults == {"stream_failed": 2}

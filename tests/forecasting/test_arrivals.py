@@ -27,7 +27,7 @@ def test_points_are_ordered_and_the_unusable_are_counted():
     times = np.array([1, 5, 3, 5, 6, 7, np.nan, 8, 9.0])
     values = np.array([0, 50, 30, 51, np.nan, np.inf, 1, 1e300, 90])
     kept_times, kept_values, dropped = usable_points(times, values, 1.0)
-    assert (kept_times.tolist(), kept_values.tolist(), dropped) == ([3, 5, 9], [30, 50, 90], 5)
+    assert (kept_times.tolist(), kept_values.tolist(), dropped) == ([3, 5, 9], [30, 51, 90], 5)
 
 
 def test_history_keeps_the_newest_points_whatever_the_batches():
@@ -37,3 +37,13 @@ def test_history_keeps_the_newest_points_whatever_the_batches():
         assert history.series.times.tolist() == points[: int(batch[-1]) + 1][-MAX_RECENT_POINTS:].tolist()
     assert (history.series.values == -history.series.times).all()
     assert history.series.count == 9000
+
+
+@pytest.mark.parametrize("order", [np.sort, np.asarray], ids=["ordered", "shuffled"])
+def test_where_a_time_repeats_the_last_value_is_kept(order):
+    rng = np.random.default_rng(0)
+    times, values = order(rng.integers(0, 100_000, 200_000).astype(float)), rng.normal(size=200_000)
+    expected = dict(zip(times.tolist(), values.tolist(), strict=True))
+    kept_times, kept_values, dropped = usable_points(times, values, -np.inf)
+    assert list(zip(kept_times.tolist(), kept_values.tolist(), strict=True)) == sorted(expected.items())
+    assert dropped == len(times) - len(expected)

@@ -1,7 +1,5 @@
 """The default ensemble against processes whose true distribution is known."""
 
-import pickle
-
 import numpy as np
 import pytest
 
@@ -131,7 +129,7 @@ def test_a_restored_pipeline_goes_on_exactly_as_the_original():
     original, restored = pipeline(), pipeline()
     original.observe(times[:300], values[:300])
     original.forecast()
-    restored.restore(pickle.loads(pickle.dumps(original.state())))
+    restored.restore(original.history.state(), original.model_state())
     for end in range(301, 400):
         for each in (original, restored):
             each.observe(times[:end], values[:end])

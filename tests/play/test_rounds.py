@@ -223,6 +223,6 @@ def test_a_group_resumes_after_a_restart(tmp_path):
     pipeline = world.crawler.context.followed["s0.json"].pipeline
     pooled, mine = pipeline.members
     assert pooled.strategy.lessons
-    assert mine.request(pipeline.series, [2]).strategy().total == pytest.approx(pipeline.series.values.sum())
+    assert mine.task(pipeline.series, [2]).strategy().total == pytest.approx(pipeline.series.values.sum())
     assert not world.events.faults
     world.close()

@@ -85,7 +85,7 @@ def test_a_step_shifts_each_stream_in_its_own_units(step):
 def test_full_neutralizing_leaves_no_exposure_and_zero_strength_changes_nothing():
     group = section(np.ones(20))
     after = CrossSection(
-        group.series, Neutralize(Neutralize.Options(proportion=1)).apply(group), group.post_processors, group.crowd
+        group.series, Neutralize(Neutralize.Options(proportion=1)).apply(group), group.steps, group.crowd
     )
     momentum = feature(group, "momentum")[:, None]
     assert exposures(group.changes, momentum)[0] > 0.3
