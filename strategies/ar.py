@@ -13,17 +13,20 @@ from strategies.numerics import median, solve_ridge
 from strategies.point import STEP_COUNTS_KEPT, PointStrategy
 from strategies.state import State, read_array, read_float, read_int
 
-FIRST_ORDER = 3
+INITIAL_ORDER = 3
 SELECTION_POINTS = 600
 OUTLIER_ENERGY = 25.0
+"""A point's energy is its sum of squared changes. Beyond this many times the typical, it is down-weighted."""
 NEW_REGIME = 100.0
 """When the typical move changes by this factor, the sums describe another stream and are made again."""
 
 
 class DirectAutoregression(PointStrategy):
-    """Regresses the value at each horizon on earlier values, updating the fit with every point."""
+    """A regression of the value at each horizon on earlier values, updated with every point."""
 
     class Options(StrategyOptions):
+        """The options of `ar`."""
+
         lags: Lags | None = Field(
             None, description="Counted back from the target, such as 5-20. By default statsmodels chooses."
         )
@@ -32,7 +35,7 @@ class DirectAutoregression(PointStrategy):
 
     def reset(self) -> None:
         self.refit_every = 0 if self.options.lags else 1000
-        self.order = min(FIRST_ORDER, self.options.max_order)
+        self.order = min(INITIAL_ORDER, self.options.max_order)
         self.typical_move = 0.0
         self.regressions: dict[int, tuple[Integers, Floats]] = {}
 
@@ -42,11 +45,11 @@ class DirectAutoregression(PointStrategy):
 
         values = series.values[-SELECTION_POINTS:]
         values = values.clip(*np.quantile(values, [0.005, 0.995]))
-        most = min(self.options.max_order, len(values) // 8)
-        if most < 1 or values.std() == 0:
+        max_order = min(self.options.max_order, len(values) // 8)
+        if max_order < 1 or values.std() == 0:
             return self.order
         with warnings.catch_warnings(action="ignore"):
-            chosen = ar_select_order((values - values.mean()) / values.std(), most, ic="bic").ar_lags
+            chosen = ar_select_order((values - values.mean()) / values.std(), max_order, ic="bic").ar_lags
         return max(chosen or [1])
 
     def adopt(self, fitted: int) -> None:
@@ -100,6 +103,7 @@ class DirectAutoregression(PointStrategy):
 
 @kernel
 def _typical_move(values: Floats) -> float:
+    """The median size of the changes that are not zero."""
     moves, count = np.empty(len(values)), 0
     for index in range(1, len(values)):
         moves[count] = abs(values[index] - values[index - 1])
@@ -132,9 +136,10 @@ def _predict(ages: Integers, sums: Floats, values: Floats) -> float:
 
 @kernel
 def _update(ages: Integers, sums: Floats, values: Floats, step: int, fresh: int, memory: int) -> None:
+    """Add the last `fresh` points to the decayed sums, and solve for the coefficients."""
     size = len(ages) + 1
     features = np.empty(size)
-    keep = 1 - 1 / memory
+    decay = 1 - 1 / memory
     centre, points, typical = sums[-1, 0], sums[-1, 1], sums[-1, 2]
     for target in range(max(len(values) - fresh, step + ages[-1]), len(values)):
         change = values[target] - _features(ages, centre, values, target - step, features)
@@ -146,12 +151,12 @@ def _update(ages: Integers, sums: Floats, values: Floats, step: int, fresh: int,
         # An outlier counts only as much as a large ordinary move.
         energy += 1e-4 * features[0] * features[0]
         weight = OUTLIER_ENERGY * typical / energy if energy > OUTLIER_ENERGY * typical else 1.0
-        points = keep * points + weight
+        points = decay * points + weight
         for row in range(size):
             weighted = weight * features[row]
-            sums[size, row] = keep * sums[size, row] + weighted * change
+            sums[size, row] = decay * sums[size, row] + weighted * change
             for column in range(row + 1):
-                sums[row, column] = keep * sums[row, column] + weighted * features[column]
+                sums[row, column] = decay * sums[row, column] + weighted * features[column]
     sums[-1, 1], sums[-1, 2] = points, typical
     coefficients = solve_ridge(sums, sums[size, :size], 10 * size / (points + 1) ** 2)
     for index in range(size):

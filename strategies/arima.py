@@ -10,11 +10,13 @@ from strategies.compiled import Floats, kernel
 from strategies.contract import Series
 from strategies.state import State, read_array, read_int
 
-CANDIDATES = ((1, 0), (0, 1), (1, 1), (2, 1), (2, 2))
-Terms = Annotated[int, Field(ge=0, le=12)]
+CANDIDATE_ORDERS = ((1, 0), (0, 1), (1, 1), (2, 1), (2, 2))
+Order = Annotated[int, Field(ge=0, le=12)]
 
 
 class Model(NamedTuple):
+    """The coefficients of a fitted ARIMA model."""
+
     ar: Floats
     differences: int
     ma: Floats
@@ -24,7 +26,9 @@ class Arima(Classical):
     """ARIMA(p, d, q), with a mean when d is 0."""
 
     class Options(ClassicalOptions):
-        order: tuple[Terms, Annotated[int, Field(ge=0, le=2)], Terms] | None = Field(
+        """The options of `arima`."""
+
+        order: tuple[Order, Annotated[int, Field(ge=0, le=2)], Order] | None = Field(
             None, description="[p, d, q]. By default a unit-root test chooses d, and the BIC p and q."
         )
 
@@ -34,8 +38,8 @@ class Arima(Classical):
 
         orders = [self.options.order]
         if self.options.order is None:
-            wanders = not adfuller(standardised, maxlag=4, autolag=None)[1] < 0.01
-            orders = [(p, int(wanders), q) for p, q in ((0, 0), *CANDIDATES)]
+            has_unit_root = not adfuller(standardised, maxlag=4, autolag=None)[1] < 0.01
+            orders = [(p, int(has_unit_root), q) for p, q in ((0, 0), *CANDIDATE_ORDERS)]
         fits = []
         for order in orders:
             try:
@@ -55,6 +59,7 @@ class Arima(Classical):
 
 @kernel
 def _project(values: Floats, step: int, ar: Floats, differences: int, ma: Floats) -> float:
+    """The value `step` points ahead, by running the ARIMA recursion over the values and on."""
     if len(values) <= differences:
         return values[-1]
     mean = values.mean() if differences == 0 else 0.0

@@ -17,6 +17,8 @@ class Mean(PointStrategy):
     """The mean of the last few values."""
 
     class Options(StrategyOptions):
+        """The options of `mean`."""
+
         window: int = Field(12, ge=1, le=2000, description="How many values.")
 
     def predict(self, series: Series, step: int) -> float:

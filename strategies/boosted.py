@@ -10,10 +10,10 @@ from strategies.compiled import Floats, Integers
 from strategies.learner import FROM_KEY_LEVELS, KEY_LEVELS, Learner, SiblingOptions
 from strategies.trees import Trees
 
-ROWS_IN_A_LEAF = 20
+MIN_LEAF_ROWS = 20
 
 
-class Boosts(NamedTuple):
+class BoostedTrees(NamedTuple):
     """An XGBoost model as arrays."""
 
     trees: Trees
@@ -22,7 +22,7 @@ class Boosts(NamedTuple):
     """The output that each tree adds to."""
 
     @classmethod
-    def of(cls, booster: Any) -> "Boosts":
+    def of(cls, booster: Any) -> "BoostedTrees":
         model = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]
         # At a leaf the condition holds the value. Elsewhere a row goes left when it is strictly less.
         conditions = [np.array(tree["split_conditions"], np.float32) for tree in model["trees"]]
@@ -42,11 +42,13 @@ class Boosted(Learner):
     needs: ClassVar = {"xgboost": "boosted"}
 
     class Options(SiblingOptions):
+        """The options of `boosted`."""
+
         rounds: int = Field(50, ge=1, le=2000, description="Trees for each quantile.")
         depth: int = Field(4, ge=1, le=12, description="Of each tree.")
         learning_rate: float = Field(0.08, gt=0, le=1, description="How much each tree adds.")
 
-    def train(self, features: Floats, targets: Floats, rng: np.random.Generator) -> tuple[Floats, Boosts]:
+    def train(self, features: Floats, targets: Floats, rng: np.random.Generator) -> tuple[Floats, BoostedTrees]:
         import xgboost
 
         start = np.quantile(targets, KEY_LEVELS)
@@ -56,14 +58,14 @@ class Boosted(Learner):
             "quantile_alpha": KEY_LEVELS,
             "max_depth": self.options.depth,
             "eta": self.options.learning_rate,
-            "min_child_weight": ROWS_IN_A_LEAF,
+            "min_child_weight": MIN_LEAF_ROWS,
             "subsample": min(0.7, 6000 / len(targets)),
             "max_bin": 32,
             "nthread": 1,
             "seed": int(rng.integers(2**31)),
         }
-        return start, Boosts.of(xgboost.train(parameters, rows, self.options.rounds))
+        return start, BoostedTrees.of(xgboost.train(parameters, rows, self.options.rounds))
 
-    def quantiles(self, model: tuple[Floats, Boosts], features: Floats) -> Floats:
-        start, boosts = model
-        return FROM_KEY_LEVELS @ np.sort(start + boosts(features))
+    def quantiles(self, model: tuple[Floats, BoostedTrees], features: Floats) -> Floats:
+        start, trees = model
+        return FROM_KEY_LEVELS @ np.sort(start + trees(features))

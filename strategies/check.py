@@ -17,51 +17,55 @@ from strategies.validity import checked
 STEPS = (1, 5)
 BEFORE, AFTER = 150, 50
 """Points before an awkward event, and after it until the spread must be sane again."""
-SANE = (0.1, 50.0)
+SANE_WIDTHS = (0.1, 50.0)
 """The least and greatest width of the central 80%, in standard deviations of the noise."""
-SLOWEST_MS = 150.0
+MAX_MILLISECONDS = 150.0
 """For one point; at this pace a full batch just meets the default time limit."""
 
-Make = Callable[[], Any]
+Factory = Callable[[], Any]
 
 
 class Finding(NamedTuple):
+    """The result of one check."""
+
     check: str
     passed: bool
     detail: str
 
 
 def check_strategy(kind: type[Strategy] | type[PostProcessor], **options: Any) -> list[Finding]:
-    """All the checks, in this process."""
+    """The findings of all the checks, run in this process."""
     settings = kind.Options(**options)
     return [run_check(kind, settings, name) for name in checks_for(kind)]
 
 
-def checks_for(kind: type) -> dict[str, Callable[[Make], str | None]]:
+def checks_for(kind: type) -> dict[str, Callable[[Factory], str | None]]:
+    """The checks for a strategy or a post-processor, by name."""
     if issubclass(kind, PostProcessor):
-        return {"valid output": _valid_step, "determinism": _repeatable_step}
+        return {"valid output": _check_step_validity, "determinism": _check_step_determinism}
     return {
-        "valid output": _valid,
-        "determinism": _repeatable,
-        "save and restore": _resumable,
-        "awkward series": _robust,
-        "speed": _quick,
+        "valid output": _check_validity,
+        "determinism": _check_determinism,
+        "save and restore": _check_restore,
+        "awkward series": _check_awkward_series,
+        "speed": _check_speed,
     }
 
 
 def run_check(kind: Any, options: Any, name: str) -> Finding:
+    """The finding of one named check."""
     try:
         if issubclass(kind, Strategy):
             kind.prepare(options)
         return Finding(name, True, checks_for(kind)[name](lambda: kind(options)) or "")
-    except _Failed as failure:
+    except _CheckFailed as failure:
         return Finding(name, False, str(failure))
     except Exception as error:
         return Finding(name, False, described(error))
 
 
-class _Failed(Exception):
-    pass
+class _CheckFailed(Exception):
+    """A check's failure, with its reason."""
 
 
 def _noise(size: int, seed: int = 0) -> Floats:
@@ -80,10 +84,10 @@ def _series(values: Floats, count: int) -> Series:
     return Series("check.json", times[:count], values[:count].copy(), count, group)
 
 
-def _play(
+def _run(
     strategy: Strategy, values: Floats, counts: Any, fits: Any = (), steps: Any = STEPS, seen: int = 0
 ) -> list[Floats]:
-    """Show it the first so many values for each of `counts`, and return the quantiles that it gives."""
+    """The strategy's quantiles after the first so many values, for each of `counts`."""
     quantiles = []
     for count in counts:
         series = _series(values, count)
@@ -96,9 +100,9 @@ def _play(
         try:
             forecasts = checked(given, len(steps), may_abstain=True)
         except ValueError as error:
-            raise _Failed(f"at point {count}, {error}") from None
+            raise _CheckFailed(f"at point {count}, {error}") from None
         if not np.array_equal(series.values, values[:count]):
-            raise _Failed("it changed the values that it was given")
+            raise _CheckFailed("it changed the values that it was given")
         quantiles.append(np.array([forecast.quantiles(LEVELS) for forecast in forecasts]))
         seen = count
     return quantiles
@@ -108,67 +112,69 @@ def _same(first: list[Floats], second: list[Floats]) -> bool:
     return all(np.array_equal(*pair) for pair in zip(first, second, strict=True))
 
 
-def _valid(make: Make) -> None:
+def _check_validity(make: Factory) -> None:
     counts = [*range(1, 9), 30, 48, 49, BEFORE, BEFORE + 1]
-    if not _play(make(), _ordinary(BEFORE + 1), counts, fits=(48, BEFORE), steps=(1, 2, 60))[-1].size:
-        raise _Failed(f"it still abstains after {BEFORE} points")
+    if not _run(make(), _ordinary(BEFORE + 1), counts, fits=(48, BEFORE), steps=(1, 2, 60))[-1].size:
+        raise _CheckFailed(f"it still abstains after {BEFORE} points")
 
 
-def _repeatable(make: Make) -> None:
-    runs = [_play(make(), _ordinary(BEFORE + 5), range(BEFORE, BEFORE + 5), fits=[BEFORE]) for _ in range(2)]
+def _check_determinism(make: Factory) -> None:
+    runs = [_run(make(), _ordinary(BEFORE + 5), range(BEFORE, BEFORE + 5), fits=[BEFORE]) for _ in range(2)]
     if not _same(*runs):
-        raise _Failed("two runs with one seed differ; draw chance from self.seed alone")
+        raise _CheckFailed("two runs with one seed differ; seed all randomness from self.seed")
 
 
-def _resumable(make: Make) -> None:
+def _check_restore(make: Factory) -> None:
     values, original, resumed = _ordinary(BEFORE + 20), make(), make()
-    _play(original, values, range(BEFORE, BEFORE + 10), fits=[BEFORE])
+    _run(original, values, range(BEFORE, BEFORE + 10), fits=[BEFORE])
     resumed.restore(pickle.loads(pickle.dumps(original.state())))
-    runs = [_play(each, values, range(BEFORE + 10, BEFORE + 20), seen=BEFORE + 9) for each in (original, resumed)]
+    runs = [_run(each, values, range(BEFORE + 10, BEFORE + 20), seen=BEFORE + 9) for each in (original, resumed)]
     if not _same(*runs):
-        raise _Failed("it forecasts differently once restored; keep all that it learns in attributes of self")
+        raise _CheckFailed("it forecasts differently once restored; keep all that it learns in attributes of self")
 
 
 def awkward_series() -> Iterator[tuple[str, Floats, float]]:
-    """Each with the standard deviation of its last 50 points; 0 where no spread is called for."""
-    calm, after = _noise(BEFORE), _noise(AFTER, 2)
+    """Named series that are hard to forecast, each with the deviation of its last 50 points, or 0 if they are flat."""
+    before, after = _noise(BEFORE), _noise(AFTER, 2)
     yield "all values equal", np.full(BEFORE + AFTER, 7.0), 0
     yield "two equal values", np.full(2, 7.0), 0
     yield "a plateau and then a jump", np.concatenate([np.full(BEFORE, 5.0), 1000 + after]), 1
     yield "zeros and then a spike", np.concatenate([np.zeros(BEFORE - 1), [1e6], after]), 1
-    yield "one absurd value", np.concatenate([10 + calm[1:], [1e90], 10 + after]), 1
+    yield "one absurd value", np.concatenate([10 + before[1:], [1e90], 10 + after]), 1
     for scale in (1e-12, 1e15, -1e15):
-        yield f"a scale of {scale:g}", scale * (10 + np.concatenate([calm, after])), abs(scale)
+        yield f"a scale of {scale:g}", scale * (10 + np.concatenate([before, after])), abs(scale)
 
 
-def _robust(make: Make) -> None:
+def _check_awkward_series(make: Factory) -> None:
     for name, values, deviation in awkward_series():
         strategy = make()
         counts = range(min(BEFORE - 10, len(values) - 1), len(values) + 1, 10 if strategy.slow else 1)
         try:
-            last = _play(strategy, values, [*counts[:-1], len(values)], fits=(BEFORE - 10, BEFORE + 10))[-1]
+            last = _run(strategy, values, [*counts[:-1], len(values)], fits=(BEFORE - 10, BEFORE + 10))[-1]
         except Exception as error:
-            raise _Failed(f"{name}: {error if isinstance(error, _Failed) else described(error)}") from None
+            raise _CheckFailed(f"{name}: {error if isinstance(error, _CheckFailed) else described(error)}") from None
         if deviation and not last.size:
-            raise _Failed(f"{name}: it still abstains {AFTER} points later")
+            raise _CheckFailed(f"{name}: it still abstains {AFTER} points later")
         for quantiles in last if deviation else ():
             width = np.ptp(np.interp([0.1, 0.9], LEVELS, quantiles)) / deviation
-            if not SANE[0] <= width <= SANE[1]:
-                raise _Failed(f"{name}: {AFTER} points on, its central 80% is {width:.3g} times as wide as the noise")
+            if not SANE_WIDTHS[0] <= width <= SANE_WIDTHS[1]:
+                raise _CheckFailed(
+                    f"{name}: {AFTER} points on, its central 80% is {width:.3g} times as wide as the noise"
+                )
 
 
-def _quick(make: Make) -> str:
+def _check_speed(make: Factory) -> str:
     strategy, steps = make(), (2, 6, 16, 60)
     values, points = _ordinary(600), 3 if strategy.slow else 30
-    _play(strategy, values, [499, 500], fits=[499], steps=steps)
+    _run(strategy, values, [499, 500], fits=[499], steps=steps)
     arrivals = [_series(values, count) for count in range(501, 501 + points)]
     started = time.process_time()
     for series in arrivals:
         strategy.learn(series, 1)
         strategy.forecast(series, steps)
     cost = 1e3 * (time.process_time() - started) / points
-    if cost > SLOWEST_MS * (12 if strategy.slow else 1):
-        raise _Failed(f"{cost:.0f} ms a point is too slow; move the heavy work into fit()")
+    if cost > MAX_MILLISECONDS * (12 if strategy.slow else 1):
+        raise _CheckFailed(f"{cost:.0f} ms a point is too slow; move the heavy work into fit()")
     return f"{cost:.2g} ms a point" if cost < 10 else f"{cost:.0f} ms a point"
 
 
@@ -185,10 +191,10 @@ def _adjusted(step: PostProcessor) -> list[Floats]:
     return [each.quantiles(LEVELS) for distributions in outcomes for each in distributions]
 
 
-def _valid_step(make: Make) -> None:
+def _check_step_validity(make: Factory) -> None:
     _adjusted(make())
 
 
-def _repeatable_step(make: Make) -> None:
+def _check_step_determinism(make: Factory) -> None:
     if not _same(_adjusted(make()), _adjusted(make())):
-        raise _Failed("two runs differ")
+        raise _CheckFailed("two runs differ")

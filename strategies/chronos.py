@@ -10,7 +10,7 @@ from pydantic import Field
 from strategies.classical import calmed
 from strategies.contract import Series, Strategy, StrategyOptions
 from strategies.distribution import Distribution
-from strategies.learner import probit_spreader
+from strategies.learner import probit_interpolator
 
 MAX_STEP = 256
 
@@ -22,6 +22,8 @@ class Chronos(Strategy):
     needs: ClassVar = {"chronos": "chronos"}
 
     class Options(StrategyOptions):
+        """The options of `chronos`."""
+
         model: str = Field("amazon/chronos-2", description="Its name on Hugging Face, or a folder.")
         context: int = Field(500, ge=8, le=2048, description="The newest points that it reads.")
         precision: Literal["float32", "bfloat16"] = Field(
@@ -48,11 +50,11 @@ class Chronos(Strategy):
             torch.tensor(past / (unit or 1), dtype=torch.float32) for past, unit in zip(pasts, units, strict=True)
         ]
         length = min(max(max(steps) for _, _, steps in requests), MAX_STEP)
-        spreader = probit_spreader(pipeline.quantiles)
+        interpolator = probit_interpolator(pipeline.quantiles)
         forecasts = []
         for (_, series, steps), unit, output in zip(requests, units, pipeline.predict(contexts, length), strict=True):
             known = np.sort(output.float().numpy().reshape(-1, length).astype(float), axis=0)
-            moves = np.sort(spreader @ known[:, np.minimum(steps, length) - 1], axis=0).T
+            moves = np.sort(interpolator @ known[:, np.minimum(steps, length) - 1], axis=0).T
             forecasts.append([Distribution(series.values[-1] + unit * own) for own in moves])
         return forecasts
 

@@ -14,17 +14,19 @@ from strategies.point import PointStrategy
 from strategies.state import State
 
 MIN_POINTS = 24
-UPHEAVAL, RARE = 100.0, 7
-"""An upheaval is a change of a hundred times the seventh largest. What comes more often is the stream's nature."""
+OUTLIER_FACTOR, OUTLIER_RANK = 100.0, 7
+"""A change is an outlier if it is a hundred times the seventh largest. More frequent ones count as normal."""
 
 
 class ClassicalOptions(StrategyOptions):
+    """The options that the statsmodels strategies share."""
+
     refit_every: int = Field(250, ge=1, description="New points between fits.")
     history: int = Field(600, ge=MIN_POINTS, le=2000, description="The newest points that a fit uses.")
 
 
 class Classical(PointStrategy):
-    """Gives the last value until its first fit."""
+    """A point strategy that statsmodels estimates. It predicts the last value until its first fit."""
 
     def reset(self) -> None:
         self.refit_every = self.options.refit_every
@@ -71,16 +73,16 @@ def calmed(values: Floats) -> Floats:
 
     A linear filter would otherwise ring for hundreds of points after one absurd value or a jump.
     """
-    largest = np.zeros(RARE)
+    largest = np.zeros(OUTLIER_RANK)
     for index in range(1, len(values)):
         size = abs(values[index] - values[index - 1])
         if size > largest[0]:
             place = 0
-            while place + 1 < RARE and largest[place + 1] < size:
+            while place + 1 < OUTLIER_RANK and largest[place + 1] < size:
                 largest[place] = largest[place + 1]
                 place += 1
             largest[place] = size
-    limit = UPHEAVAL * largest[0] if largest[0] else np.inf
+    limit = OUTLIER_FACTOR * largest[0] if largest[0] else np.inf
     rebuilt = values.copy()
     for index in range(len(values) - 1, 0, -1):
         change = values[index] - values[index - 1]

@@ -18,10 +18,10 @@ from strategies.neighbours import Index
 from strategies.trees import grow_forest
 from strategies.windows import EXTRAS, Examples, Scaler, Windows, ages_of, examples
 
-SKETCH = even_levels(19)
-KTH = 10
+CASE_LEVELS = even_levels(19)
+NEIGHBOUR_RANK = 10
 MAX_EXAMPLES = 4000
-ENOUGH_ERRORS = 300
+MIN_ERRORS = 300
 
 
 def relative_error(forecast: ArrayLike, truth: ArrayLike) -> Floats:
@@ -30,16 +30,16 @@ def relative_error(forecast: ArrayLike, truth: ArrayLike) -> Floats:
     return np.abs(np.subtract(truth, forecast)) / np.where(size > 0, size, 1.0)
 
 
-class Case(NamedTuple):
+class ForecastCases(NamedTuple):
     """Forecasts, a row each, and the windows that they were made from."""
 
     windows: Windows
     quantiles: Floats
-    """At SKETCH."""
+    """At CASE_LEVELS."""
 
     @property
     def medians(self) -> Floats:
-        return self.quantiles[:, len(SKETCH) // 2]
+        return self.quantiles[:, len(CASE_LEVELS) // 2]
 
     @property
     def widths(self) -> Floats:
@@ -47,14 +47,14 @@ class Case(NamedTuple):
 
     @property
     def description(self) -> Floats:
-        """What the forest of past errors is told."""
+        """The features from which the forest predicts each forecast's error."""
         sizes = np.arcsinh(self.medians / np.where(self.windows.scales > 0, self.windows.scales, np.inf))
         return np.column_stack([self.windows.features, sizes, self.widths])
 
 
 @dataclass
-class Evidence:
-    """What the scores learn from, for one number of steps."""
+class TrainingData:
+    """The examples and past errors that the scores learn from, for one number of steps."""
 
     seen: Examples
     past: Floats
@@ -68,28 +68,30 @@ class Evidence:
 
 
 class Score:
+    """A measure of a forecast's uncertainty. One that `learns` is fitted by its constructor."""
+
     needs: ClassVar[Mapping[str, str]] = {}
     learns = True
 
-    def __init__(self, evidence: Evidence | None = None) -> None:
+    def __init__(self, data: TrainingData | None = None) -> None:
         pass
 
-    def __call__(self, case: Case, features: Floats, rng: np.random.Generator) -> float:
-        """`case` holds one forecast, and `features` is its window, scaled."""
+    def __call__(self, case: ForecastCases, features: Floats, rng: np.random.Generator) -> float:
+        """The score of the one forecast in `case`, whose scaled window is `features`."""
         raise NotImplementedError
 
 
 def _kth_distance(index: Index, point: Floats) -> float:
-    return float(np.sqrt(max(np.partition(index.squared_distances(point), KTH - 1)[KTH - 1], 0)))
+    return float(np.sqrt(max(np.partition(index.squared_distances(point), NEIGHBOUR_RANK - 1)[NEIGHBOUR_RANK - 1], 0)))
 
 
 class NeighbourDistance(Score):
     """The distance to the tenth nearest window of the group."""
 
-    def __init__(self, evidence: Evidence) -> None:
-        self.index = Index.of(evidence.features)
+    def __init__(self, data: TrainingData) -> None:
+        self.index = Index.of(data.features)
 
-    def __call__(self, case: Case, features: Floats, rng: np.random.Generator) -> float:
+    def __call__(self, case: ForecastCases, features: Floats, rng: np.random.Generator) -> float:
         return _kth_distance(self.index, features)
 
 
@@ -98,11 +100,11 @@ class EmbeddingDistance(Score):
 
     needs: ClassVar = {"torch": "lstm"}
 
-    def __init__(self, evidence: Evidence) -> None:
-        self.network = evidence.network
-        self.index = Index.of(np.array([self.network.embedding(row) for row in evidence.features]))
+    def __init__(self, data: TrainingData) -> None:
+        self.network = data.network
+        self.index = Index.of(np.array([self.network.embedding(row) for row in data.features]))
 
-    def __call__(self, case: Case, features: Floats, rng: np.random.Generator) -> float:
+    def __call__(self, case: ForecastCases, features: Floats, rng: np.random.Generator) -> float:
         return _kth_distance(self.index, self.network.embedding(features))
 
 
@@ -111,11 +113,11 @@ class Reconstruction(Score):
 
     needs: ClassVar = {"sklearn": "forest"}
 
-    def __init__(self, evidence: Evidence) -> None:
+    def __init__(self, data: TrainingData) -> None:
         from sklearn.neural_network import MLPRegressor
 
-        rng = evidence.rng
-        clean = evidence.features[rng.integers(len(evidence.features), size=MAX_EXAMPLES)]
+        rng = data.rng
+        clean = data.features[rng.integers(len(data.features), size=MAX_EXAMPLES)]
         layers = (24, max(clean.shape[1] // 3, 2), 24)
         network = MLPRegressor(
             hidden_layer_sizes=layers, learning_rate_init=0.01, max_iter=20, random_state=int(rng.integers(2**32))
@@ -124,7 +126,7 @@ class Reconstruction(Score):
             network.fit(clean + 0.3 * rng.standard_normal(clean.shape), clean)
         self.layers = list(zip(network.coefs_, network.intercepts_, strict=True))
 
-    def __call__(self, case: Case, features: Floats, rng: np.random.Generator) -> float:
+    def __call__(self, case: ForecastCases, features: Floats, rng: np.random.Generator) -> float:
         rebuilt = features
         for depth, (weights, biases) in enumerate(self.layers):
             rebuilt = (np.maximum(rebuilt, 0) if depth else rebuilt) @ weights + biases
@@ -136,19 +138,19 @@ class ErrorForest(Score):
 
     needs: ClassVar = {"sklearn": "forest"}
 
-    def __init__(self, evidence: Evidence) -> None:
-        past = evidence.past
-        if len(past) < ENOUGH_ERRORS:
+    def __init__(self, data: TrainingData) -> None:
+        past = data.past
+        if len(past) < MIN_ERRORS:
             # Until forecasts have matured, it learns from those that each window's own values would have made.
-            windows = evidence.seen.windows
-            spread = np.quantile(windows.features[:, :-EXTRAS], SKETCH, axis=1).T
-            case = Case(windows, windows.centres[:, None] + windows.scales[:, None] * spread)
-            rehearsed = np.column_stack([case.description, relative_error(case.medians, evidence.seen.outcomes)])
-            past = np.vstack([*past, rehearsed])
-        self.trees, forest = grow_forest(past[:, :-1], past[:, -1], 40, 15, evidence.rng)
+            windows = data.seen.windows
+            spread = np.quantile(windows.features[:, :-EXTRAS], CASE_LEVELS, axis=1).T
+            case = ForecastCases(windows, windows.centres[:, None] + windows.scales[:, None] * spread)
+            simulated = np.column_stack([case.description, relative_error(case.medians, data.seen.outcomes)])
+            past = np.vstack([*past, simulated])
+        self.trees, forest = grow_forest(past[:, :-1], past[:, -1], 40, 15, data.rng)
         self.errors = np.concatenate([each.tree_.value.ravel() for each in forest.estimators_])
 
-    def __call__(self, case: Case, features: Floats, rng: np.random.Generator) -> float:
+    def __call__(self, case: ForecastCases, features: Floats, rng: np.random.Generator) -> float:
         return float(self.errors[self.trees.leaves(case.description[0])].mean())
 
 
@@ -157,10 +159,10 @@ class DropoutSpread(Score):
 
     needs: ClassVar = {"torch": "lstm"}
 
-    def __init__(self, evidence: Evidence) -> None:
-        self.network = evidence.network
+    def __init__(self, data: TrainingData) -> None:
+        self.network = data.network
 
-    def __call__(self, case: Case, features: Floats, rng: np.random.Generator) -> float:
+    def __call__(self, case: ForecastCases, features: Floats, rng: np.random.Generator) -> float:
         embedding = self.network.embedding(features)
         kept = rng.random((32, len(embedding))) >= DROPOUT
         draws = self.network.quantiles(embedding * kept / (1 - DROPOUT))[:, len(KEY_LEVELS) // 2]
@@ -173,7 +175,7 @@ class Width(Score):
 
     learns = False
 
-    def __call__(self, case: Case, features: Floats, rng: np.random.Generator) -> float:
+    def __call__(self, case: ForecastCases, features: Floats, rng: np.random.Generator) -> float:
         return float(case.widths[0])
 
 
@@ -182,16 +184,16 @@ class Size(Score):
 
     learns = False
 
-    def __call__(self, case: Case, features: Floats, rng: np.random.Generator) -> float:
+    def __call__(self, case: ForecastCases, features: Floats, rng: np.random.Generator) -> float:
         return -abs(float(case.medians[0]))
 
 
-class Chance(Score):
+class Random(Score):
     """A baseline: a random number."""
 
     learns = False
 
-    def __call__(self, case: Case, features: Floats, rng: np.random.Generator) -> float:
+    def __call__(self, case: ForecastCases, features: Floats, rng: np.random.Generator) -> float:
         return rng.random()
 
 
@@ -203,18 +205,20 @@ SCORES: dict[str, type[Score]] = {
     "dropout": DropoutSpread,
     "width": Width,
     "size": Size,
-    "chance": Chance,
+    "chance": Random,
 }
 
 
-class Fitted(NamedTuple):
+class FittedScores(NamedTuple):
+    """The learned scores for one number of steps, with the scaler of their features."""
+
     scaler: Scaler
     scores: dict[str, Score]
 
 
 def fit_scores(
     names: Sequence[str], lags: Sequence[int], series: Series, pasts: Mapping[int, Any], seed: int
-) -> dict[int, Fitted] | None:
+) -> dict[int, FittedScores] | None:
     """The scores that learn, from a series and its siblings, for each number of steps in `pasts`."""
     fitted, group = {}, [series, *series.siblings.values()]
     for step, past in pasts.items():
@@ -222,6 +226,6 @@ def fit_scores(
         seen = examples(group, ages, step, MAX_EXAMPLES)
         if len(seen.outcomes) >= MIN_EXAMPLES:
             scaler = Scaler.of(seen.windows.features)
-            evidence = Evidence(seen, past, scaler(seen.windows.features), np.random.default_rng(seed))
-            fitted[step] = Fitted(scaler, {name: SCORES[name](evidence) for name in names})
+            data = TrainingData(seen, past, scaler(seen.windows.features), np.random.default_rng(seed))
+            fitted[step] = FittedScores(scaler, {name: SCORES[name](data) for name in names})
     return fitted or None

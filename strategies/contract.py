@@ -41,6 +41,7 @@ class Series:
         return self.values[np.maximum(self.times.searchsorted(times, side="right") - 1, 0)]
 
     def alone(self) -> "Series":
+        """The same points without the siblings."""
         return Series(self.name, self.times, self.values, self.count)
 
     def before(self, points: int) -> "Series":
@@ -50,6 +51,8 @@ class Series:
 
 
 class _Siblings(Mapping[str, Series]):
+    """A view of a group's other streams, each cut at one time."""
+
     def __init__(self, group: Mapping[str, Series], own: str, time: float) -> None:
         self._group, self._own, self._time = group, own, time
 
@@ -70,7 +73,7 @@ class _Siblings(Mapping[str, Series]):
 
 
 class Strategy(ABC):
-    """Forecasts one stream. It touches no clock, socket or file, and draws chance from `seed` alone."""
+    """A forecaster of one stream. It touches no clock, socket or file, and seeds all randomness from `seed`."""
 
     Options: ClassVar[type[StrategyOptions]] = StrategyOptions
     refit_every: int = 0

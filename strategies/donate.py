@@ -13,11 +13,13 @@ from strategies.state import State, read_int, require
 
 
 def donate_weights(count: int) -> Floats:
-    """Oldest first, each weighing as much as all before it: 1/16, 1/16, 1/8, 1/4, 1/2 for five."""
+    """The weights of the fits, oldest first, each as much as all before it: 1/16, 1/16, 1/8, 1/4, 1/2 for five."""
     return 2.0 ** (np.maximum(np.arange(count), 1) - count) if count > 1 else np.ones(1)
 
 
 class Donate(Strategy):
+    """A wrapper that mixes the forecasts of a strategy's last `kept` fits."""
+
     def __init__(self, first: Strategy, kept: int) -> None:
         super().__init__(first.options, first.seed)
         self.refit_every, self.kept = first.refit_every, kept
@@ -30,8 +32,8 @@ class Donate(Strategy):
             version.learn(series, fresh)
 
     def forecast(self, series: Series, steps: Sequence[int]) -> list[Distribution]:
-        opinions = [opinion for version in self.versions if (opinion := version.forecast(series, steps))]
-        return [Distribution.mixture(parts, donate_weights(len(parts))) for parts in zip(*opinions, strict=True)]
+        forecasts = [own for version in self.versions if (own := version.forecast(series, steps))]
+        return [Distribution.mixture(parts, donate_weights(len(parts))) for parts in zip(*forecasts, strict=True)]
 
     def fit(self, series: Series, steps: Sequence[int]) -> Any:
         return self.versions[-1].fit(series, steps)

@@ -28,7 +28,7 @@ FEATURES_HELP = "From lag_N (counted back from the target), momentum_N, volatili
 
 
 def feature(section: CrossSection, name: str) -> Floats:
-    """Its value for each stream, in the stream's units."""
+    """The named feature's value for each stream, in the stream's units."""
     if name == "crowd":
         return section.standardised(section.crowd).clip(-MAX_FEATURE, MAX_FEATURE)
     kind, _, number = name.partition("_")
@@ -46,48 +46,52 @@ def feature(section: CrossSection, name: str) -> Floats:
 
 
 def uniform_ranks(scores: Floats) -> Floats:
-    """Between 0 and 1. Equal scores share their rank."""
+    """The scores' ranks, scaled to lie between 0 and 1. Equal scores share their rank."""
     ordered = np.sort(scores)
     return (ordered.searchsorted(scores, "left") + ordered.searchsorted(scores, "right")) / (2 * len(scores))
 
 
 def neutralized(scores: Floats, features: Floats, proportion: float = 1.0) -> Floats:
-    """Without that proportion of their linear exposure to the columns of `features`. The mean stays."""
+    """The scores without that proportion of their linear exposure to the columns of `features`. The mean stays."""
     centred = features - features.mean(0)
     return scores - proportion * centred @ np.linalg.lstsq(centred, scores - scores.mean(), rcond=1e-9)[0]
 
 
-def penalized(scores: Floats, features: Floats, most: float) -> Floats:
-    """The nearest scores, in least squares, whose correlation with each feature is within ±`most`."""
+def penalized(scores: Floats, features: Floats, max_exposure: float) -> Floats:
+    """The nearest scores, in least squares, whose correlation with each feature is within ±`max_exposure`."""
     from scipy.optimize import brentq, nnls
 
     centred = scores - scores.mean()
     directions = (features - features.mean(0))[:, np.ptp(features, axis=0) > 0]
     directions /= np.linalg.norm(directions, axis=0)
     size = np.linalg.norm(centred)
-    if not size or not directions.size or np.abs(centred @ directions).max() <= most * size:
+    if not size or not directions.size or np.abs(centred @ directions).max() <= max_exposure * size:
         return scores
     neutral = neutralized(scores, features)
-    if most == 0 or np.linalg.norm(neutral - scores.mean()) < 1e-6 * size:
+    if max_exposure == 0 or np.linalg.norm(neutral - scores.mean()) < 1e-6 * size:
         return neutral
-    target, walls = centred / size, np.hstack([directions, -directions])
+    target, constraints = centred / size, np.hstack([directions, -directions])
 
     def within(bound: float) -> Floats:
         """The nearest point whose products with the directions are within ±bound: a least-distance problem."""
-        system = np.vstack([-walls, target @ walls - bound])
+        system = np.vstack([-constraints, target @ constraints - bound])
         unit = np.eye(1, len(system), len(system) - 1)[0]
-        residual = system @ nnls(system, unit, maxiter=100 * walls.shape[1])[0] - unit
+        residual = system @ nnls(system, unit, maxiter=100 * constraints.shape[1])[0] - unit
         return target - residual[:-1] / residual[-1]
 
     # The limit is on correlations, so the bound depends on the answer's own length.
-    best = within(brentq(lambda bound: most * np.linalg.norm(within(bound)) - bound, 0, most * 1.001, xtol=1e-12))
+    best = within(
+        brentq(lambda bound: max_exposure * np.linalg.norm(within(bound)) - bound, 0, max_exposure * 1.001, xtol=1e-12)
+    )
     return scores.mean() + size * best * (best @ target) / (best @ best)
 
 
 class Standardize(PostProcessor):
-    """Replaces the predicted changes by their uniform ranks, at the same mean and spread."""
+    """A step that replaces the predicted changes by their uniform ranks, at the same mean and spread."""
 
     class Options(StrategyOptions):
+        """The options of `standardize`."""
+
         proportion: float = Field(1.0, ge=0, le=1, description="How far to move towards the ranks.")
 
     def apply(self, section: CrossSection) -> Sequence[Distribution]:
@@ -99,6 +103,8 @@ class Standardize(PostProcessor):
 
 
 class _ExposureStep(PostProcessor):
+    """A post-processor that adjusts the predicted changes for their exposure to some features."""
+
     def __init__(self, options: object = None) -> None:
         super().__init__(options)
         self.uses_crowd = "crowd" in self.options.features
@@ -115,9 +121,11 @@ class _ExposureStep(PostProcessor):
 
 
 class Neutralize(_ExposureStep):
-    """Subtracts a proportion of the forecasts' linear exposure to some features."""
+    """A step that subtracts a proportion of the forecasts' linear exposure to some features."""
 
     class Options(StrategyOptions):
+        """The options of `neutralize`."""
+
         features: Features = Field(("momentum", "volatility"), description=FEATURES_HELP)
         proportion: float = Field(0.5, ge=0, le=1, description="How much of the exposure to subtract.")
 
@@ -126,9 +134,11 @@ class Neutralize(_ExposureStep):
 
 
 class Penalize(_ExposureStep):
-    """Makes the smallest change that holds each exposure under a maximum."""
+    """A step that makes the smallest change that holds each exposure under a maximum."""
 
     class Options(StrategyOptions):
+        """The options of `penalize`."""
+
         features: Features = Field(("momentum", "volatility"), description=FEATURES_HELP)
         max_exposure: float = Field(0.1, ge=0, le=1, description="The greatest correlation with any feature.")
 

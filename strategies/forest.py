@@ -10,7 +10,7 @@ from strategies.learner import Learner, LearnerOptions
 from strategies.numerics import sorted_quantiles
 from strategies.trees import Trees, grow_forest
 
-KEPT_IN_A_LEAF = 12
+OUTCOMES_PER_LEAF = 12
 
 
 class Forest(Learner):
@@ -19,6 +19,8 @@ class Forest(Learner):
     needs: ClassVar = {"sklearn": "forest"}
 
     class Options(LearnerOptions):
+        """The options of `forest`."""
+
         trees: int = Field(50, ge=1, le=1000, description="How many.")
         leaf: int = Field(15, ge=1, description="The fewest windows in a leaf.")
 
@@ -26,11 +28,11 @@ class Forest(Learner):
         # Splitting on ranks keeps a few wild outcomes from deciding the trees.
         ranks = np.sort(targets).searchsorted(targets).astype(float)
         trees, forest = grow_forest(features, ranks, self.options.trees, self.options.leaf, rng)
-        outcomes = np.zeros((len(trees.lefts), KEPT_IN_A_LEAF))
+        outcomes = np.zeros((len(trees.lefts), OUTCOMES_PER_LEAF))
         for root, reached in zip(trees.roots, forest.apply(features).T, strict=True):
             ordered = targets[np.lexsort((targets, reached))]
             leaves, sizes = np.unique(reached, return_counts=True)
-            levels = (np.arange(KEPT_IN_A_LEAF) + rng.random()) / KEPT_IN_A_LEAF
+            levels = (np.arange(OUTCOMES_PER_LEAF) + rng.random()) / OUTCOMES_PER_LEAF
             outcomes[root + leaves] = ordered[(sizes.cumsum() - sizes)[:, None] + np.outer(sizes, levels).astype(int)]
         return trees, outcomes
 

@@ -14,6 +14,8 @@ MIN_CYCLES = 3
 
 
 class Model(NamedTuple):
+    """The smoothing parameters of a fitted Holt-Winters model."""
+
     alpha: float
     beta: float
     gamma: float
@@ -26,6 +28,8 @@ class HoltWinters(Classical):
     """Exponential smoothing of a level, a damped trend and a season."""
 
     class Options(ClassicalOptions):
+        """The options of `holt_winters`."""
+
         period: int | None = Field(
             None, ge=1, le=600, description="Points in a season, or 1 for none. By default autocorrelation finds it."
         )
@@ -66,7 +70,7 @@ class HoltWinters(Classical):
 
 
 def _likely_period(values: Floats) -> int:
-    """The first autocorrelation that has climbed well out of a trough and is nearly the highest such, or 1."""
+    """The first lag whose autocorrelation is well above the trough before it and nearly the highest such, or 1."""
     from statsmodels.tsa.stattools import acf
 
     rows = np.arange(len(values))
@@ -95,6 +99,7 @@ def _start(values: Floats, period: int) -> tuple[float, Floats]:
 
 @kernel
 def _project(values: Floats, step: int, alpha: float, beta: float, gamma: float, damping: float, period: int) -> float:
+    """The value `step` points ahead, by running the smoother over the values and on."""
     level, season = _start(values, period)
     trend = 0.0
     for at in range(len(values)):

@@ -19,6 +19,8 @@ class KernelDensity(Strategy):
     """A recency-weighted kernel density of levels or of changes, whichever has been tighter."""
 
     class Options(StrategyOptions):
+        """The options of `kde`."""
+
         of: Literal["auto", "levels", "changes"] = Field("auto", description="What the density describes.")
         half_life: int = Field(60, ge=2, le=600, description="Points over which a sample's weight halves.")
         bandwidth: float = Field(0.7, ge=0, le=10, description="As a multiple of Silverman's rule.")
@@ -28,7 +30,7 @@ class KernelDensity(Strategy):
         of_levels = None
         forecasts = []
         for step in steps:
-            if options.of == "changes" or (options.of == "auto" and _wanders(values, step, options.half_life)):
+            if options.of == "changes" or (options.of == "auto" and _is_like_a_walk(values, step, options.half_life)):
                 forecasts.append(Distribution(_density(values, step, options.half_life, options.bandwidth)))
             else:
                 of_levels = of_levels or Distribution(_density(values, 0, options.half_life, options.bandwidth))
@@ -37,7 +39,7 @@ class KernelDensity(Strategy):
 
 
 @vector_kernel
-def _wanders(values: Floats, step: int, half_life: int) -> bool:
+def _is_like_a_walk(values: Floats, step: int, half_life: int) -> bool:
     """Whether the value `step` points ago has been a better guide than one from any time lately."""
     window = HALF_LIVES_KEPT * half_life
     first = max(len(values) - window, step)
@@ -69,19 +71,19 @@ def _density(values: Floats, step: int, half_life: int, bandwidth: float) -> Flo
         weight *= decay
     order = ascending_order(samples)
     deviation = (samples[order[3 * size // 4]] - samples[order[size // 4]]) / 1.349
-    reach = np.sqrt(3.0) * bandwidth * 0.9 * deviation * (total * total / squares) ** -0.2
+    radius = np.sqrt(3.0) * bandwidth * 0.9 * deviation * (total * total / squares) ** -0.2
 
     # Box kernels make the CDF exactly piecewise linear: sweep over their left and right edges.
     edges, levels = np.empty(2 * size), np.zeros(2 * size)
     opened = closed = 0
     open_weight = 0.0
     for knot in range(2 * size):
-        opens = opened < size and samples[order[opened]] - reach <= samples[order[closed]] + reach
+        opens = opened < size and samples[order[opened]] - radius <= samples[order[closed]] + radius
         sample = order[opened] if opens else order[closed]
-        edges[knot] = samples[sample] + (-reach if opens else reach)
-        if knot and opened > closed and reach > 0:
-            levels[knot] = open_weight * (edges[knot] - edges[knot - 1]) / (2 * reach)
-        if not opens and samples[sample] + reach == samples[sample] - reach:
+        edges[knot] = samples[sample] + (-radius if opens else radius)
+        if knot and opened > closed and radius > 0:
+            levels[knot] = open_weight * (edges[knot] - edges[knot - 1]) / (2 * radius)
+        if not opens and samples[sample] + radius == samples[sample] - radius:
             levels[knot] += weights[sample]
         levels[knot] += levels[knot - 1] if knot else 0.0
         open_weight = max(open_weight + (weights[sample] if opens else -weights[sample]), 0.0)

@@ -43,6 +43,7 @@ def mass_below(values: Floats, levels: Floats, x: float, inclusive: bool) -> flo
 
 @kernel
 def is_valid(values: Floats, levels: Floats) -> bool:
+    """Whether the knots are a distribution: finite, ascending values, at levels that ascend from 0 to 1."""
     if len(values) < 2 or not (levels[0] == 0 and levels[-1] == 1):
         return False
     for knot in range(1, len(values)):

@@ -10,11 +10,13 @@ from strategies.state import State, read_float
 
 
 class LagReversal(PointStrategy):
-    """Reflects one lag, or the mean of several, about the stream's centre."""
+    """The reflection of one lag, or of the mean of several, about the stream's centre."""
 
     class Options(StrategyOptions):
+        """The options of `lag_reversal`."""
+
         lags: Lags = Field((5,), description="Counted back from the target: 5, [5, 6, 7] or 5-7.")
-        centre: float | None = Field(None, description="The mirror; by default the recent median.")
+        centre: float | None = Field(None, description="The value to reflect about; by default the recent median.")
         memory: int = Field(30, ge=2, le=500, description="Points that the median spans.")
 
     def reset(self) -> None:

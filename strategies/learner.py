@@ -19,7 +19,7 @@ MIN_EXAMPLES = 30
 KEY_LEVELS = np.array([0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98])
 
 
-def probit_spreader(levels: Iterable[float]) -> Floats:
+def probit_interpolator(levels: Iterable[float]) -> Floats:
     """The matrix that takes quantiles at these levels to those at LEVELS, along straight lines in probits."""
     known = np.array([NormalDist().inv_cdf(level) for level in levels])
     left = (known.searchsorted(NORMAL_QUANTILES) - 1).clip(0, len(known) - 2)
@@ -27,10 +27,12 @@ def probit_spreader(levels: Iterable[float]) -> Floats:
     return (1 - along) * np.eye(len(known))[left] + along * np.eye(len(known))[left + 1]
 
 
-FROM_KEY_LEVELS = probit_spreader(KEY_LEVELS)
+FROM_KEY_LEVELS = probit_interpolator(KEY_LEVELS)
 
 
 class LearnerOptions(StrategyOptions):
+    """The options that the learners share."""
+
     lags: Lags = Field(tuple(range(1, 13)), description="Counted back from the target, such as 5-20.")
     pooled: bool = Field(True, description="Learn one model from all the streams of the group.")
     refit_every: int = Field(100, ge=1, description="New points in each stream between fits.")
@@ -38,6 +40,8 @@ class LearnerOptions(StrategyOptions):
 
 
 class SiblingOptions(LearnerOptions):
+    """The options of a learner that can also read its stream's siblings."""
+
     siblings: int = Field(
         0, ge=0, le=16, description="Also read this many related streams; each stream is then fitted alone."
     )
@@ -49,8 +53,8 @@ class SiblingOptions(LearnerOptions):
         return self
 
 
-class Lesson(NamedTuple):
-    """What was learned for one number of steps."""
+class FittedModel(NamedTuple):
+    """A learner's model for one number of steps, with the layout and scaling of its inputs."""
 
     ages: Integers
     siblings: list[str]
@@ -61,7 +65,7 @@ class Lesson(NamedTuple):
 
 
 class Learner(Strategy):
-    """Abstains until its first fit, and while its window is flat."""
+    """A strategy that regresses on windows of lags. It abstains until its first fit, and while its window is flat."""
 
     Options = LearnerOptions
     saves_arrays = False
@@ -71,7 +75,7 @@ class Learner(Strategy):
         self.pooled = self.options.pooled and not self.siblings
         self.uses_siblings = self.siblings > 0
         self.refit_every = self.options.refit_every
-        self.lessons: dict[int, Lesson] = {}
+        self.models: dict[int, FittedModel] = {}
 
     @abstractmethod
     def train(self, features: Floats, targets: Floats, rng: np.random.Generator) -> Any:
@@ -79,11 +83,11 @@ class Learner(Strategy):
 
     @abstractmethod
     def quantiles(self, model: Any, features: Floats) -> Floats:
-        """Of the target, at LEVELS."""
+        """The target's quantiles at LEVELS, for one window."""
 
-    def fit(self, series: Series, steps: Sequence[int]) -> dict[int, Lesson] | None:
+    def fit(self, series: Series, steps: Sequence[int]) -> dict[int, FittedModel] | None:
         group = [series, *series.siblings.values()] if self.pooled else [series]
-        siblings, lessons = related(series, self.siblings), {}
+        siblings, models = related(series, self.siblings), {}
         for step in steps:
             ages = ages_of(self.options.lags, step)
             seen = examples(group, ages, step, self.options.examples, siblings)
@@ -94,26 +98,29 @@ class Learner(Strategy):
             from_newest = bool(np.abs(changes).mean() < 0.9 * np.abs(targets).mean())
             scaler = Scaler.of(features)
             model = self.train(scaler(features), changes if from_newest else targets, np.random.default_rng(self.seed))
-            lessons[step] = Lesson(ages, siblings, scaler, from_newest, model)
-        return lessons or None
+            models[step] = FittedModel(ages, siblings, scaler, from_newest, model)
+        return models or None
 
-    def adopt(self, fitted: dict[int, Lesson]) -> None:
-        self.lessons = fitted
+    def adopt(self, fitted: dict[int, FittedModel]) -> None:
+        self.models = fitted
 
     def forecast(self, series: Series, steps: Sequence[int]) -> list[Distribution]:
         forecasts = []
-        for step in steps if self.lessons else ():
-            taught = nearest_step(self.lessons, step)
-            lesson = self.lessons[taught]
-            features, centre, scale = (column[0] for column in newest_window(series, lesson.ages, lesson.siblings))
+        for step in steps if self.models else ():
+            fitted_step = nearest_step(self.models, step)
+            fitted_model = self.models[fitted_step]
+            features, centre, scale = (
+                column[0] for column in newest_window(series, fitted_model.ages, fitted_model.siblings)
+            )
             if scale == 0:
                 return []
-            quantiles = np.sort(self.quantiles(lesson.model, lesson.scaler(features)))
-            if lesson.from_newest:
-                quantiles = features[len(lesson.ages) - 1] + math.sqrt(step / taught) * quantiles
+            quantiles = np.sort(self.quantiles(fitted_model.model, fitted_model.scaler(features)))
+            if fitted_model.from_newest:
+                quantiles = features[len(fitted_model.ages) - 1] + math.sqrt(step / fitted_step) * quantiles
             forecasts.append(Distribution(centre + scale * quantiles))
         return forecasts
 
 
 def nearest_step(known: Iterable[int], step: int) -> int:
+    """The known step count that is nearest in ratio."""
     return min(known, key=lambda other: abs(math.log(other / step)))

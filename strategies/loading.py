@@ -8,6 +8,7 @@ from types import ModuleType
 
 
 def names_a_file(reference: str) -> bool:
+    """Whether the reference is to a Python file, and not an installed name."""
     return reference.endswith(".py") or ".py:" in reference
 
 

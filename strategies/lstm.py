@@ -15,6 +15,8 @@ MAX_EPOCHS = 40
 
 
 class Network(NamedTuple):
+    """A trained LSTM as plain arrays."""
+
     gates: Floats
     """The weights of the inputs and the hidden state, then the bias, in PyTorch's order of gates."""
     head: Floats
@@ -37,7 +39,7 @@ class Network(NamedTuple):
 
 
 def sequences(features: Floats, lags: int) -> Floats:
-    """[window, time, input]: each series' value at that lag, and then the extras."""
+    """The LSTM's input [window, time, input]: each series' value at that lag, and then the extras."""
     values = features[:, :-EXTRAS].reshape(len(features), -1, lags).transpose(0, 2, 1)
     return np.concatenate([values, features[:, None, -EXTRAS:].repeat(lags, 1)], axis=2)
 
@@ -45,6 +47,7 @@ def sequences(features: Floats, lags: int) -> Floats:
 def train_network(
     features: Floats, targets: Floats, lags: int, rng: np.random.Generator, hidden: int = 16, updates: int = 400
 ) -> Network:
+    """An LSTM that is trained on the pinball loss at KEY_LEVELS."""
     import torch
 
     torch.set_num_threads(1)
@@ -56,7 +59,7 @@ def train_network(
         lstm = torch.nn.LSTM(inputs.shape[2], hidden, batch_first=True)
         head = torch.nn.Linear(hidden, len(levels))
         with torch.no_grad():
-            lstm.get_parameter("bias_hh_l0")[hidden : 2 * hidden] += 2  # it starts by remembering
+            lstm.get_parameter("bias_hh_l0")[hidden : 2 * hidden] += 2  # the forget gate starts open
             head.bias[:] = torch.tensor(np.quantile(targets, KEY_LEVELS))
         optimiser = torch.optim.AdamW([*lstm.parameters(), *head.parameters()], 0.015, weight_decay=0.05)
         schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, updates)
@@ -76,6 +79,8 @@ class Lstm(Learner):
     needs: ClassVar = {"torch": "lstm"}
 
     class Options(SiblingOptions):
+        """The options of `lstm`."""
+
         hidden: int = Field(16, ge=2, le=256, description="The size of its state.")
         updates: int = Field(400, ge=1, le=20_000, description="The most batches in one fit.")
 
@@ -89,6 +94,7 @@ class Lstm(Learner):
 
 @vector_kernel
 def _last_state(gates: Floats, features: Floats, extras: int) -> Floats:
+    """The LSTM's hidden state after one window."""
     hidden = len(gates) // 4
     rows = gates.shape[1] - 1 - hidden - extras
     lags = (len(features) - extras) // rows

@@ -30,6 +30,8 @@ class OldCrawler(Strategy):
     slow = True
 
     class Options(StrategyOptions):
+        """The options of `microcrawler`."""
+
         crawler: str = Field(description="Its file, as old.py or old.py:Class.")
         arguments: dict[str, Any] = Field({}, description="For its constructor. It needs no write key.")
 
@@ -82,22 +84,22 @@ _crawlers: dict[str, Any] = {}
 
 
 def _crawler(options: Any) -> Any:
-    """One for all streams, as it was on the official exchange."""
+    """The user's crawler. One instance serves all streams, as it did on the official exchange."""
     key = repr(options)
     if key not in _crawlers:
         with _offline():
-            _crawlers[key] = class_in_file(options.crawler, _disarmed())(**options.arguments)
+            _crawlers[key] = class_in_file(options.crawler, _offline_base_class())(**options.arguments)
     return _crawlers[key]
 
 
 @functools.cache
-def _disarmed() -> type:
+def _offline_base_class() -> type:
     """MicroCrawler, changed so that making and running one mines no key and asks no server."""
     from microprediction import MicroCrawler, MicroReader
 
     def construct(self: Any, write_key: Any = None, *_: Any, min_lags: int = 25, **settings: Any) -> None:
         MicroReader.__init__(self)
-        vars(self).update(_IDLE, **settings, min_lags=min_lags, write_key=None)
+        vars(self).update(_DEFAULT_ATTRIBUTES, **settings, min_lags=min_lags, write_key=None)
 
     patch_official_package()
     MicroCrawler.__init__ = construct
@@ -107,12 +109,20 @@ def _disarmed() -> type:
     return MicroCrawler
 
 
-_IDLE = {"verbose": False, "quietude": 50, "animal": "", "code": "", "seconds_until_next": 10, "max_lags": MAX_LAGS}
+_DEFAULT_ATTRIBUTES = {
+    "verbose": False,
+    "quietude": 50,
+    "animal": "",
+    "code": "",
+    "seconds_until_next": 10,
+    "max_lags": MAX_LAGS,
+}
 
 
 @contextlib.contextmanager
 def _offline() -> Iterator[None]:
-    _watch_the_network()
+    """A context in which network calls raise an error and printing is discarded."""
+    _install_network_guard()
     _guards.append(None)
     try:
         with contextlib.redirect_stdout(io.StringIO()):
@@ -122,7 +132,7 @@ def _offline() -> Iterator[None]:
 
 
 @functools.cache
-def _watch_the_network() -> None:
+def _install_network_guard() -> None:
     def refuse(event: str, arguments: tuple[Any, ...]) -> None:
         if _guards and event in _NETWORK_EVENTS:
             raise RuntimeError("an old crawler has no network here")

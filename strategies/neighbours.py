@@ -11,7 +11,7 @@ from strategies.numerics import sorted_quantiles
 
 
 class Index(NamedTuple):
-    """Points, laid out for finding the nearest."""
+    """A nearest-neighbour index: points laid out for computing distances quickly."""
 
     columns: Floats
     half_norms: Floats
@@ -28,15 +28,19 @@ class Neighbours(Learner):
     """The outcomes of the nearest windows, from any stream of the group."""
 
     class Options(LearnerOptions):
+        """The options of `neighbours`."""
+
         k: int | None = Field(None, ge=2, description="Neighbours; by default the root of the number of windows.")
 
     def train(self, features: Floats, targets: Floats, rng: np.random.Generator) -> tuple[Index, Floats, Floats]:
-        # A feature counts for as much as it tells of the target's place and size.
+        # Each feature is weighted by its correlation with the target and with the target's size.
         centred = features - features.mean(0)
-        told = np.full(features.shape[1], 0.02)
+        relevance = np.full(features.shape[1], 0.02)
         for aspect in (targets.clip(-3, 3), np.abs(targets).clip(0, 3)):
-            told += np.abs((aspect - aspect.mean()) @ centred) / (len(aspect) * aspect.std() * centred.std(0) + 1e-9)
-        weights = (told / (centred.std(0) + 0.1)).astype(np.float32)
+            relevance += np.abs((aspect - aspect.mean()) @ centred) / (
+                len(aspect) * aspect.std() * centred.std(0) + 1e-9
+            )
+        weights = (relevance / (centred.std(0) + 0.1)).astype(np.float32)
         return Index.of(features * weights), weights, targets
 
     def quantiles(self, model: tuple[Index, Floats, Floats], features: Floats) -> Floats:

@@ -8,7 +8,7 @@ from strategies.distribution import LEVELS
 
 @vector_kernel
 def ascending_order(values: Floats) -> Integers:
-    """Argsort by counting. Up to a few hundred values it beats a real sort, having no branches."""
+    """A stable argsort, by counting. Up to a few hundred values it beats a real sort, having no branches."""
     size = len(values)
     order = np.zeros(size, np.int64)
     ties = np.zeros(size, np.int64)
@@ -55,21 +55,21 @@ def solve_ridge(gram: Floats, moment: Floats, ridge: float) -> Floats:
     solution = np.empty(size)
     for row in range(size):
         for column in range(row + 1):
-            rest = float(gram[row, column]) * (1 + ridge if column == row else 1.0)
+            remainder = float(gram[row, column]) * (1 + ridge if column == row else 1.0)
             for inner in range(column):
-                rest -= factor[row, inner] * factor[column, inner]
+                remainder -= factor[row, inner] * factor[column, inner]
             if column < row:
-                factor[row, column] = rest * factor[column, column]
-            elif rest > 1e-300:
+                factor[row, column] = remainder * factor[column, column]
+            elif remainder > 1e-300:
                 # The diagonal holds reciprocals; 0 drops a feature that never varied.
-                factor[row, row] = 1 / np.sqrt(rest)
-        rest = float(moment[row])
+                factor[row, row] = 1 / np.sqrt(remainder)
+        remainder = float(moment[row])
         for inner in range(row):
-            rest -= factor[row, inner] * solution[inner]
-        solution[row] = rest * factor[row, row]
+            remainder -= factor[row, inner] * solution[inner]
+        solution[row] = remainder * factor[row, row]
     for row in range(size - 1, -1, -1):
-        rest = solution[row]
+        remainder = solution[row]
         for inner in range(row + 1, size):
-            rest -= factor[inner, row] * solution[inner]
-        solution[row] = rest * factor[row, row]
+            remainder -= factor[inner, row] * solution[inner]
+        solution[row] = remainder * factor[row, row]
     return solution

@@ -15,9 +15,10 @@ ERRORS = 96
 PENDING = 24
 MIN_REPLAYED = 8
 STEP_COUNTS_KEPT = 10
-RECENT, CALM = 24, 2.0
+RECENT, MAX_RECENT_RANGES = 24, 2.0
 
-# One flat record for each step count keeps the state small and the kernel call cheap.
+# One flat record for each step count keeps the state small and the kernel call cheap. It holds the pending
+# predictions' target counts and values, a ring of errors, those errors sorted, and the ring's oldest index.
 _TARGETS, _PREDICTIONS, _BY_AGE, _BY_SIZE = 0, PENDING, 2 * PENDING, 2 * PENDING + ERRORS
 _OLDEST = _BY_SIZE + ERRORS
 
@@ -44,7 +45,7 @@ class PointStrategy(Strategy):
             if record is None:
                 record = _new_record(self._first_errors(series, step))
             self.error_records[step] = record
-            forecasts.append(Distribution(_spread(record, series.values, series.count, step, prediction)))
+            forecasts.append(Distribution(_quantiles_around(record, series.values, series.count, step, prediction)))
         while len(self.error_records) > max(STEP_COUNTS_KEPT, len(steps)):
             del self.error_records[next(iter(self.error_records))]
         return forecasts
@@ -80,8 +81,8 @@ def _new_record(errors: Floats) -> Floats:
 
 
 @kernel
-def _spread(record: Floats, values: Floats, count: int, step: int, prediction: float) -> Floats:
-    """Settle the predictions that have matured, note this one, and add the errors' quantiles to it."""
+def _quantiles_around(record: Floats, values: Floats, count: int, step: int, prediction: float) -> Floats:
+    """The prediction plus the quantiles of past errors. It also records the prediction, and scores matured ones."""
     free, newest_target = -1, 0.0
     for slot in range(PENDING):
         target = record[_TARGETS + slot]
@@ -97,23 +98,24 @@ def _spread(record: Floats, values: Floats, count: int, step: int, prediction: f
         record[_TARGETS + free] = count + step
         record[_PREDICTIONS + free] = prediction
     quantiles = sorted_quantiles(record[_BY_SIZE:_OLDEST])
-    # Once calm has returned, the errors of a past upheaval belong in the tails alone.
-    least, most = np.inf, -np.inf
+    # Errors far outside the recent range, as from a past jump, are confined to the tails.
+    lowest, highest = np.inf, -np.inf
     for age in range(1, RECENT + 1):
         error = record[_BY_AGE + (int(record[_OLDEST]) - age) % ERRORS]
-        least, most = min(least, error), max(most, error)
-    reach = CALM * (most - least)
+        lowest, highest = min(lowest, error), max(highest, error)
+    margin = MAX_RECENT_RANGES * (highest - lowest)
     for index in range(len(quantiles)):
-        if reach > 0 and LEVELS[index] <= 0.95:
-            quantiles[index] = min(quantiles[index], most + reach)
-        if reach > 0 and LEVELS[index] >= 0.05:
-            quantiles[index] = max(quantiles[index], least - reach)
+        if margin > 0 and LEVELS[index] <= 0.95:
+            quantiles[index] = min(quantiles[index], highest + margin)
+        if margin > 0 and LEVELS[index] >= 0.05:
+            quantiles[index] = max(quantiles[index], lowest - margin)
         quantiles[index] += prediction
     return quantiles
 
 
 @kernel
 def _replace_oldest(record: Floats, error: float) -> None:
+    """Put a new error in the oldest one's place, in the ring and in the sorted copy."""
     oldest = int(record[_OLDEST])
     position = _BY_SIZE
     while record[position] != record[_BY_AGE + oldest]:

@@ -53,7 +53,7 @@ class PostProcessor(ABC):
     Options: ClassVar[type[StrategyOptions]] = StrategyOptions
     needs: ClassVar[Mapping[str, str]] = {}
     uses_crowd: bool = False
-    """Whether it reads `crowd`, which costs a request for each horizon."""
+    """Whether it reads `crowd`, which costs an HTTP request for each horizon."""
 
     def __init__(self, options: Any = None) -> None:
         self.options: Any = options if options is not None else self.Options()

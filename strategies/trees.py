@@ -33,7 +33,7 @@ class Trees(NamedTuple):
 def grow_forest(
     features: Floats, targets: Floats, trees: int, leaf: int, rng: np.random.Generator
 ) -> tuple[Trees, Any]:
-    """A random forest, both as arrays and as scikit-learn has it."""
+    """A fitted random forest, both as arrays and as scikit-learn's object."""
     from sklearn.ensemble import RandomForestRegressor
 
     forest = RandomForestRegressor(

@@ -15,6 +15,8 @@ ROWS_FOR_A_COEFFICIENT = 5
 
 
 class Model(NamedTuple):
+    """A fitted vector autoregression: the siblings in it, each series' scale, and the companion matrix."""
+
     siblings: list[str]
     deviations: Floats
     companion: Floats
@@ -27,6 +29,8 @@ class VectorAutoregression(Classical):
     uses_siblings = True
 
     class Options(ClassicalOptions):
+        """The options of `var`."""
+
         siblings: int = Field(3, ge=0, le=16, description="The most siblings in the model.")
         max_order: int = Field(4, ge=1, le=24, description="The most lags that the BIC may choose.")
 

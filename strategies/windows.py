@@ -10,15 +10,15 @@ from strategies.contract import Series
 
 CONTEXT = 12
 """The fewest values that a window's centre and scale come from, where the series has them."""
-SHORTEST = 4
+MIN_WINDOW = 4
 EXTRAS = 7
 """The last features of a window, which describe it as a whole."""
-FADING = 0.8
+DECAY = 0.8
 MAX_TARGET = 30.0
 
 
 class Windows(NamedTuple):
-    """A row for each origin. The features are each series' lags, oldest first, and then the extras."""
+    """Standardised windows, a row for each origin. The features are each series' lags, oldest first, then extras."""
 
     features: Floats
     centres: Floats
@@ -27,6 +27,8 @@ class Windows(NamedTuple):
 
 
 class Examples(NamedTuple):
+    """Windows, and the outcomes that followed them."""
+
     windows: Windows
     outcomes: Floats
 
@@ -38,7 +40,7 @@ class Examples(NamedTuple):
 
 
 class Scaler(NamedTuple):
-    """Brings the extras to the size of the other features."""
+    """A standardiser that brings the extras to the size of the other features."""
 
     means: Floats
     deviations: Floats
@@ -59,18 +61,21 @@ def ages_of(lags: Sequence[int], step: int) -> Integers:
 
 
 def newest_window(series: Series, ages: Integers, siblings: Sequence[str] = ()) -> Windows:
+    """The window that ends at the series' newest point."""
     if not siblings:
         return Windows(*_windows(series.values[None], np.array([len(series.values) - 1]), ages))
     rows = aligned(series, siblings, max(CONTEXT, ages[0] + 1))
     return Windows(*_windows(rows, np.array([rows.shape[1] - 1]), ages))
 
 
-def examples(group: Sequence[Series], ages: Integers, step: int, most: int, siblings: Sequence[str] = ()) -> Examples:
+def examples(
+    group: Sequence[Series], ages: Integers, step: int, max_count: int, siblings: Sequence[str] = ()
+) -> Examples:
     """The newest windows of each series that are not flat and whose outcome, `step` points on, is known."""
     columns = []
     for series in group:
         end = len(series.values) - step
-        origins = np.arange(max(SHORTEST - 1, end - max(most // len(group), 1)), end)
+        origins = np.arange(max(MIN_WINDOW - 1, end - max(max_count // len(group), 1)), end)
         windows = _windows(aligned(series, siblings, len(series.values)), origins, ages)
         columns.append([column[windows[2] > 0] for column in (*windows, series.values[origins + step])])
     features, centres, scales, outcomes = map(np.concatenate, zip(*columns, strict=True))
@@ -121,14 +126,14 @@ def _windows(rows: Floats, origins: Integers, ages: Integers) -> tuple[Floats, F
 
 @kernel
 def _describe(context: Floats, centre: float, scale: float, extras: Floats) -> None:
-    """The level, scale and length; and, with recent values counting most, the mean, spread and share of zeros."""
+    """Fill in the extras: level, scale and length; and the recency-weighted mean, spread and share of zeros."""
     weight, total, mean, spread, zeros = 1.0, 0.0, 0.0, 0.0, 0.0
     for value in context[::-1]:
         total += weight
         mean += weight * (value - centre)
         spread += weight * abs(value - centre)
         zeros += weight * (value == 0)
-        weight *= FADING
+        weight *= DECAY
     extras[0], extras[1], extras[2] = np.arcsinh(centre / scale), np.log(scale), np.log(len(context))
     extras[3], extras[4], extras[5] = mean / total / scale, spread / total / scale, zeros / total
     extras[6] = np.arcsinh((centre + mean / total) / scale)

@@ -1,4 +1,4 @@
-"""For z1 streams: the standard normal, and whatever departures from it the history shows."""
+"""For z1 streams: the standard normal, adjusted as far as the history gives evidence."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -8,23 +8,25 @@ from pydantic import Field
 
 from strategies.compiled import Floats
 from strategies.contract import Series, Strategy, StrategyOptions
-from strategies.departures import TAILS, WINDOW, departures, likeliest_tail, unit_quantiles
 from strategies.distribution import LEVELS, Distribution
 from strategies.kde import KernelDensity
 from strategies.state import State, read_float, read_int, require
+from strategies.z_score_model import TAILS, WINDOW, likeliest_tail, predict_score, unit_quantiles
 from strategies.z_streams import z_dimension
 
-REVIEW = 32
+POINTS_BETWEEN_FITS = 32
 MAX_SCORE = 8.0
 
 
 class Surprises(Strategy):
-    """For z1 streams: starts from the standard normal, and learns bias, autocorrelation and fat tails.
+    """A standard normal that learns bias, autocorrelation and fat tails, for z1 streams.
 
     Any other stream holds no z-scores, and gets a kernel density.
     """
 
     class Options(StrategyOptions):
+        """The options of `z1`."""
+
         half_life: int = Field(400, ge=10, le=5000, description="Points over which a score's weight halves.")
 
     def reset(self) -> None:
@@ -33,7 +35,7 @@ class Surprises(Strategy):
 
     def learn(self, series: Series, fresh: int) -> None:
         if series.count >= self.next_review:
-            self.tails, self.next_review = {}, series.count + REVIEW
+            self.tails, self.next_review = {}, series.count + POINTS_BETWEEN_FITS
 
     def forecast(self, series: Series, steps: Sequence[int]) -> list[Distribution]:
         if z_dimension(series.name) != 1:
@@ -41,7 +43,7 @@ class Surprises(Strategy):
         scores = series.values[-WINDOW:].clip(-MAX_SCORE, MAX_SCORE)
         forecasts = []
         for step in steps:
-            centre, deviation, errors = departures(scores, step, float(self.options.half_life))
+            centre, deviation, errors = predict_score(scores, step, float(self.options.half_life))
             if step not in self.tails:
                 self.tails[step] = likeliest_tail(errors)
             forecasts.append(Distribution(centre + deviation * _shape(self.tails[step])))

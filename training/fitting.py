@@ -39,10 +39,10 @@ def perceptron(*widths: int) -> nn.Sequential:
 def fit(network: nn.Sequential, columns: Sequence[Tensor], loss: Loss, epochs: float, batch: int) -> None:
     """Train with Muon on the hidden matrices, where it needs far fewer passes than Adam, and Adam on the rest."""
     hidden = [layer.weight for layer in network[:-1:2]]
-    rest = [parameter for parameter in network.parameters() if all(parameter is not each for each in hidden)]
+    others = [parameter for parameter in network.parameters() if all(parameter is not each for each in hidden)]
     optimisers = [
         torch.optim.Muon(hidden, lr=4e-3, weight_decay=0.05, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.AdamW(rest, lr=2e-3, weight_decay=0.01),
+        torch.optim.AdamW(others, lr=2e-3, weight_decay=0.01),
     ]
     rows = len(columns[0])
     steps = int(epochs * rows / batch)

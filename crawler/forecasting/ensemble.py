@@ -1,4 +1,4 @@
-"""Pools the members' forecasts, and learns from matured ones whom to trust at each horizon.
+"""Pools the members' forecasts, and learns from matured ones their weights at each horizon.
 
 The pool is a mixture, which keeps atoms where averaging quantiles would destroy them. Its weights follow
 the gradient of its own CRPS, so a member gains by adding what the others lack, not by being best alone.
@@ -13,39 +13,35 @@ from strategies.knots import is_valid, mix, quantiles_at
 
 SUMMARY_LEVELS = even_levels(16)
 LEARNING_RATE = 0.6
-MEMORY = 0.995
-SCORE_MEMORY = 0.98
-REACH = 25.0
-"""Scores look this many spreads from the pool's centre, so that one absurd value teaches little."""
+REGRET_DECAY = 0.995
+SCORE_DECAY = 0.98
+MAX_SPREADS = 25.0
+"""Values are clipped at this many spreads from the pool's centre, so that one absurd value has little effect."""
 MIN_WEIGHT = 0.06
 """A member with less than this share of the heaviest one's weight is left out of the pool, but still scored."""
 
 
 class Ensemble:
+    """The members' weights at each horizon, and their forecasts that have yet to be scored."""
+
     def __init__(self, horizons: int, priors: list[float]) -> None:
         members = len(priors)
         self.log_priors = np.log(priors)
         self.regrets = np.zeros((horizons, members))
         self.losses = np.zeros((horizons, 2, members))
+        """Each member's decayed sum of CRPS, and its decayed count of scores."""
         self.summaries = np.zeros((horizons, SLOTS, members, len(SUMMARY_LEVELS)), np.float32)
+        """Each member's quantiles in each pending forecast, standardised by its frame. NaN first if it gave none."""
         self.frames = np.zeros((horizons, SLOTS + 1, 2))
+        """Each pending forecast's centre and unit. The extra slot holds the horizon's running mean of the spread."""
 
     def pool(self, horizon: int, slot: int, packed: tuple[Floats, Floats, Integers]) -> tuple[Floats, Floats]:
-        """The knots of the mixture, sketched in `slot` for later scoring."""
+        """The knots of the mixture. Unless `slot` is -1, each member's forecast is summarised there for scoring."""
         return _pool(*packed, self.log_priors, self.regrets, self.summaries, self.frames, horizon, slot)
 
     def score(self, horizon: int, slot: int, truth: float, steps: int) -> None:
-        _score(
-            self.log_priors,
-            self.regrets,
-            self.losses,
-            self.summaries,
-            self.frames,
-            horizon,
-            slot,
-            truth,
-            steps,
-        )
+        """Update the weights and scores from the outcome of the forecast in `slot`."""
+        _score(self.log_priors, self.regrets, self.losses, self.summaries, self.frames, horizon, slot, truth, steps)
 
     def discard(self, horizon: int, slot: int) -> None:
         """Score no member on the forecast in this slot."""
@@ -56,7 +52,7 @@ class Ensemble:
         return _excluded(self.log_priors, self.regrets).tolist()
 
     def weights(self) -> Floats:
-        """For each horizon and member."""
+        """The weights [horizon, member], which sum to 1 at each horizon."""
         return np.array([_weights(self.log_priors, regrets) for regrets in self.regrets])
 
     def scores(self) -> Floats:
@@ -77,6 +73,7 @@ def first_invalid(values: Floats, levels: Floats, bounds: Integers) -> int:
 
 @kernel
 def _weights(log_priors: Floats, regrets: Floats) -> Floats:
+    """The softmax of the log priors less the regrets."""
     weights = np.empty(len(regrets))
     best, total = -np.inf, 0.0
     for member in range(len(weights)):
@@ -136,12 +133,13 @@ def _pool(
         if end > start and unit > 0:
             own = quantiles_at(values[start:end], levels[start:end], SUMMARY_LEVELS)
             for index in range(len(own)):
-                summary[index] = min(max((own[index] - centre) / unit, -REACH), REACH)
+                summary[index] = min(max((own[index] - centre) / unit, -MAX_SPREADS), MAX_SPREADS)
     return pooled_values, pooled_levels
 
 
 @vector_kernel
 def _mean_distance(first: Floats, second: Floats) -> float:
+    """The mean absolute difference over all pairs, from which the CRPS is computed."""
     total = np.float32(0)
     for left in range(len(first)):
         for right in range(len(second)):
@@ -170,24 +168,24 @@ def _score(
     if present == 0:
         return
     outcome = np.empty(1, np.float32)
-    outcome[0] = min(max((truth - centre) / unit, -REACH), REACH)
+    outcome[0] = min(max((truth - centre) / unit, -MAX_SPREADS), MAX_SPREADS)
     gradients, average = np.zeros(len(weights)), 0.0
     for member in range(len(weights)):
         if weights[member] == 0:
             continue
-        gradients[member] = miss = _mean_distance(outcome, summary[member])
+        gradients[member] = error = _mean_distance(outcome, summary[member])
         for other in range(len(weights)):
             if weights[other] > 0:
                 distance = _mean_distance(summary[member], summary[other])
                 gradients[member] -= weights[other] / present * distance
                 if other == member:
-                    loss = unit * (miss - distance / 2)
-                    losses[horizon, 0, member] = SCORE_MEMORY * losses[horizon, 0, member] + loss
-                    losses[horizon, 1, member] = SCORE_MEMORY * losses[horizon, 1, member] + 1
+                    loss = unit * (error - distance / 2)
+                    losses[horizon, 0, member] = SCORE_DECAY * losses[horizon, 0, member] + loss
+                    losses[horizon, 1, member] = SCORE_DECAY * losses[horizon, 1, member] + 1
         average += weights[member] / present * gradients[member]
-    # Forecasts that overlap in time repeat one another's lesson.
+    # Forecasts that overlap in time are correlated, so each counts for less.
     rate = LEARNING_RATE / np.sqrt(min(steps, SLOTS))
     for member in range(len(weights)):
         if weights[member] > 0:
-            lesson = min(max(gradients[member] - average, -2.0), 2.0)
-            regrets[horizon, member] = min(MEMORY * regrets[horizon, member] + rate * lesson, 12.0)
+            regret = min(max(gradients[member] - average, -2.0), 2.0)
+            regrets[horizon, member] = min(REGRET_DECAY * regrets[horizon, member] + rate * regret, 12.0)

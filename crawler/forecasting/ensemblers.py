@@ -8,8 +8,8 @@ from strategies import LEVELS, Distribution, PointStrategy
 from strategies.compiled import Floats, Integers, kernel
 from strategies.knots import mass_below
 
-DOUBT = 1e-4
-"""This much of the mixture is added to each density, so that no member's zero is a veto."""
+DENSITY_FLOOR = 1e-4
+"""This much of the mixture is added to each density, so that one member's zero does not zero the product."""
 
 
 def combine(assignment: Assignment, members: Packed) -> Distribution:
@@ -42,7 +42,10 @@ def geometric_of_values(parts: list[Distribution], weights: Floats) -> Distribut
 def _geometric_of_densities(
     values: Floats, levels: Floats, starts: Integers, ends: Integers, weights: Floats
 ) -> tuple[Floats, Floats]:
-    """Each distinct knot and each gap between two is a cell, in which every density is even."""
+    """The knots of the weighted geometric mean of the densities.
+
+    Each distinct knot and each gap between two is a cell, in which every density is uniform.
+    """
     edges = np.unique(values).repeat(2)
     masses = np.zeros((len(weights), len(edges)))
     mixture = np.zeros(len(edges))
@@ -57,6 +60,6 @@ def _geometric_of_densities(
     for cell in range(1, len(edges)):
         mass = 1.0
         for part in range(len(weights)):
-            mass *= (masses[part, cell] + DOUBT * mixture[cell]) ** weights[part]
+            mass *= (masses[part, cell] + DENSITY_FLOOR * mixture[cell]) ** weights[part]
         joint[cell] = joint[cell - 1] + mass
     return edges, joint / joint[-1]

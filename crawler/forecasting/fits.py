@@ -1,4 +1,4 @@
-"""Slow fits, as errands for a worker."""
+"""Schedules the strategies' slow fits, and runs them in a worker."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -6,22 +6,24 @@ from typing import Any
 
 from crawler.forecasting.member import FaultCallback, Member
 from crawler.forecasting.pipeline import Pipeline
-from crawler.forecasting.sandbox import Sandbox, Unavailable, explained
+from crawler.forecasting.sandbox import Sandbox, Unavailable, failure_reason
 from crawler.runtime.workers import Workers
 from strategies.loading import described
 
-SECONDS_FOR_A_BATCH = 100.0
+MAX_BATCH_SECONDS = 100.0
 
 
 @dataclass(frozen=True)
 class Fit:
+    """A slow fit that is due, with the callback that receives its result."""
+
     owner: object
     """A newer fit for the same owner replaces one that is still waiting."""
     stream: str
     name: str
     call: Callable[[], Callable[[], Any] | None]
-    """Gives what the worker is to run, from the data as it is by then."""
-    land: Callable[[Any], None]
+    """Builds the function for the worker to run, from the data as it is when the fit starts."""
+    on_result: Callable[[Any], None]
     sandbox: Sandbox | None = None
     """Where a plugin's fit runs."""
 
@@ -36,40 +38,40 @@ def own_fits(pipeline: Pipeline, sandboxes: Sequence[Sandbox | None] = ()) -> It
 def _own_fit(member: Member, pipeline: Pipeline, sandbox: Sandbox | None) -> Fit:
     generation, series = member.generation, pipeline.series
 
-    def land(fitted: Any) -> None:
+    def on_result(fitted: Any) -> None:
         if member.generation == generation:
             member.adopt(series, fitted)
 
     return Fit(
-        member, series.name, member.settings.name, lambda: member.fit_call(series, pipeline.steps), land, sandbox
+        member, series.name, member.settings.name, lambda: member.fit_call(series, pipeline.steps), on_result, sandbox
     )
 
 
 async def run_fits(fits: Sequence[Fit], workers: Workers, on_fault: FaultCallback) -> bool:
-    """Run fits that share a worker. False means that it is not there yet, and they should be tried later."""
+    """Run fits that share a worker. False means that the worker is still loading, and they should be retried."""
     batch = [(fit, call) for fit in fits if (call := fit.call())]
     if not batch:
         return True
     calls, sandbox = [call for _, call in batch], fits[0].sandbox
     try:
         if sandbox:
-            results = await sandbox.run(_fit_all, calls, seconds=SECONDS_FOR_A_BATCH)
+            results = await sandbox.run(_fit_all, calls, seconds=MAX_BATCH_SECONDS)
         else:
-            results = await workers.run(SECONDS_FOR_A_BATCH, _fit_all, calls)
+            results = await workers.run(MAX_BATCH_SECONDS, _fit_all, calls)
     except Unavailable:
         return not (sandbox and sandbox.is_loading)
     except Exception as error:
-        results = [_Failure(explained(error, SECONDS_FOR_A_BATCH))] * len(batch)
+        results = [_Failure(failure_reason(error, MAX_BATCH_SECONDS))] * len(batch)
     for (fit, _), result in zip(batch, results, strict=True):
         if isinstance(result, _Failure):
             on_fault("fit_failed", fit.stream, f"{fit.name}: {result}")
         elif result is not None:
-            fit.land(result)
+            fit.on_result(result)
     return True
 
 
 class _Failure(str):
-    """Why a fit gave nothing."""
+    """The reason that a fit failed."""
 
 
 def _fit_all(calls: list[Callable[[], Any]]) -> list[Any]:

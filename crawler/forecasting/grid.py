@@ -8,9 +8,9 @@ from strategies.compiled import Floats
 RECENT = 256
 SIGNIFICANT_DIGITS = 10
 ROUND_MULTIPLES = np.array([1000, 500, 250, 100, 50, 25, 20, 10, 5])
-USUAL_SHARE = 0.85
-MIN_FOR_A_HABIT = 12
-MIN_FOR_A_RATIO = 5
+MIN_SHARE_ON_GRID = 0.85
+MIN_VALUES_FOR_ROUND_TICK = 12
+MIN_VALUES_FOR_RATIO = 5
 
 
 def find_grid(values: Floats) -> Grid:
@@ -24,7 +24,7 @@ def find_grid(values: Floats) -> Grid:
     scale = 10.0 ** (SIGNIFICANT_DIGITS - 1 - int(np.floor(np.log10(size))))
     scaled = distinct * scale
     units = np.rint(scaled).astype(np.int64)
-    if np.mean(np.abs(scaled - units) <= 1e-14 * np.abs(scaled)) >= USUAL_SHARE:
+    if np.mean(np.abs(scaled - units) <= 1e-14 * np.abs(scaled)) >= MIN_SHARE_ON_GRID:
         decimal = _decimal_grid(units, scale)
         if decimal.tick * scale >= 10:
             return decimal
@@ -32,12 +32,13 @@ def find_grid(values: Floats) -> Grid:
 
 
 def _decimal_grid(units: np.ndarray, scale: float) -> Grid:
+    """The grid of values that are whole numbers once multiplied by `scale`."""
     tick, origin = int(np.gcd.reduce(np.diff(units))), int(units[0])
-    if len(units) >= MIN_FOR_A_HABIT:
+    if len(units) >= MIN_VALUES_FOR_ROUND_TICK:
         # Prices, say, are mostly whole cents, with the odd fraction.
         coarser = np.outer(10 ** np.arange(6, -1, -3), ROUND_MULTIPLES).ravel()
         coarser = coarser[coarser > tick]
-        usual = np.flatnonzero((units[:, None] % coarser == 0).mean(axis=0) >= USUAL_SHARE)
+        usual = np.flatnonzero((units[:, None] % coarser == 0).mean(axis=0) >= MIN_SHARE_ON_GRID)
         if len(usual):
             tick, origin = int(coarser[usual[0]]), 0
     elif tick and origin % tick == 0:
@@ -47,10 +48,10 @@ def _decimal_grid(units: np.ndarray, scale: float) -> Grid:
 
 
 def _ratio_grid(distinct: Floats) -> Grid:
-    """A tick that is no decimal, such as a degree in turns."""
+    """The grid whose tick is no decimal, such as 1/360, if the values lie on one."""
     span = distinct[-1] - distinct[0]
     ticks = round(span / max(np.diff(distinct).min(), span / 1e9))
     positions = (distinct - distinct[0]) * (ticks / span)
-    if len(distinct) < MIN_FOR_A_RATIO or ticks > 1e4 or np.abs(positions - positions.round()).max() > 1e-8:
+    if len(distinct) < MIN_VALUES_FOR_RATIO or ticks > 1e4 or np.abs(positions - positions.round()).max() > 1e-8:
         return Grid()
     return Grid(span / ticks, float(distinct[0]))

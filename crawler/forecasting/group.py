@@ -24,22 +24,26 @@ if TYPE_CHECKING:
 
 MAX_POOLED_STREAMS = 1000
 MAX_POOLED_STEPS = 6
-FORECASTS_BETWEEN_BREATHS = 64
+FORECASTS_BETWEEN_YIELDS = 64
 
 CrowdMedian = Callable[[str, Forecast], Awaitable[float]]
+"""A callback that gives the median of the crowd's scenarios for a stream's forecast."""
 
 
 @dataclass(slots=True)
 class GroupForecast:
+    """A forecast made in a group, with its uncertainty scores."""
+
     forecast: Forecast
     raw: Forecast
     """As it was before the post-processors."""
     uncertainty: dict[str, float] = field(default_factory=dict)
     sits_out: bool = False
+    """Whether it is too uncertain to be submitted."""
 
 
 class SharedFit:
-    """One model for the whole group."""
+    """The schedule and the latest results of a fit that serves the whole group."""
 
     def __init__(self, refit_every: int) -> None:
         self._refit_every, self._next_at = refit_every, 0
@@ -54,10 +58,13 @@ class SharedFit:
         return True
 
     def known_at(self, time: float) -> tuple[float, Any] | None:
+        """The newest result that saw no point after `time`."""
         return next((result for result in reversed(self.results) if result[0] <= time), None)
 
 
 class Group:
+    """The streams that one assignment matches, with the workers, fits and post-processors that they share."""
+
     def __init__(
         self,
         assignment: Assignment,
@@ -86,15 +93,16 @@ class Group:
             at: SharedFit(each.traits.refit_every) for at, each in enumerate(assignment.use) if each.traits.pooled
         }
         self.post_processors = PostProcessorChain(assignment.post, sandbox_for, events.fault, events.add)
-        self._doubts: UncertaintyScorer | None = None
-        self._doubts_fit = SharedFit(0)
+        self._scorer: UncertaintyScorer | None = None
+        self._scorer_fit = SharedFit(0)
         if assignment.confidence:
             from crawler.forecasting import uncertainty
 
-            self._doubts = uncertainty.UncertaintyScorer(assignment.confidence, seed)
-            self._doubts_fit = SharedFit(assignment.confidence.refit_every if self._doubts.learned else 0)
+            self._scorer = uncertainty.UncertaintyScorer(assignment.confidence, seed)
+            self._scorer_fit = SharedFit(assignment.confidence.refit_every if self._scorer.learned else 0)
 
     def join(self, pipeline: Pipeline) -> None:
+        """Add a stream, or replace its pipeline."""
         series = pipeline.series
         if self.pipelines.get(series.name) is not pipeline:
             self.leave(series.name)
@@ -104,15 +112,15 @@ class Group:
     def leave(self, name: str) -> None:
         for table in (self.pipelines, self._series, self._counted, self._latest):
             table.pop(name, None)
-        if self._doubts:
-            self._doubts.forget(name)
+        if self._scorer:
+            self._scorer.forget(name)
 
     def close(self) -> None:
         for sandbox in self._sandboxes:
             sandbox.close()
 
     def fits(self, pipelines: Sequence[Pipeline]) -> Iterator[Fit]:
-        """Those that are due now that these streams have new points."""
+        """The fits that are due now that these streams have new points."""
         for pipeline in pipelines:
             series = pipeline.series
             self._points += min(series.count - self._counted.get(series.name, 0), len(series.values))
@@ -128,33 +136,33 @@ class Group:
             if shared.claim(self._points, len(self.pipelines)):
                 member = anchor.members[at]
                 yield self._shared_fit(shared, anchor, member.settings.name, member.fit_call, self._fitters[at])
-        if self._doubts and self._doubts_fit.claim(self._points, len(self.pipelines)):
-            yield self._shared_fit(self._doubts_fit, anchor, "confidence", self._doubts.fit_call, None)
+        if self._scorer and self._scorer_fit.claim(self._points, len(self.pipelines)):
+            yield self._shared_fit(self._scorer_fit, anchor, "confidence", self._scorer.fit_call, None)
 
     async def forecast(
         self, pipelines: Sequence[Pipeline], crowd: CrowdMedian | None = None
     ) -> dict[str, list[GroupForecast]]:
         """Each stream's forecasts; one that fails is left out."""
         for pipeline in pipelines if self._pooled else ():
-            self._hand_out_fits(pipeline)
+            self._adopt_shared_fits(pipeline)
         await asyncio.gather(
             *(forecast_in_worker(sandbox, _member_inputs(pipelines, at)) for at, sandbox in self._forecasters.items())
         )
-        verdicts: dict[str, list[GroupForecast]] = {}
+        results: dict[str, list[GroupForecast]] = {}
         counts: dict[Pipeline, int] = {}
         for done, pipeline in enumerate(pipelines, 1):
             try:
-                verdicts[pipeline.series.name] = [GroupForecast(each, each) for each in pipeline.forecast()]
+                results[pipeline.series.name] = [GroupForecast(each, each) for each in pipeline.forecast()]
                 counts[pipeline] = pipeline.series.count
             except Exception as error:
                 self._events.fault("stream_failed", pipeline.series.name, error)
-            if done % FORECASTS_BETWEEN_BREATHS == 0:
+            if done % FORECASTS_BETWEEN_YIELDS == 0:
                 await asyncio.sleep(0)
         if counts and self.assignment.post:
-            await self._post_process(counts, verdicts, crowd)
-        if counts and self._doubts:
-            await self._judge(self._doubts, list(counts), verdicts)
-        return verdicts
+            await self._post_process(counts, results, crowd)
+        if counts and self._scorer:
+            await self._score_uncertainty(self._scorer, list(counts), results)
+        return results
 
     def _shared_fit(
         self,
@@ -178,7 +186,7 @@ class Group:
             shared, anchor.series.name, name, call, lambda fit: shared.results.append((seen_until, fit)), sandbox
         )
 
-    def _hand_out_fits(self, pipeline: Pipeline) -> None:
+    def _adopt_shared_fits(self, pipeline: Pipeline) -> None:
         for at, shared in self._pooled.items():
             member, result = pipeline.members[at], shared.known_at(pipeline.history.last_time)
             if result is not None and member.shared_fit is not result and not member.is_cooling_down:
@@ -186,12 +194,12 @@ class Group:
                 member.adopt(pipeline.series, result[1])
 
     async def _post_process(
-        self, counts: dict[Pipeline, int], verdicts: dict[str, list[GroupForecast]], crowd: CrowdMedian | None
+        self, counts: dict[Pipeline, int], results: dict[str, list[GroupForecast]], crowd: CrowdMedian | None
     ) -> None:
-        """The streams of this round are adjusted beside those others whose last forecast is still their newest."""
+        """Adjust this batch's forecasts, in a cross-section with the other streams' that are still current."""
         for pipeline, count in counts.items():
             name = pipeline.series.name
-            raw = [verdict.raw for verdict in verdicts[name]]
+            raw = [result.raw for result in results[name]]
             medians = [await crowd(name, each) if crowd and self.post_processors.uses_crowd else np.nan for each in raw]
             self._latest[name] = (count, raw, medians)
         now, delays = max(each.history.last_time for each in counts), next(iter(counts)).delays
@@ -214,24 +222,26 @@ class Group:
             )
             for (each, raw, _), adjusted in zip(present, await self.post_processors.apply(section), strict=True):
                 if each in counts:
-                    verdicts[each.series.name][horizon].forecast = with_distribution(raw[horizon], adjusted)
+                    results[each.series.name][horizon].forecast = with_distribution(raw[horizon], adjusted)
 
-    async def _judge(
-        self, doubts: "UncertaintyScorer", pipelines: list[Pipeline], verdicts: dict[str, list[GroupForecast]]
+    async def _score_uncertainty(
+        self, scorer: "UncertaintyScorer", pipelines: list[Pipeline], results: dict[str, list[GroupForecast]]
     ) -> None:
+        """Give each result its uncertainty scores, and mark those that sit out."""
         by_delay: dict[int, list[GroupForecast]] = {}
         for done, pipeline in enumerate(pipelines, 1):
-            _, fitted = self._doubts_fit.known_at(pipeline.history.last_time) or (None, None)
-            for verdict, step in zip(verdicts[pipeline.series.name], pipeline.typical_steps, strict=True):
-                verdict.uncertainty = doubts.scores(pipeline.series, verdict.forecast, step, fitted)
-                by_delay.setdefault(verdict.forecast.delay, []).append(verdict)
-            if done % FORECASTS_BETWEEN_BREATHS == 0:
+            _, fitted = self._scorer_fit.known_at(pipeline.history.last_time) or (None, None)
+            for result, step in zip(results[pipeline.series.name], pipeline.typical_steps, strict=True):
+                result.uncertainty = scorer.scores(pipeline.series, result.forecast, step, fitted)
+                by_delay.setdefault(result.forecast.delay, []).append(result)
+            if done % FORECASTS_BETWEEN_YIELDS == 0:
                 await asyncio.sleep(0)
-        for delay, judged in by_delay.items():
-            scores = [verdict.uncertainty[doubts.settings.score] for verdict in judged]
-            for verdict, sits_out in zip(judged, doubts.least_certain(delay, scores), strict=True):
-                verdict.sits_out = sits_out
+        for delay, scored in by_delay.items():
+            scores = [result.uncertainty[scorer.settings.score] for result in scored]
+            for result, sits_out in zip(scored, scorer.least_certain(delay, scores), strict=True):
+                result.sits_out = sits_out
 
 
 def _member_inputs(pipelines: Sequence[Pipeline], at: int) -> list[MemberInputs]:
+    """The isolated member at this index in each pipeline, with its series and steps."""
     return [(cast(IsolatedMember, each.members[at]), each.series, each.steps) for each in pipelines]

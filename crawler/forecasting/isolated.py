@@ -1,4 +1,4 @@
-"""A member whose strategy runs in a worker. Its state travels with each task, so a kill loses nothing."""
+"""A member whose strategy runs in a worker. Its state travels with each task, so killing it loses nothing."""
 
 import pickle
 from collections.abc import Callable, Sequence
@@ -127,6 +127,7 @@ class IsolatedMember(Member):
 
 
 MemberInputs = tuple[IsolatedMember, Series, Sequence[int]]
+"""A member, with its stream's series and step counts."""
 
 
 async def forecast_in_worker(sandbox: Sandbox, inputs: Sequence[MemberInputs]) -> None:
@@ -142,7 +143,7 @@ async def forecast_in_worker(sandbox: Sandbox, inputs: Sequence[MemberInputs]) -
             replies = await sandbox.run(_forecast_all, tasks)
         except Unavailable as failure:
             for member, series, _ in batch if failure.killed else ():
-                if member.kills and sandbox.serves_others:
+                if member.kills and sandbox.had_answered:
                     member.start_cooldown(series)
                     sandbox.clear_cooldown()
                 member.kills += 1

@@ -25,7 +25,7 @@ def forecast_once(
     seed: int,
     events: LogAggregator,
 ) -> list[list[GroupForecast]]:
-    """For each recording, a verdict for each delay; none where `digest` has been told why."""
+    """For each recording, a forecast for each delay. One that fails has none, and `events` holds the reason."""
     names = stream_names([recording.name for recording in recordings])
     groups: dict[int, Group] = {}
     with threadpool_limits(1):
@@ -38,23 +38,23 @@ def forecast_once(
                 groups[id(assignment)].join(pipeline)
         # A thread of its own, since the caller may be inside an event loop, as in a notebook.
         with ThreadPoolExecutor(1) as thread:
-            verdicts = thread.submit(asyncio.run, _play(list(groups.values()), events)).result()
-    return [verdicts.get(name, []) for name in names]
+            results = thread.submit(asyncio.run, _forecast_groups(list(groups.values()), events)).result()
+    return [results.get(name, []) for name in names]
 
 
-async def _play(groups: list[Group], events: LogAggregator) -> dict[str, list[GroupForecast]]:
-    verdicts: dict[str, list[GroupForecast]] = {}
+async def _forecast_groups(groups: list[Group], events: LogAggregator) -> dict[str, list[GroupForecast]]:
+    results: dict[str, list[GroupForecast]] = {}
     for group in groups:
         with contextlib.closing(group):
             for pipelines in _ending_together(group):
                 for fit in list(group.fits(pipelines)):
                     await run_fits([fit], InlineWorkers(0), events.fault)
-                verdicts |= await group.forecast(pipelines)
-    return verdicts
+                results |= await group.forecast(pipelines)
+    return results
 
 
 def _ending_together(group: Group) -> Iterator[list[Pipeline]]:
-    """Earliest first, so that a series which ended long ago learns nothing from what came after."""
+    """Batches of streams that end at about the same time, earliest first, so that none learns from its future."""
     batch: list[Pipeline] = []
     for pipeline in sorted(group.pipelines.values(), key=lambda each: each.history.last_time):
         if batch and pipeline.history.last_time - batch[0].history.last_time > (batch[0].gap or 0) / 2:

@@ -1,4 +1,4 @@
-"""Remembers which forecast will be playing when a later point arrives."""
+"""Tracks pending forecasts: which one a later point will be scored against."""
 
 import numpy as np
 
@@ -16,7 +16,7 @@ def new_spans(horizons: int) -> Floats:
 
 @kernel
 def claim_slot(spans: Floats, time: float, delay: int, wanted: bool) -> int:
-    """Where to keep the forecast made at `time`, or -1: of a long horizon's forecasts a sample is enough."""
+    """The slot for the forecast made at `time`, or -1: of a long horizon's forecasts only a sample is kept."""
     live_at = time + LATENCY + delay
     newest, free = -np.inf, -1
     for slot in range(SLOTS):
@@ -33,7 +33,7 @@ def claim_slot(spans: Floats, time: float, delay: int, wanted: bool) -> int:
 
 @kernel
 def live_slot(spans: Floats, time: float) -> int:
-    """The slot whose forecast meets a point that arrives at `time`, or -1."""
+    """The slot of the forecast that is live for a point that arrives at `time`, or -1."""
     for slot in range(SLOTS):
         if spans[slot, _FROM] <= time < spans[slot, _UNTIL]:
             return slot

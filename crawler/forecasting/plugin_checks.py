@@ -12,7 +12,7 @@ BATCHES_IN_A_CHECK = 20
 
 
 def findings(settings: MemberSettings | StepSettings) -> Iterator[Finding]:
-    """It stops at output that is invalid, or a worker that had to be killed, since the rest would only repeat that."""
+    """The result of each check. They stop after invalid output or a killed worker, which the rest would repeat."""
     reasons: list[object] = []
     sandbox = Sandbox(settings, BlockingWorkers, lambda: 0.0, lambda event, subject, reason: reasons.append(reason))
     with contextlib.closing(sandbox):

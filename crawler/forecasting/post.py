@@ -1,4 +1,4 @@
-"""Runs a group's post-processors in order, each timed and behind a guard."""
+"""Runs a group's post-processors in order, timing each and containing its failures."""
 
 import time
 from collections import Counter
@@ -21,6 +21,8 @@ _DITHER = (np.arange(len(_FINE)) * (5**0.5 - 1) / 2 % 1 - 0.5) * 0.999
 
 
 class PostProcessorChain:
+    """A group's post-processors, with the calls and time that each has taken."""
+
     def __init__(
         self,
         steps: Sequence[StepSettings],
@@ -35,7 +37,7 @@ class PostProcessorChain:
         self.microseconds: Counter[str] = Counter()
 
     async def apply(self, section: CrossSection) -> Sequence[Distribution]:
-        """A step that fails is passed over."""
+        """The section's distributions after every step. A step that fails is skipped."""
         for step, sandbox in self._steps:
             started = time.perf_counter()  # only reported, so a seed still replays the run
             try:
@@ -58,7 +60,10 @@ def _apply(step: StepSettings, section: CrossSection) -> list[Distribution]:
 
 
 def with_distribution(forecast: Forecast, distribution: Distribution) -> Forecast:
-    """Atoms that were moved off the stream's grid could win nothing, so each is shared between its neighbours."""
+    """The forecast with a post-processed distribution.
+
+    Atoms that were moved off the stream's grid could win nothing, so each is shared between its neighbours.
+    """
     old, values = forecast.distribution, distribution.values
     if np.array_equal(values, old.values) and np.array_equal(distribution.levels, old.levels):
         return forecast

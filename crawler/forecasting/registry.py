@@ -11,6 +11,8 @@ from strategies.loading import class_in_file, names_a_file
 
 
 class Kind(NamedTuple):
+    """A kind of plugin: its name in messages, its entry-point group and its base class."""
+
     word: str
     group: str
     base: type
@@ -22,12 +24,13 @@ POST_PROCESSOR = Kind("post-processor", "forecast_crawler.post_processors", Post
 
 @cache
 def installed(kind: Kind = STRATEGY) -> dict[str, EntryPoint]:
+    """The entry points of one kind, by name."""
     return {entry.name: entry for entry in sorted(entry_points(group=kind.group), key=lambda entry: entry.name)}
 
 
 @cache
 def find_class(kind: Kind, name: str) -> Any:
-    """Raises ValueError, with the likely fix, if there is no such thing."""
+    """The class that a name or a file refers to. Raises ValueError, with the likely fix, if there is none."""
     if names_a_file(name):
         return class_in_file(name, kind.base)
     if name not in installed(kind):
@@ -52,7 +55,7 @@ def is_built_in(kind: Kind, name: str) -> bool:
 
 
 def missing_extra(found: Any) -> str | None:
-    """What to install before the class can be used."""
+    """A message that names the extra which the class needs, or None if all are installed."""
     for module, extra in found.needs.items():
         if find_spec(module) is None:
             return f"needs {module}: in the clone, pip install '.[{extra}]'"

@@ -16,22 +16,25 @@ from crawler.forecasting.settings import MemberSettings, StepSettings
 from crawler.runtime.workers import TASKS_PER_PROCESS, ProcessWorkers, Workers
 from strategies.loading import described
 
-SECONDS, SECONDS_IF_SLOW = 5.0, 60.0
-SECONDS_TO_LOAD = 600.0
-PATIENCE = 0.1
-"""How long a round waits for a worker that is still loading."""
+TIME_LIMIT, TIME_LIMIT_IF_SLOW = 5.0, 60.0
+TIME_LIMIT_TO_LOAD = 600.0
+LOAD_WAIT_SECONDS = 0.1
+"""How long a batch waits for a worker that is still loading."""
 MIN_COOLDOWN, MAX_COOLDOWN = 60.0, 3600.0
-FIRST_ROUNDS, MAX_ROUNDS = 4, 512
+"""In seconds."""
+MIN_SKIPPED_BATCHES, MAX_SKIPPED_BATCHES = 4, 512
 
 
 class Unavailable(Exception):
+    """The error raised when a plugin's worker gives no result. `killed` means that it was killed in this call."""
+
     def __init__(self, reason: str, killed: bool = False) -> None:
         super().__init__(reason)
         self.killed = killed
 
 
 class BlockingWorkers:
-    """A real process for a virtual clock, which stands still while it works."""
+    """A worker process whose calls block the loop, so that a virtual clock stands still while it works."""
 
     def __init__(self) -> None:
         # Inside one of joblib's processes, a child would inherit a start method that it does not know.
@@ -48,6 +51,8 @@ class BlockingWorkers:
 
 
 class Sandbox:
+    """A worker process for one plugin, with limits on its time and memory and a cooldown after each failure."""
+
     def __init__(
         self,
         settings: MemberSettings | StepSettings,
@@ -56,14 +61,14 @@ class Sandbox:
         on_fault: FaultCallback,
     ) -> None:
         self.settings, self._worker_factory, self._now, self._on_fault = settings, worker_factory, now, on_fault
-        self.serves_others = False
-        """Whether the worker has answered since it was last killed, which puts the blame on one request."""
+        self.had_answered = False
+        """Whether the worker that was last killed had answered before, which points to one task as the cause."""
         self.seconds = settings.limits.seconds or (
-            SECONDS_IF_SLOW if getattr(settings.found, "slow", False) else SECONDS
+            TIME_LIMIT_IF_SLOW if getattr(settings.found, "slow", False) else TIME_LIMIT
         )
         self._worker: Workers | None = None
         self._loading: asyncio.Task[None] | None = None
-        self._tasks = self._failures = self._rounds_to_miss = 0
+        self._tasks = self._failures = self._batches_to_skip = 0
         self._retry_at = -math.inf
         self._answered = False
 
@@ -72,14 +77,14 @@ class Sandbox:
         return self._loading is not None
 
     async def run(self, function: Callable[..., Any], *arguments: Any, seconds: float | None = None) -> Any:
-        """Raises Unavailable if the plugin is loading or resting, or fails now."""
+        """The function's result from the worker. Raises Unavailable if that is loading or cooling down, or fails."""
         worker = await self._ready()
         seconds = seconds or self.seconds
         try:
-            result = await worker.run(seconds, _quietly, function, *arguments)
+            result = await worker.run(seconds, _call_in_worker, function, *arguments)
         except Exception as error:
-            self.serves_others = self._answered
-            raise Unavailable(self._give_up(error, seconds), killed=True) from None
+            self.had_answered = self._answered
+            raise Unavailable(self._start_cooldown(error, seconds), killed=True) from None
         self._answered = True
         self._tasks += 1
         if self._tasks >= TASKS_PER_PROCESS - 2:  # the pool would replace the process with one that is not loaded
@@ -88,8 +93,8 @@ class Sandbox:
         return result
 
     def clear_cooldown(self) -> None:
-        """The last failure was one stream's, so the others need not wait."""
-        self._retry_at, self._rounds_to_miss = -math.inf, 0
+        """Retry at once, since the last failure was due to one stream."""
+        self._retry_at, self._batches_to_skip = -math.inf, 0
 
     def close(self) -> None:
         if self._loading is not None and not self._loading.done():
@@ -100,52 +105,52 @@ class Sandbox:
 
     async def _ready(self) -> Workers:
         if self._worker is None:
-            # Rounds count too: on slow streams every round comes after the longest rest.
-            self._rounds_to_miss -= 1
-            if self._now() < self._retry_at or self._rounds_to_miss >= 0:
-                raise Unavailable("it is resting")
+            # Batches count too: on slow streams even the longest cooldown is over before the next batch.
+            self._batches_to_skip -= 1
+            if self._now() < self._retry_at or self._batches_to_skip >= 0:
+                raise Unavailable("it is cooling down")
             self._worker, self._tasks, self._answered = self._worker_factory(), 0, False
             self._loading = asyncio.create_task(self._load(self._worker))
         if self._loading is not None:
-            await asyncio.wait([self._loading], timeout=PATIENCE)
+            await asyncio.wait([self._loading], timeout=LOAD_WAIT_SECONDS)
         if self._worker is None or self._loading is not None:
             raise Unavailable("it is not loaded")
         return self._worker
 
     async def _load(self, worker: Workers) -> None:
         try:
-            await worker.run(SECONDS_TO_LOAD, _quietly, _settle_in, self.settings, os.getpid())
+            await worker.run(TIME_LIMIT_TO_LOAD, _call_in_worker, _prepare_worker, self.settings, os.getpid())
         except Exception as error:
             self._loading = None
-            self._give_up(error, SECONDS_TO_LOAD)
+            self._start_cooldown(error, TIME_LIMIT_TO_LOAD)
         self._loading = None
 
-    def _give_up(self, error: Exception, seconds: float) -> str:
-        reason = explained(error, seconds)
+    def _start_cooldown(self, error: Exception, seconds: float) -> str:
+        reason = failure_reason(error, seconds)
         if not self._failures:
             self._on_fault("plugin_failed", self.settings.name, f"{self.settings.name}: {reason}")
-        longer = 2 ** min(self._failures, 20)
-        self._retry_at = self._now() + min(MIN_COOLDOWN * longer, MAX_COOLDOWN)
-        self._rounds_to_miss = min(FIRST_ROUNDS * longer, MAX_ROUNDS)
+        factor = 2 ** min(self._failures, 20)
+        self._retry_at = self._now() + min(MIN_COOLDOWN * factor, MAX_COOLDOWN)
+        self._batches_to_skip = min(MIN_SKIPPED_BATCHES * factor, MAX_SKIPPED_BATCHES)
         self._failures += 1
         self.close()
         return reason
 
 
-def explained(error: Exception, seconds: float) -> str:
-    """Why a task in a worker gave no result."""
+def failure_reason(error: Exception, seconds: float) -> str:
+    """Why a task in a worker gave no result, in words for the log."""
     if isinstance(error, TimeoutError):
         return f"it gave no answer in {seconds:g} s"
     if isinstance(error, MemoryError):
         return "it went over its limit of memory"
-    return str(error) if isinstance(error, _Raised) else described(error)
+    return str(error) if isinstance(error, _PluginError) else described(error)
 
 
-class _Raised(Exception):
-    """Carries a plugin's error as text, since the daemon may not be able to unpickle the error itself."""
+class _PluginError(Exception):
+    """A plugin's error as text, since the daemon may not be able to unpickle the error itself."""
 
 
-def _quietly(function: Callable[..., Any], *arguments: Any) -> Any:
+def _call_in_worker(function: Callable[..., Any], *arguments: Any) -> Any:
     # What a plugin prints must not end up inside a command's JSON.
     with contextlib.redirect_stdout(sys.stderr):
         try:
@@ -153,10 +158,11 @@ def _quietly(function: Callable[..., Any], *arguments: Any) -> Any:
         except MemoryError:
             raise
         except (Exception, SystemExit) as error:
-            raise _Raised(described(error)) from None
+            raise _PluginError(described(error)) from None
 
 
-def _settle_in(settings: MemberSettings | StepSettings, daemon: int) -> None:
+def _prepare_worker(settings: MemberSettings | StepSettings, daemon: int) -> None:
+    """Load the plugin and the kernels, and then limit the worker's threads and memory."""
     import numpy as np
     import psutil
     from threadpoolctl import threadpool_limits
@@ -172,6 +178,6 @@ def _settle_in(settings: MemberSettings | StepSettings, daemon: int) -> None:
         Distribution.mixture([forecast], [1.0]).cdf(forecast.median)
     if os.getpid() != daemon:
         threadpool_limits(1)
-        most = psutil.Process().memory_info().data + settings.limits.megabytes * 2**20
+        limit = psutil.Process().memory_info().data + settings.limits.megabytes * 2**20
         ceiling = resource.getrlimit(resource.RLIMIT_DATA)[1]
-        resource.setrlimit(resource.RLIMIT_DATA, (most if ceiling < 0 else min(most, ceiling), ceiling))
+        resource.setrlimit(resource.RLIMIT_DATA, (limit if ceiling < 0 else min(limit, ceiling), ceiling))

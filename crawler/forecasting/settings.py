@@ -30,7 +30,7 @@ ScoreName = Literal["neighbours", "embedding", "autoencoder", "error_forest", "d
 
 
 class Limits(Section):
-    """What a plugin may use in its worker."""
+    """The time and memory that a plugin may use in its worker."""
 
     seconds: float | None = Field(
         None, gt=0, le=100, description="For a batch of streams; by default 5, or 60 for a slow built-in."
@@ -38,7 +38,7 @@ class Limits(Section):
     megabytes: int = Field(2048, ge=64, description="Memory, beyond what loading it took.")
 
 
-class Part(Section):
+class ClassSettings(Section):
     """A class that is named in the configuration, with its options."""
 
     kind: ClassVar[Kind]
@@ -76,10 +76,12 @@ class Part(Section):
 
     @property
     def reference(self) -> str:
+        """The installed name or the file, as configured."""
         return getattr(self, self.key)
 
     @property
     def found(self) -> Any:
+        """The class itself."""
         return find_class(self.kind, self.reference)
 
     @cached_property
@@ -88,6 +90,7 @@ class Part(Section):
 
     @property
     def name(self) -> str:
+        """Its name in logs and scores."""
         if not names_a_file(self.reference):
             return self.reference
         file, name = split_reference(self.reference)
@@ -95,13 +98,15 @@ class Part(Section):
 
 
 class Traits(NamedTuple):
+    """The properties of a strategy that decide where it runs and how it is fitted."""
+
     isolated: bool
     pooled: bool
     uses_siblings: bool
     refit_every: int
 
 
-class MemberSettings(Part):
+class MemberSettings(ClassSettings):
     """One strategy in an ensemble."""
 
     kind = STRATEGY
@@ -110,7 +115,7 @@ class MemberSettings(Part):
     strategy: str = Field(description="A name from `crawler strategies`, or a Python file: mine.py or mine.py:Class.")
     options: Any = Field({}, validate_default=True, description="The strategy's own settings.")
     label: str | None = Field(None, description="Its name in logs and scores; by default the strategy's.")
-    weight: float = Field(1.0, gt=0, description="Its share of the trust before there is any evidence.")
+    weight: float = Field(1.0, gt=0, description="Its weight in the ensemble before there is any evidence.")
     isolate: bool | None = Field(None, description="Whether it runs in a worker, as plugins do by default.")
     limits: Limits = Field(default_factory=Limits)
 
@@ -121,9 +126,9 @@ class MemberSettings(Part):
     @cached_property
     def traits(self) -> Traits:
         isolated = self.is_plugin or self.found.slow if self.isolate is None else self.isolate
-        # A plugin's constructor must not run in the daemon, so its class speaks for it.
-        told = self.found if self.is_plugin else self.found(self.options)
-        return Traits(isolated, told.pooled, told.pooled or told.uses_siblings, told.refit_every)
+        # A plugin's constructor must not run in the daemon, so its class attributes are read instead.
+        source = self.found if self.is_plugin else self.found(self.options)
+        return Traits(isolated, source.pooled, source.pooled or source.uses_siblings, source.refit_every)
 
     @cached_property
     def identity(self) -> str:
@@ -132,11 +137,12 @@ class MemberSettings(Part):
         return json.dumps([self.name, self.strategy, options, self.traits.isolated], sort_keys=True)
 
     def build(self, seed: int, refits_kept: int = 1) -> Strategy:
+        """A new instance of the strategy, wrapped in `Donate` if several of its fits are kept."""
         strategy = self.found(self.options, seed)
         return Donate(strategy, refits_kept) if refits_kept > 1 and strategy.refit_every else strategy
 
 
-class StepSettings(Part):
+class StepSettings(ClassSettings):
     """One post-processor."""
 
     kind = POST_PROCESSOR
@@ -148,7 +154,7 @@ class StepSettings(Part):
 
 
 class ConfidenceSettings(Section):
-    """How uncertain each forecast is, and which to sit out."""
+    """The settings for scoring each forecast's uncertainty, and for sitting out the least certain."""
 
     score: ScoreName = Field("width", description="The measure of uncertainty.")
     sit_out: float = Field(0.0, ge=0, lt=1, description="The least certain share of forecasts, which is not played.")
@@ -184,7 +190,7 @@ def _default_members() -> tuple[MemberSettings, ...]:
 
 
 class Assignment(Section):
-    """Which strategies forecast which streams. The streams that one entry matches are a group."""
+    """The choice of strategies for the streams whose names match. Those streams are a group."""
 
     match: Patterns = Field(("*",), description="Patterns for the names of streams; by default all but z-streams.")
     use: tuple[Listed, ...] = Field(
@@ -217,6 +223,7 @@ class Assignment(Section):
 
     @property
     def refits_kept(self) -> int:
+        """How many successive fits of each member are combined."""
         return self.refits if self.ensemble == "donate" else 1
 
     @cached_property
@@ -232,7 +239,7 @@ def default_assignments() -> tuple[Assignment, ...]:
 
 
 def assignment_for(stream: str, assignments: Sequence[Assignment]) -> Assignment:
-    """The first that matches; the defaults come after the user's own."""
+    """The first assignment that matches the stream; the defaults come after the user's own."""
     if z_dimension(stream):
         assignments = [each for each in assignments if "match" in each.model_fields_set]
     return next(each for each in (*assignments, *default_assignments()) if matches(stream, each.match))

@@ -12,10 +12,12 @@ from crawler.game.rules import Terms
 
 
 def warm_up(terms: Terms, on_compile: Callable[[], None]) -> None:
-    """`on_compile` is called once if there is compiling to do, which takes some seconds."""
+    """Run a small forecast. `on_compile` is called once if there is compiling to do, which takes some seconds."""
     from numba.core import event
 
     class FirstCompilation(event.Listener):
+        """A listener that reports the first compilation alone."""
+
         seen = False
 
         def on_start(self, event: Any) -> None:

@@ -8,7 +8,10 @@ from strategies.compiled import Floats, kernel
 
 
 class Grid(NamedTuple):
-    """The values (origin + k x step) / scale. The scale keeps decimal ticks exact. A step of 0 is no grid."""
+    """A stream's ticks: the values (origin + k x step) / scale. A step of 0 means that it has none.
+
+    The scale keeps decimal ticks exact.
+    """
 
     step: float = 0.0
     origin: float = 0.0
@@ -19,12 +22,14 @@ class Grid(NamedTuple):
         return self.step / self.scale
 
     def holds(self, value: float) -> bool:
+        """Whether the value lies on the grid."""
         ticks = (value * self.scale - self.origin) / self.step if self.step else 0.0
         return abs(ticks - round(ticks)) < 1e-4
 
 
 @kernel
 def snapped(value: float, step: float, origin: float, scale: float) -> float:
+    """The nearest value on the grid."""
     return (origin + step * np.rint((value * scale - origin) / step)) / scale if step else value
 
 

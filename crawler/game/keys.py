@@ -37,6 +37,7 @@ def without_keys(text: str) -> str:
 
 
 def animal_of(code: str) -> str | None:
+    """The name that a key's public code spells, or None if the key is not valid."""
     import muid
 
     return muid.search(code)
@@ -62,6 +63,7 @@ def mine(difficulty: int, attempts: int) -> WriteKey | None:
 
 
 def expected_attempts(difficulty: int) -> float:
+    """The mean number of random keys that must be tried for one of this difficulty."""
     return 1 / sum(16.0 ** -len(prefix) for prefix in _prefixes(difficulty))
 
 

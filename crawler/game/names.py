@@ -31,6 +31,7 @@ RETIRED = Horizon("~retired.json", 0)
 
 
 def is_valid_name(name: str) -> bool:
+    """Whether the protocol allows this name for a stream."""
     return "::" not in name and _NAME.fullmatch(name) is not None
 
 
@@ -53,12 +54,12 @@ def stream_names(labels: list[str]) -> list[str]:
 
 
 def z_name(parents: Sequence[str], delay: int) -> str:
-    """The z-stream of one, two or three streams. Its coordinates come in the order of their stems here."""
+    """The name of the z-stream of one, two or three streams. Its coordinates come in the order of their stems."""
     return f"z{len(parents)}~{'~'.join(sorted(map(stem_of, parents)))}~{delay}.json"
 
 
 def stem_of(name: str) -> str:
-    """Dots inside the name are kept, so that `cpu.a.json` and `disk.a.json` do not share a z-stream."""
+    """The name without `.json`. Other dots stay, so that `cpu.a.json` and `disk.a.json` do not share a z-stream."""
     return name.removesuffix(".json")
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from crawler.game.rules import CLASSIC_NOISE, NEAREST_NOISE, Rules
 from strategies.compiled import Floats
 
-RAREST = 1e-12
+MIN_LEVEL = 1e-12
 TAIL_SHAPE = 0.1
 """Of the Pareto tail beyond the outermost scenario: a little heavier than an exponential's."""
 _TAIL_RANK, _TAIL_SPAN = 4, 2.197
@@ -19,9 +19,11 @@ _NORMAL = NormalDist()
 
 
 class Percentile(NamedTuple):
+    """A value's place among the scenarios, as a level between 0 and 1."""
+
     level: float
     drawn: bool
-    """Whether the value tied with several scenarios, so that chance chose its place among them."""
+    """Whether the value tied with several scenarios, so that its place among them was drawn at random."""
 
 
 def percentile(rules: Rules, submissions: Sequence[Floats], value: float, draw: float) -> Percentile:
@@ -31,12 +33,12 @@ def percentile(rules: Rules, submissions: Sequence[Floats], value: float, draw: 
     """
     total, drawn = 0.0, False
     for scenarios in submissions:
-        slack = _slack(rules, scenarios, value)
-        below = int(scenarios.searchsorted(value - slack))
-        tied = int(scenarios.searchsorted(value + slack, "right")) - below
+        tolerance = _tie_tolerance(rules, scenarios, value)
+        below = int(scenarios.searchsorted(value - tolerance))
+        tied = int(scenarios.searchsorted(value + tolerance, "right")) - below
         total += (below + draw * tied if tied else _rank(scenarios, below, value, draw)) / len(scenarios)
         drawn |= tied > 1
-    return Percentile(min(max(total / len(submissions), RAREST), 1 - RAREST), drawn)
+    return Percentile(min(max(total / len(submissions), MIN_LEVEL), 1 - MIN_LEVEL), drawn)
 
 
 def shares_at(submissions: Sequence[Floats], values: Floats) -> Floats:
@@ -45,10 +47,11 @@ def shares_at(submissions: Sequence[Floats], values: Floats) -> Floats:
 
 
 def z_score(level: float) -> float:
+    """The standard normal quantile at this level."""
     return _NORMAL.inv_cdf(level)
 
 
-def _slack(rules: Rules, scenarios: Floats, value: float) -> float:
+def _tie_tolerance(rules: Rules, scenarios: Floats, value: float) -> float:
     """How near a scenario must be to count as equal, given the noise that the rules add."""
     if rules == "classic":
         return 10 * CLASSIC_NOISE * max(abs(value) / 1000, 1.0)
@@ -58,7 +61,7 @@ def _slack(rules: Rules, scenarios: Floats, value: float) -> float:
 
 
 def _rank(scenarios: Floats, below: int, value: float, draw: float) -> float:
-    """Scenario k stands at rank k + 1/2. Distance counts, so that a wild value is always a surprise."""
+    """The value's rank, interpolated with scenario k at k + 1/2, and from a Pareto tail beyond the outermost."""
     if 0 < below < len(scenarios):
         lower, upper = scenarios.item(below - 1), scenarios.item(below)
         return below - 0.5 + (value - lower) / (upper - lower)

@@ -23,7 +23,7 @@ MAX_VALUE = 1e100
 
 @dataclass(frozen=True)
 class Terms:
-    """What an exchange says of itself."""
+    """An exchange's rules, delays and number of scenarios."""
 
     rules: Rules = "nearest"
     delays: tuple[int, ...] = DELAYS

@@ -11,7 +11,7 @@ from strategies.compiled import Floats, Integers
 
 @dataclass(slots=True)
 class Settlement:
-    """For a budget of 1. A player's payment is its skill plus the subsidy."""
+    """The payments for one arrival, for a budget of 1. A player's payment is its skill plus the subsidy."""
 
     skill: Floats
     subsidy: float
@@ -51,6 +51,7 @@ def _classic_winners(pool: Floats, truth: float, windows: Sequence[float]) -> tu
 
 
 def _nearest_winners(pool: Floats, truth: float, winners: int, rng: np.random.Generator) -> Integers:
+    """The scenarios nearest to the truth, with ties broken at random."""
     gaps = pool - truth
     middle = len(gaps) // 2
     scale = abs(truth) + np.partition(np.abs(gaps), middle)[middle]
@@ -69,5 +70,6 @@ def classic_noise_scale(scenarios: Floats) -> float:
 
 
 def with_classic_noise(scenarios: Floats, rng: np.random.Generator) -> Floats:
+    """The scenarios as a classic exchange stores them, with its noise added."""
     draws = rng.standard_normal(2 * len(scenarios) + 50)
     return scenarios + classic_noise_scale(scenarios) * np.resize(draws[np.abs(draws) > 0.1], len(scenarios))

@@ -8,6 +8,8 @@ MAX_SHARDS = 1024
 
 
 class Shard(NamedTuple):
+    """One of several parts into which the streams are split by a hash of their names."""
+
     number: int
     of: int
 
@@ -19,5 +21,5 @@ class Shard(NamedTuple):
         return cls(int(found[1]), int(found[2]))
 
     def holds(self, stream: str) -> bool:
-        """The same on every machine and in every release."""
+        """Whether the stream belongs to this shard. The answer is the same on every machine and in every release."""
         return int.from_bytes(hashlib.sha256(stream.encode(errors="replace")).digest()[:8]) % self.of == self.number - 1

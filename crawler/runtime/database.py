@@ -20,7 +20,7 @@ class FolderInUse(UnavailableError):
 
 
 class Saveable(Protocol):
-    """Something that gathers changes in memory and writes them in batches."""
+    """A store that gathers changes in memory and writes them in batches."""
 
     def write(self, connection: sqlite3.Connection) -> None:
         """Write the changes, but keep them: the transaction may yet fail."""

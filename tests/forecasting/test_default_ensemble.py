@@ -95,7 +95,7 @@ def test_a_dozen_points_are_enough_to_be_useful():
     assert crps(ours, samples[:, -1]) < 1.3 * crps([50 + 2 * NORMAL] * 150, samples[:, -1])
 
 
-def test_trust_moves_to_the_member_that_earns_it():
+def test_weight_moves_to_the_member_that_earns_it():
     rng, values = np.random.default_rng(0), [0.2, 0.9, 0.5, 0.1, 0.7]
     for _ in range(400):
         values.append(1 - values[-5] + rng.normal(0, 0.01))

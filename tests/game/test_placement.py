@@ -15,8 +15,8 @@ def normal(mean, deviation, tick=0.0):
     return Forecast(70, Distribution.normal(mean, deviation), Grid(tick))
 
 
-def sticky(value, chance, forecast):
-    mixed = Distribution.mixture([Distribution.point(value), forecast.distribution], [chance, 1 - chance])
+def sticky(value, probability, forecast):
+    mixed = Distribution.mixture([Distribution.point(value), forecast.distribution], [probability, 1 - probability])
     return forecast._replace(distribution=mixed)
 
 

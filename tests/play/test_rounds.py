@@ -222,7 +222,7 @@ def test_a_group_resumes_after_a_restart(tmp_path):
     world = World(tracks, config, tmp_path / "state", START + 4300).run(600)
     pipeline = world.crawler.context.followed["s0.json"].pipeline
     pooled, mine = pipeline.members
-    assert pooled.strategy.lessons
+    assert pooled.strategy.models
     assert mine.task(pipeline.series, [2]).strategy().total == pytest.approx(pipeline.series.values.sum())
     assert not world.events.faults
     world.close()

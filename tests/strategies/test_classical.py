@@ -73,13 +73,13 @@ def test_var_finds_the_sibling_that_leads():
     assert [strategy.predict(known, step) for step in (1, 2)] == pytest.approx(follower[399:], abs=0.2)
 
 
-def test_calming_removes_an_absurd_value_and_leaves_the_ordinary():
+def test_calmed_removes_an_absurd_value_and_leaves_the_ordinary():
     values = np.random.default_rng(0).standard_t(3, 200)
     assert calmed(values) == pytest.approx(values)
     values[150] = 1e90
     assert np.abs(calmed(values)).max() < 20
 
 
-def test_calming_leaves_busy_days_between_quiet_nights():
+def test_calmed_leaves_busy_days_between_quiet_nights():
     values = np.maximum(1000 * np.sin(np.arange(300) / 16), 0) + 1e-3 * np.random.default_rng(0).standard_normal(300)
     assert calmed(values) == pytest.approx(values, abs=1e-9)

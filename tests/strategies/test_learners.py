@@ -4,7 +4,7 @@ from pydantic import ValidationError
 
 from crawler.forecasting.registry import missing_extra, strategy_class
 from strategies import Distribution, Series, Strategy
-from strategies.boosted import Boosts
+from strategies.boosted import BoostedTrees
 from strategies.donate import Donate
 from strategies.lstm import Network, sequences
 from strategies.trees import grow_forest
@@ -94,7 +94,7 @@ def test_boosted_arrays_predict_as_xgboost_does():
     features, targets, _ = table()
     rows = xgboost.DMatrix(features, targets, base_margin=np.zeros((300, 2)), nthread=1)
     booster = xgboost.train({"objective": "reg:quantileerror", "quantile_alpha": [0.2, 0.7], "nthread": 1}, rows, 10)
-    assert np.array(list(map(Boosts.of(booster), features))) == pytest.approx(booster.predict(rows), abs=1e-5)
+    assert np.array(list(map(BoostedTrees.of(booster), features))) == pytest.approx(booster.predict(rows), abs=1e-5)
 
 
 def test_forest_arrays_reach_the_leaves_that_scikit_learn_does():

@@ -1,4 +1,4 @@
-"""Cuts a forecast into cells, within each of which every site is alike."""
+"""Cuts a forecast into cells, within each of which every site (see payoff.py) has the same probability."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from strategies.knots import mass_below
 
 LOW, HIGH, MASS, SITES, CROWD, REACH = range(6)
 """A cell's ends, probability and sites; the rivals' scenarios on each site; the sites in an outer window."""
-QUIET_MAGNITUDE = 5e6
+MAX_MAGNITUDE = 5e6
 """One scenario much beyond this would make the exchange add more noise to them all than the window holds."""
 
 
@@ -19,7 +19,7 @@ QUIET_MAGNITUDE = 5e6
 def cells_of(
     values: Floats, levels: Floats, step: float, origin: float, scale: float, rivals: float, presence: Floats
 ) -> Floats:
-    """[cell, column], in ascending order. `rivals` counts their scenarios."""
+    """The cells as a table [cell, column], in ascending order. `rivals` is the number of their scenarios."""
     coarse = step / scale > INNER
     cells = _grid_cells(values, levels, step, origin, scale) if coarse else _free_cells(values, levels, rivals)
     below, middle = 0.0, 0.0
@@ -30,14 +30,14 @@ def cells_of(
         on_atom = cell[LOW] == cell[HIGH] and cell[MASS] > 0.01
         cell[CROWD] = cell[MASS] / cell[SITES] * rivals * presence[ON_ATOMS if on_atom else band]
     for cell in cells:
-        if max(abs(cell[LOW]), abs(cell[HIGH])) > max(QUIET_MAGNITUDE, 10 * abs(middle)):
+        if max(abs(cell[LOW]), abs(cell[HIGH])) > max(MAX_MAGNITUDE, 10 * abs(middle)):
             cell[MASS] = 1e-30
     return cells
 
 
 @kernel
 def _grid_cells(values: Floats, levels: Floats, step: float, origin: float, scale: float) -> Floats:
-    """On a grid coarser than the inner window each value is a site: those at the knots, and runs between them."""
+    """The cells on a grid coarser than the inner window: the tick at each knot, and the runs of ticks between."""
     tick = step / scale
     reach = min(max(np.floor(OUTER / tick + 1e-6), 1), MAX_REACH)
     cells = np.zeros((2 * len(values), 6))
@@ -63,7 +63,7 @@ def _grid_cells(values: Floats, levels: Floats, step: float, origin: float, scal
 
 @kernel
 def _free_cells(values: Floats, levels: Floats, rivals: float) -> Floats:
-    """Without such a grid: a cell for each stretch between knots, and one for each atom."""
+    """The cells without a coarse grid: one for each stretch between knots, and one for each atom."""
     cells = np.zeros((len(values), 6))
     size = 0
     for knot in range(1, len(values)):

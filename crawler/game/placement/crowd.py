@@ -11,6 +11,8 @@ ON_ATOMS = BANDS
 
 
 class CrowdShape(NamedTuple):
+    """The number of rival players, and how their scenarios are spread compared with our forecast."""
+
     rivals: float
     presence: Floats
     """Their share over ours in each equal band of our forecast's probability, and last on its atoms."""

@@ -18,12 +18,12 @@ MAX_REACH = round(OUTER / INNER)
 CROWD_RANGE, PRICE_RANGE, TABLE_SIZE = (-9.0, 8.0), (-8.5, 3.5), 96
 """Logarithms of the rivals' scenarios on a site, and of a scenario's price over the site's probability."""
 
-MISJUDGED = ((0.1, 0.12), (0.55, 0.28), (1.0, 0.32), (1.7, 0.28))
+CROWD_ERRORS = ((0.1, 0.12), (0.55, 0.28), (1.0, 0.32), (1.7, 0.28))
 """The crowd on a site is never quite what we expect: factors, and their probabilities."""
 
-LIFTS = np.arange(-0.5, 4.1, 0.25)
-RIVAL_LIFTS = (0.0, 1.0, 2.0, 3.0)
-LIFT_TABLE_SIZE = 24
+OFFSETS = np.arange(-0.5, 4.1, 0.25)
+RIVAL_OFFSETS = (0.0, 1.0, 2.0, 3.0)
+OFFSET_TABLE_SIZE = 24
 
 
 def _share(ours: Floats, theirs: Floats) -> Floats:
@@ -32,7 +32,7 @@ def _share(ours: Floats, theirs: Floats) -> Floats:
     return alone + (1 - alone) * ours / (ours + theirs / (1 - alone))
 
 
-def worth(ours: Floats, theirs: Floats, reach: int) -> Floats:
+def expected_pay(ours: Floats, theirs: Floats, reach: int) -> Floats:
     """The expected pay, less a constant, for evenly spaced scenarios: `ours` and `theirs` on each site.
 
     Taking a pot from the rival is worth 2, and taking one that nobody would have won is worth 1.
@@ -48,37 +48,40 @@ def worth(ours: Floats, theirs: Floats, reach: int) -> Floats:
 
 @cache
 def best_counts() -> Floats:
-    """[sites in the outer window - 1, crowd, price]: how many scenarios a site should get."""
+    """A table of how many scenarios a site should get: [sites in the outer window - 1, crowd, price]."""
     theirs = np.exp(np.linspace(*CROWD_RANGE, TABLE_SIZE))[:, None]
     prices = np.exp(np.linspace(*PRICE_RANGE, TABLE_SIZE))
     ours = np.concatenate([[0], 1 / np.arange(MAX_REACH, 1, -1), np.geomspace(1, 2000, 110)])
     table = np.empty((MAX_REACH, TABLE_SIZE, TABLE_SIZE))
     for reach in range(1, MAX_REACH + 1):
-        values = sum(chance * worth(ours, factor * theirs, reach) for factor, chance in MISJUDGED)
+        values = sum(probability * expected_pay(ours, factor * theirs, reach) for factor, probability in CROWD_ERRORS)
         table[reach - 1] = ours[(np.asarray(values)[:, None] - prices[:, None] * ours).argmax(axis=2)]
     return table
 
 
 @cache
-def best_lifts() -> Floats:
-    """[ours, theirs] on one value, in half-octaves: how far above it to stand, in deviations of the noise.
+def best_offsets() -> Floats:
+    """A table of how far above a value to put our scenarios, in deviations of the exchange's noise.
 
-    Standing low risks falling below the truth; standing high risks the end of the queue for the capped places.
+    Its axes are our count and the rivals' count on that value, in half-octaves. Too low, and the noise may put a
+    scenario below the truth; too high, and lower scenarios take all the winning places.
     """
-    counts = 2 ** (np.arange(LIFT_TABLE_SIZE) / 2)
+    counts = 2 ** (np.arange(OFFSET_TABLE_SIZE) / 2)
     cut_offs = np.concatenate([np.linspace(0, 2, 60, endpoint=False), np.linspace(2, 9, 30)])
 
-    def above(lift: float) -> Floats:
+    def above(offset: float) -> Floats:
         """The share between the truth and each cut-off. The noise is never within 0.1 of zero."""
-        draws = cut_offs - lift
+        draws = cut_offs - offset
         below = np.vectorize(math.erf)(np.sign(draws) * np.abs(draws).clip(0.1) / math.sqrt(2))
         below = (below - np.sign(draws) * math.erf(0.1 / math.sqrt(2))) / (2 * math.erfc(0.1 / math.sqrt(2)))
         return below - below[0]
 
-    shares = np.zeros((len(LIFTS), LIFT_TABLE_SIZE, LIFT_TABLE_SIZE))
-    for index, lift in enumerate(LIFTS):
-        for rival_lift in RIVAL_LIFTS:
-            ours, theirs = np.broadcast_arrays(counts[:, None, None] * above(lift), counts[:, None] * above(rival_lift))
+    shares = np.zeros((len(OFFSETS), OFFSET_TABLE_SIZE, OFFSET_TABLE_SIZE))
+    for index, offset in enumerate(OFFSETS):
+        for rival_offset in RIVAL_OFFSETS:
+            ours, theirs = np.broadcast_arrays(
+                counts[:, None, None] * above(offset), counts[:, None] * above(rival_offset)
+            )
             last = np.minimum((ours + theirs < CLASSIC_MAX_WINNERS).sum(axis=2, keepdims=True), len(cut_offs) - 1)
             shares[index] += np.take_along_axis(ours / (ours + theirs + 1e-9), last, axis=2)[..., 0]
-    return LIFTS[::-1][shares[::-1].argmax(axis=0)]
+    return OFFSETS[::-1][shares[::-1].argmax(axis=0)]
