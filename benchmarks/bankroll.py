@@ -9,10 +9,10 @@ from collections import defaultdict
 import click
 import numpy as np
 
-from crawler.analysis.match import PLAYER, Match
-from crawler.exchange.embedded.books import Stream
-from crawler.exchange.feeds.replay import Track
+from crawler.analysis.backtest_run import PLAYER, BacktestRun
+from crawler.exchange.embedded.state import Stream
 from crawler.exchange.settings import ExchangeSettings
+from crawler.files import Recording
 from crawler.play.bankroll import Bankroll
 from crawler.play.context import Plan
 from crawler.play.settings import BankrollSettings
@@ -35,8 +35,10 @@ def play(kind: str, policy: str | int, rows: int, seed: int) -> float:
     rng = np.random.default_rng(seed)
     values, times = rng.standard_normal(rows + max(DELAYS.values())).cumsum(), 60.0 * np.arange(rows)
     plan = Plan(bankroll=BankrollSettings(policy="evidence" if policy == "evidence" else "everything"), seed=seed)
-    match = Match([Track("walk.json", times, values[:rows])], plan, ExchangeSettings(rivals=(), delays=tuple(DELAYS)))
-    match.engine.join("rival", "rival", house=True)
+    run = BacktestRun(
+        [Recording("walk.json", times, values[:rows])], plan, ExchangeSettings(rivals=(), delays=tuple(DELAYS))
+    )
+    run.engine.join("rival", "rival", built_in=True)
 
     def rival(stream: Stream) -> None:
         row = round(stream.times[-1] / 60)
@@ -45,19 +47,19 @@ def play(kind: str, policy: str | int, rows: int, seed: int) -> float:
             move = values[row + steps] - values[row]
             glimpse = known * move + np.sqrt(known * (1 - known) * steps) * rng.standard_normal()
             scenarios = values[row] + glimpse + excess * np.sqrt((1 - known) * steps) * NORMAL
-            match.engine.submit("rival", stream.pools[delay].horizon, scenarios)
+            run.engine.submit("rival", stream.pools[delay].horizon, scenarios)
 
-    match.engine.on_arrival.append(rival)
+    run.engine.on_arrival.append(rival)
     if isinstance(policy, int):
-        _stop_at(policy, match.crawler.context.bankroll)
-    return match.play().balances[PLAYER]
+        _stop_at(policy, run.crawler.context.bankroll)
+    return run.play().balances[PLAYER]
 
 
 def _stop_at(loss: int, bankroll: Bankroll) -> None:
     """Leave a horizon for good once it has lost this much, as the official crawler does."""
-    usual = bankroll.objection
-    bankroll.objection = lambda horizon, record, *rest: (
-        "stop-loss" if record.total < -loss else usual(horizon, record, *rest)
+    usual = bankroll.skip_reason
+    bankroll.skip_reason = lambda horizon, entry, *rest: (
+        "stop-loss" if entry.total < -loss else usual(horizon, entry, *rest)
     )
 
 

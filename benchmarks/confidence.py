@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
+from crawler.analysis.backtest_run import play_group
 from crawler.analysis.coverage import COVERAGES, error_by_coverage
-from crawler.analysis.match import play_match
-from crawler.exchange.feeds.replay import Track, tracks_of
+from crawler.exchange.feeds.replay import with_stream_names
 from crawler.exchange.settings import ExchangeSettings
-from crawler.files import read_recordings
+from crawler.files import Recording, read_recordings
 from crawler.forecasting.settings import Assignment
 from crawler.play.context import Plan
 from strategies.confidence import SCORES, relative_error
@@ -22,9 +22,11 @@ DENSE = np.linspace(0.1, 1, 19)
 
 
 def main(path: Path) -> None:
-    tracks = [Track(t.name, t.times[-MONTHS:], t.values[-MONTHS:]) for t in tracks_of(read_recordings([path]))]
+    recordings = [
+        Recording(t.name, t.times[-MONTHS:], t.values[-MONTHS:]) for t in with_stream_names(read_recordings([path]))
+    ]
     entry = Assignment.model_validate({"use": ["forest"], "confidence": {"compare": list(SCORES)}})
-    result = play_match(tracks, Plan(strategies=(entry,)), ExchangeSettings(delays=(86_400,), rivals=()), {})
+    result = play_group(recordings, Plan(strategies=(entry,)), ExchangeSettings(delays=(86_400,), rivals=()), {})
     truths = np.array([each.truths[-1] for each in result.predictions])
     last = {key: np.array([each.columns[key][-1] for each in result.predictions]) for key in ("median", *SCORES)}
     errors = relative_error(last.pop("median"), truths)

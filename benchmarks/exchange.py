@@ -17,7 +17,7 @@ from unittest import mock
 
 import numpy as np
 
-from crawler.exchange.embedded.house import open_house
+from crawler.exchange.embedded.factory import create_exchange
 from crawler.exchange.settings import ExchangeSettings
 from crawler.game.keys import WriteKey
 from crawler.game.names import Horizon
@@ -44,7 +44,7 @@ class Venue(NamedTuple):
 def ours(clock: VirtualDriver) -> Iterator[Venue]:
     with tempfile.TemporaryDirectory() as folder, contextlib.closing(Database(Path(folder))) as database:
         settings = ExchangeSettings(rules="classic", rivals=())
-        engine, _ = open_house(settings, clock, np.random.default_rng(0), InlineWorkers(), database)
+        engine, _ = create_exchange(settings, clock, np.random.default_rng(0), InlineWorkers(), database)
         for key in KEYS:
             engine.join(key.code, key.code)
         yield Venue(

@@ -20,7 +20,7 @@ import psutil
 import structlog
 
 from crawler.exchange.remote.client import HttpExchange
-from crawler.exchange.remote.outlet import HttpOutlet
+from crawler.exchange.remote.sink import HttpSink
 from crawler.exchange.remote.transport import HttpTransport
 from crawler.exchange.settings import ExchangeSettings
 from crawler.exchange.wire import Request, Response
@@ -36,8 +36,8 @@ HOST = "exchange: {demo: [], rivals: [baseline], z_streams: false}\nserver: {req
 class Counting(HttpTransport):
     payload = 0
 
-    async def send(self, request: Request, most_bytes: int) -> Response:
-        response = await super().send(request, most_bytes)
+    async def send(self, request: Request, max_bytes: int) -> Response:
+        response = await super().send(request, max_bytes)
         self.payload += len(request.target) + len(request.body) + len(response.body)
         return response
 
@@ -46,7 +46,7 @@ async def measure(url: str, server: psutil.Process, count: int) -> None:
     rng, transport = np.random.default_rng(0), Counting(url)
     player, sponsor = mine(7, 10**8), mine(7, 10**8)
     exchange = HttpExchange(ExchangeSettings(url=url), player, transport, WallClock(), rng, Database(None))
-    outlet, names = HttpOutlet(exchange.caller, sponsor), [f"stream_{index}.json" for index in range(count)]
+    sink, names = HttpSink(exchange.http, sponsor), [f"stream_{index}.json" for index in range(count)]
     scenarios = np.sort(rng.normal(100, 1, 225))
     await exchange.terms()
 
@@ -73,7 +73,7 @@ async def measure(url: str, server: psutil.Process, count: int) -> None:
 
     print(f"{count:,} streams\n{'':24}{'a second':>10}{'client ms':>11}{'server ms':>11}{'payload':>10}")
     for label in ("publish, new stream", "publish"):
-        await timed(label, lambda name: outlet.publish({name: rng.normal(100, 1)}))
+        await timed(label, lambda name: sink.publish({name: rng.normal(100, 1)}))
     await timed("poll", lambda name: exchange.points(name, 3))
     await timed("submit", submit, len(DELAYS))
     await timed("list the streams", lambda _: exchange.streams(), items=names[:5])

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from crawler.analysis.match import Match
-from crawler.exchange.feeds.replay import Track, tracks_of
+from crawler.analysis.backtest_run import BacktestRun
+from crawler.exchange.feeds.replay import with_stream_names
 from crawler.exchange.settings import ExchangeSettings
-from crawler.files import read_recordings
+from crawler.files import Recording, read_recordings
 from crawler.forecasting.settings import Assignment, assignment_for
 from crawler.play.context import Plan
 
@@ -25,21 +25,26 @@ GUESTS = {
 }
 
 
-def play(tracks: list[Track], members: list) -> tuple[np.ndarray, float]:
+def play(recordings: list[Recording], members: list) -> tuple[np.ndarray, float]:
     """The CRPS for each stream and delay, and the milliseconds of CPU a row, workers and fits included."""
     started, scores = sum(os.times()[:4]), []
     plan = Plan(strategies=(Assignment.model_validate({"use": members}),))
-    for track in tracks:
-        match = Match([track], plan, ExchangeSettings(rivals=()))
-        faults = match.play().faults
+    for recording in recordings:
+        run = BacktestRun([recording], plan, ExchangeSettings(rivals=()))
+        faults = run.play().faults
         assert not faults, faults
-        scores.append([np.mean(card.crps[-SCORED:]) for card in match.scorekeeper.cards.values()])
-    return np.array(scores), 1e3 * (sum(os.times()[:4]) - started) / sum(len(track.times) for track in tracks)
+        scores.append([np.mean(card.crps[-SCORED:]) for card in run.scorer.cards.values()])
+    return np.array(scores), 1e3 * (sum(os.times()[:4]) - started) / sum(
+        len(recording.times) for recording in recordings
+    )
 
 
 if __name__ == "__main__":
     files = sorted(Path(sys.argv[1]).glob("*.csv"))[::EVERY]
-    streams = [Track(each.name, each.times[:ROWS], each.values[:ROWS]) for each in tracks_of(read_recordings(files))]
+    streams = [
+        Recording(each.name, each.times[:ROWS], each.values[:ROWS])
+        for each in with_stream_names(read_recordings(files))
+    ]
     default = list(assignment_for("", ()).use)
     play(streams[:1], default)  # loads the kernels
     alone, cost = play(streams, default)

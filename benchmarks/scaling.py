@@ -18,7 +18,7 @@ import structlog
 from aiohttp import web
 from threadpoolctl import threadpool_limits
 
-from crawler.exchange.embedded.house import open_house
+from crawler.exchange.embedded.factory import create_exchange
 from crawler.exchange.feeds.settings import FeedSettings
 from crawler.exchange.feeds.sources import open_feeds
 from crawler.exchange.server.api import Api
@@ -130,7 +130,7 @@ def feeds(items: int) -> Timings:
                 async def start(name=name, settings=settings):
                     (feed,) = await open_feeds([FeedSettings(name=name, **settings)], stack)
                     if name == "csv":
-                        await feed.past(time.time())
+                        await feed.backfill(time.time())
                     return feed
 
                 if name == "csv":
@@ -146,7 +146,7 @@ def routes(streams: int) -> Timings:
     """By the number of streams, all played by one key against the baseline. Without the socket."""
     clock, rng, database, key = VirtualDriver(1.7e9), np.random.default_rng(0), Database(None), mine(7, 10**8)
     settings = ExchangeSettings(rivals=("baseline",), z_streams=False)
-    engine, _ = open_house(settings, clock, rng, InlineWorkers(), database, live=True)
+    engine, _ = create_exchange(settings, clock, rng, InlineWorkers(), database, live=True)
     api = Api(engine, ServerSettings(requests_per_second=1e9), database, rng, LogAggregator())
     engine.join(key.code, "Player")
     for index in range(streams):

@@ -15,12 +15,12 @@ import numpy as np
 import structlog
 from scipy.special import ndtri
 
-from crawler.exchange.embedded.house import open_house
-from crawler.exchange.embedded.seat import Seat
-from crawler.exchange.feeds.replay import Replay, Track, tracks_of
+from crawler.exchange.embedded.client import EmbeddedClient
+from crawler.exchange.embedded.factory import create_exchange
+from crawler.exchange.feeds.replay import Replay, with_stream_names
 from crawler.exchange.interface import Listing
 from crawler.exchange.settings import ExchangeSettings
-from crawler.files import read_recordings
+from crawler.files import Recording, read_recordings
 from crawler.forecasting.pipeline import Pipeline
 from crawler.forecasting.settings import assignment_for
 from crawler.game.percentile import percentile
@@ -38,12 +38,12 @@ DELAYS = (70, 3555)
 NORMAL = ndtri(even_levels(225))
 
 
-def publish(tracks: list[Track], pooled: dict[int, list[float]]) -> list[Track]:
+def publish(recordings: list[Recording], pooled: dict[int, list[float]]) -> list[Recording]:
     """The z-streams of a group. `pooled` gathers the percentiles that counting the baseline would have given."""
-    driver, rng = VirtualDriver(min(track.times[0] for track in tracks) - 1), np.random.default_rng(0)
+    driver, rng = VirtualDriver(min(recording.times[0] for recording in recordings) - 1), np.random.default_rng(0)
     settings = ExchangeSettings(delays=DELAYS, rivals=("baseline",), z_streams=True, history=100_000)
-    engine, _ = open_house(settings, driver, rng, workers := InlineWorkers())
-    crawler = Crawler(Plan(), driver, rng, Seat(engine, "us", "us"), Database(None), workers, LogAggregator())
+    engine, _ = create_exchange(settings, driver, rng, workers := InlineWorkers())
+    crawler = Crawler(Plan(), driver, rng, EmbeddedClient(engine, "us", "us"), Database(None), workers, LogAggregator())
     crawler.context.terms = engine.terms
 
     def arrived(stream) -> None:
@@ -55,17 +55,17 @@ def publish(tracks: list[Track], pooled: dict[int, list[float]]) -> list[Track]:
 
     engine.on_arrival.append(arrived)
     jobs = [job for job in crawler.jobs() if job.name not in ("discover", "rewards")]
-    end = max(track.times[-1] for track in tracks) + 1
-    driver.run(driver.drive([*jobs, Replay(engine, tracks).job(every=0)], end))
-    return [Track(name, *stream.newest_points(10**6)) for name, stream in engine.streams.items() if "~" in name]
+    end = max(recording.times[-1] for recording in recordings) + 1
+    driver.run(driver.drive([*jobs, Replay(engine, recordings).job(every=0)], end))
+    return [Recording(name, *stream.newest_points(10**6)) for name, stream in engine.streams.items() if "~" in name]
 
 
-def submissions(track: Track, name_for_defaults: str) -> np.ndarray:
+def submissions(recording: Recording, name_for_defaults: str) -> np.ndarray:
     """[row, delay, scenario], each made from that row and those before it."""
-    pipeline = Pipeline(track.name, assignment_for(name_for_defaults, ()), DELAYS, 0, print)
-    made = np.empty((len(track.times), len(DELAYS), 225))
+    pipeline = Pipeline(recording.name, assignment_for(name_for_defaults, ()), DELAYS, 0, print)
+    made = np.empty((len(recording.times), len(DELAYS), 225))
     for row in range(len(made)):
-        pipeline.observe(track.times[row : row + 1], track.values[row : row + 1])
+        pipeline.observe(recording.times[row : row + 1], recording.values[row : row + 1])
         made[row] = [forecast.scenarios() for forecast in pipeline.forecast()]
     return made
 
@@ -75,14 +75,18 @@ def crps(ordered: np.ndarray, truths: np.ndarray) -> float:
     return float(2 * np.mean(errors * (even_levels(225) - (errors < 0))))
 
 
-def contest(track: Track) -> list[list[float]]:
+def contest(recording: Recording) -> list[list[float]]:
     """For each delay: the default's CRPS over each rival's, then its mean pay playing each rival alone."""
-    ours, ensemble, rng = submissions(track, track.name), submissions(track, "plain.json"), np.random.default_rng(0)
+    ours, ensemble, rng = (
+        submissions(recording, recording.name),
+        submissions(recording, "plain.json"),
+        np.random.default_rng(0),
+    )
     results = []
     for column, delay in enumerate(DELAYS):
-        made = track.times.searchsorted(track.times - delay - 1, "right") - 1
+        made = recording.times.searchsorted(recording.times - delay - 1, "right") - 1
         scored = np.flatnonzero((made >= 0) & (np.arange(len(made)) >= WARM_UP))
-        truths, mine = track.values[scored], ours[made[scored], column]
+        truths, mine = recording.values[scored], ours[made[scored], column]
         rivals = np.broadcast_to(NORMAL, mine.shape), ensemble[made[scored], column]
         pay = [
             np.mean(
@@ -121,11 +125,13 @@ def main() -> None:
         print(f"{label:22}{means[0]:10.3f}{means[1]:10.3f}{means[2]:+10.3f}{means[3]:+10.3f}", flush=True)
 
     for group, paths in groups.items():
-        tracks = tracks_of(read_recordings(paths))
-        end = min(track.times[: options.rows][-1] for track in tracks)
-        tracks = [Track(each.name, each.times[each.times <= end], each.values[each.times <= end]) for each in tracks]
+        recordings = with_stream_names(read_recordings(paths))
+        end = min(recording.times[: options.rows][-1] for recording in recordings)
+        recordings = [
+            Recording(each.name, each.times[each.times <= end], each.values[each.times <= end]) for each in recordings
+        ]
         in_group = defaultdict(list)
-        for derived in publish(tracks, pooled):
+        for derived in publish(recordings, pooled):
             if derived.name.startswith("z1"):
                 scores[int(derived.name.split("~")[-1].removesuffix(".json"))] += derived.values[WARM_UP:].tolist()
             if len(derived.times) > 2 * WARM_UP:

@@ -41,13 +41,13 @@ def forecast(
     name = getattr(values, "name", None)
     recording = Recording(name if isinstance(name, str) else "series", *_points(values, times, every))
     events = LogAggregator()
-    (verdicts,) = forecast_once([recording], settings.strategies, wanted, settings.seed, events)
+    (forecasts,) = forecast_once([recording], settings.strategies, wanted, settings.seed, events)
     faults = [f"{event}: {reason}" for event, reason in events.unreported_faults()]
-    if not verdicts:
+    if not forecasts:
         raise InputError(f"No forecast could be made ({'; '.join(faults)}).")
     for fault in faults:
         warnings.warn(fault, stacklevel=2)
-    return [verdict.forecast for verdict in verdicts]
+    return [result.forecast for result in forecasts]
 
 
 def _delays(given: Iterable[int]) -> list[int]:

@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 
 from crawler.config import Config
-from crawler.exchange.embedded.house import open_house
-from crawler.exchange.embedded.seat import Seat
-from crawler.exchange.feeds.replay import Replay, Track
+from crawler.exchange.embedded.client import EmbeddedClient
+from crawler.exchange.embedded.factory import create_exchange
+from crawler.exchange.feeds.replay import Replay
+from crawler.files import Recording
 from crawler.forecasting.pipeline import Pipeline
 from crawler.forecasting.settings import Assignment, assignment_for
 from crawler.game.rules import DELAYS
@@ -50,8 +51,8 @@ def series(values, every=60.0):
     return Series("test.json", stamps(len(values), every), values, len(values))
 
 
-def track(name, values, every=60.0, start=START):
-    return Track(name, stamps(len(values), every, start), np.array(values, float))
+def make_recording(name, values, every=60.0, start=START):
+    return Recording(name, stamps(len(values), every, start), np.array(values, float))
 
 
 def write_csv(path, values, every=60.0):
@@ -84,19 +85,19 @@ class HandClock:
 class World:
     """The polling daemon and the embedded exchange on a virtual clock. `wrap` may stand between them."""
 
-    def __init__(self, tracks, config=None, folder=None, start=START, wrap=lambda seat: seat, exchange=None):
+    def __init__(self, recordings, config=None, folder=None, start=START, wrap=lambda seat: seat, exchange=None):
         exchange = {"rivals": ["baseline"], **(exchange or {})}
         self.config = Config.model_validate({"exchange": exchange, **(config or {})})
         self.driver, self.events, self.database = VirtualDriver(start), LogAggregator(), Database(folder)
-        house_rng, crawler_rng = np.random.default_rng(self.config.seed).spawn(2)
+        exchange_rng, crawler_rng = np.random.default_rng(self.config.seed).spawn(2)
         workers = InlineWorkers()
-        self.engine, jobs = open_house(self.config.exchange, self.driver, house_rng, workers, self.database)
-        self.exchange = wrap(Seat(self.engine, "us", "Us"))
+        self.engine, jobs = create_exchange(self.config.exchange, self.driver, exchange_rng, workers, self.database)
+        self.exchange = wrap(EmbeddedClient(self.engine, "us", "Us"))
         self.crawler = Crawler(
             self.config.plan(), self.driver, crawler_rng, self.exchange, self.database, workers, self.events
         )
-        self.jobs = [Replay(self.engine, tracks).job(every=0), *jobs, *self.crawler.jobs()]
-        self.records = self.crawler.context.ledger.records
+        self.jobs = [Replay(self.engine, recordings).job(every=0), *jobs, *self.crawler.jobs()]
+        self.records = self.crawler.context.ledger.entries
         self.player = self.engine.players["us"]
 
     def run(self, seconds):

@@ -40,7 +40,7 @@ class Month(Day):
         print(
             f"{day:3} {process.memory_info().rss / 2**20:10.1f} {len(gc.get_objects()):8} {len(asyncio.all_tasks()):6}"
             f" {process.num_fds():6} {threading.active_count():8} {pages * 4096 / 2**20:12.2f}"
-            f" {len(ledger.records):12} {ledger.totals().settlements:12}",
+            f" {len(ledger.entries):12} {ledger.totals().settlements:12}",
             flush=True,
         )
 

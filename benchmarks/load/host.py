@@ -9,18 +9,19 @@ from pathlib import Path
 import numpy as np
 
 from crawler.config import Config
-from crawler.exchange.embedded.books import Stream
-from crawler.exchange.feeds.replay import Replay, Track
+from crawler.exchange.embedded.state import Stream
+from crawler.exchange.feeds.replay import Replay
+from crawler.files import Recording
 from crawler.runtime.clock import WallClock
 from crawler.runtime.jobs import Job
 from crawler.service.hosting import open_engine, serve
-from crawler.service.lifetime import Lifetime
+from crawler.service.process import ServiceProcess
 
 PERIOD = 60.0
 FUTURE_POINTS = 60
 
 
-def tracks(count: int, history: int, together: bool) -> list[Track]:
+def recordings(count: int, history: int, together: bool) -> list[Recording]:
     """Prices, counts and readings. None stands still, so every point calls for four new submissions."""
     rng, now, made = np.random.default_rng(0), time.time(), []
     rows = np.arange(history + FUTURE_POINTS)
@@ -29,7 +30,7 @@ def tracks(count: int, history: int, together: bool) -> list[Track]:
         cycle = np.sin(2 * np.pi * rows / rng.uniform(10, 400))
         values = ((1000 + walk).round(2), rng.poisson(300 + 100 * cycle) * 1.0, 20 + 5 * cycle + walk / 9)[index % 3]
         phase = rng.uniform(0, 1) + 50 if together else rng.uniform(0, PERIOD)
-        made.append(Track(f"stream_{index}.json", now + phase + PERIOD * (rows - history), values))
+        made.append(Recording(f"stream_{index}.json", now + phase + PERIOD * (rows - history), values))
     return made
 
 
@@ -38,30 +39,30 @@ def host(folder: Path, port: int, count: int, history: int, together: bool, pipe
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     exchange = {"demo": [], "rivals": ["baseline"], "z_streams": False}
     settings = {"exchange": exchange, "server": {"requests_per_second": 1e6}, "logging": {"level": "error"}}
-    life = Lifetime(Config.model_validate(settings), None, folder)
+    process = ServiceProcess(Config.model_validate(settings), None, folder)
 
     async def main() -> None:
         from crawler.exchange.server.api import Api
 
-        engine, jobs = open_engine(life, WallClock(), live=True)
-        replay = Replay(engine, tracks(count, history, together))
+        engine, jobs = open_engine(process, WallClock(), live=True)
+        replay = Replay(engine, recordings(count, history, together))
         for index, stream in enumerate(engine.streams.values()):
             stream.budget = 2.0 if together and index % 10 == 0 else 1.0
-        life.save()
+        process.save()
         counts: Counter[str] = Counter()
         answers: list[tuple[float, float]] = []
         owed: dict[str, set[int]] = {}
         entered = set()
         submit, answer = engine.submit, Api.answer
 
-        def note_arrival(stream: Stream) -> None:
+        def record_arrival(stream: Stream) -> None:
             counts["points"] += 1
             counts["missed"] += bool(owed.get(stream.name))
             owed[stream.name] = set(stream.pools)
 
         def noting_submit(code, horizon, scenarios) -> None:
             submit(code, horizon, scenarios)
-            if not engine.players[code].house:
+            if not engine.players[code].built_in:
                 counts["submissions"] += 1
                 entered.add(horizon)
                 waiting, stream = owed.get(horizon.stream, set()), engine.streams[horizon.stream]
@@ -81,9 +82,9 @@ def host(folder: Path, port: int, count: int, history: int, together: bool, pipe
                 counts.clear()
                 answers.clear()
 
-        engine.on_arrival.append(note_arrival)
+        engine.on_arrival.append(record_arrival)
         engine.submit, Api.answer = noting_submit, counting_answer
-        await serve(life, engine, port)
-        await life.work([replay.job(), *jobs, Job("report", report, 0.05)], 1.0, None)
+        await serve(process, engine, port)
+        await process.run_jobs([replay.job(), *jobs, Job("report", report, 0.05)], 1.0, None)
 
-    life.run(main)
+    process.run(main)

@@ -9,25 +9,25 @@ from typing import Any
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 
+from crawler.analysis.backtest_run import RunResult, play_group
 from crawler.analysis.coverage import coverage_report
-from crawler.analysis.history import merged
-from crawler.analysis.match import MatchResult, play_match
 from crawler.analysis.panel import panel_report
-from crawler.analysis.recorder import Detail
-from crawler.analysis.scorekeeper import HorizonResult
+from crawler.analysis.recorder import ReportOptions
+from crawler.analysis.report_data import merged
+from crawler.analysis.scorer import HorizonResult
 from crawler.analysis.scores import INTERVALS
-from crawler.analysis.tracer import sample
+from crawler.analysis.traces import sample
 from crawler.errors import InputError
-from crawler.exchange.feeds.replay import Track, tracks_of
+from crawler.exchange.feeds.replay import with_stream_names
 from crawler.exchange.interface import Listing
 from crawler.exchange.settings import ExchangeSettings
 from crawler.files import Recording
 from crawler.play.context import Plan
-from crawler.play.discovery import objection
+from crawler.play.discovery import ignore_reason
 from crawler.runtime.settings import matches
 
-ROWS_WORTH_A_PROCESS = 3000
-MOMENTS_IN_ALL, MAX_MOMENTS, MIN_MOMENTS = 20_000, 200, 10
+MIN_ROWS_FOR_PARALLEL = 3000
+TOTAL_SAMPLES, MAX_SAMPLES, MIN_SAMPLES = 20_000, 200, 10
 
 
 def backtest(
@@ -39,81 +39,73 @@ def backtest(
     scenarios_out: Path | None = None,
     trace: tuple[str, ...] | None = None,
     jobs: int = -1,
-    advance: Callable[[int], None] = lambda rows: None,
+    on_progress: Callable[[int], None] = lambda rows: None,
 ) -> dict[str, Any]:
     """Each file is a group with a bankroll of its own, unless `together`. `advance` is told of rows played.
 
     With `trace`, patterns for the streams to draw first, the result also has a `history` for the report.
     """
-    groups: dict[object, list[Track]] = {}
+    groups: dict[object, list[Recording]] = {}
     files: dict[str, Path] = {}
-    all_tracks = tracks_of(recordings)
-    for recording, track in zip(recordings, all_tracks, strict=True):
-        groups.setdefault(together or recording.group or (track.name,), []).append(track)
+    streams = with_stream_names(recordings)
+    for recording, stream in zip(recordings, streams, strict=True):
+        groups.setdefault(together or stream.group or (stream.name,), []).append(stream)
         if scenarios_out is not None:
-            files[track.name] = _scenario_file(scenarios_out, recording, track)
+            files[stream.name] = _scenario_file(scenarios_out, recording, stream.name)
     ordered = sorted(groups.values(), key=_rows, reverse=True)
-    panel_of = {track.name: each.group for each, track in zip(recordings, all_tracks, strict=True) if each.group}
-    wanted = [track.name for track in all_tracks if not objection(track.name, Listing(1.0), plan.streams)]
+    wanted = [each.name for each in streams if not ignore_reason(each.name, Listing(1.0), plan.streams)]
     traced = set(sample(wanted, lambda name: matches(name, trace or ())))
-    moments = min(max(MOMENTS_IN_ALL // len(ordered), MIN_MOMENTS), MAX_MOMENTS)
-    tasks = [
-        (
-            tracks,
-            plan,
-            settings,
-            {t.name: files[t.name] for t in tracks if files},
-            any(t.name in panel_of for t in tracks),
-            None
-            if trace is None
-            else Detail([t.name for t in tracks if t.name in traced], moments, tracks is ordered[0]),
-        )
-        for tracks in ordered
-    ]
-    if sum(map(_rows, ordered[1:])) < ROWS_WORTH_A_PROCESS or effective_n_jobs(jobs) == 1:
-        results = [play_match(*task, on_row=lambda: advance(1)) for task in tasks]
+    samples = min(max(TOTAL_SAMPLES // len(ordered), MIN_SAMPLES), MAX_SAMPLES)
+    tasks = []
+    for group in ordered:
+        names = [each.name for each in group]
+        options = ReportOptions([name for name in names if name in traced], samples, group is ordered[0])
+        own_files = {name: files[name] for name in names if files}
+        tasks.append((group, plan, settings, own_files, None if trace is None else options))
+    if sum(map(_rows, ordered[1:])) < MIN_ROWS_FOR_PARALLEL or effective_n_jobs(jobs) == 1:
+        results = [play_group(*task, on_row=lambda: on_progress(1)) for task in tasks]
     else:
         results = []
-        played = Parallel(jobs, return_as="generator")(delayed(play_match)(*task) for task in tasks)
-        for tracks, result in zip(ordered, played, strict=True):
+        played = Parallel(jobs, return_as="generator")(delayed(play_group)(*task) for task in tasks)
+        for group, result in zip(ordered, played, strict=True):
             results.append(result)
-            advance(_rows(tracks))
+            on_progress(_rows(group))
     pairs = [each for result in results for each in result.predictions]
     rng = np.random.default_rng(plan.seed)
-    histories = [result.history for result in results if result.history]
+    report_parts = [result.report_data for result in results if result.report_data]
     return _summary(settings, results) | {
         "panels": [
             panel_report(name, own, rng)
-            for name in sorted(set(panel_of.values()))
-            if (own := [each for each in pairs if panel_of.get(each.track.name) == name])
+            for name in sorted({each.group for each in streams if each.group})
+            if (own := [each for each in pairs if each.recording.group == name])
         ],
         "confidence": coverage_report(pairs),
         "post_processors": _timings(results),
-        **({"history": merged(histories)} if histories else {}),
+        **({"report_data": merged(report_parts)} if report_parts else {}),
     }
 
 
-def _timings(results: list[MatchResult]) -> list[dict[str, Any]]:
+def _timings(results: list[RunResult]) -> list[dict[str, Any]]:
     calls: Counter[str] = sum((result.post_calls for result in results), Counter())
     spent: Counter[str] = sum((result.post_microseconds for result in results), Counter())
     return [{"step": step, "calls": count, "mean_ms": spent[step] / count / 1e3} for step, count in calls.items()]
 
 
-def _rows(tracks: list[Track]) -> int:
-    return sum(len(track.times) for track in tracks)
+def _rows(recordings: list[Recording]) -> int:
+    return sum(len(recording.times) for recording in recordings)
 
 
-def _scenario_file(folder: Path, recording: Recording, track: Track) -> Path:
+def _scenario_file(folder: Path, recording: Recording, stream: str) -> Path:
     """Named like the file that the stream came from; a panel's ids are not trusted as file names."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"Cannot write to {folder}: {error.strerror}.") from None
     plain = recording.group is None and "/" not in recording.name
-    return folder / f"{recording.name if plain else track.name.removesuffix('.json')}.npz"
+    return folder / f"{recording.name if plain else stream.removesuffix('.json')}.npz"
 
 
-def _summary(settings: ExchangeSettings, results: list[MatchResult]) -> dict[str, Any]:
+def _summary(settings: ExchangeSettings, results: list[RunResult]) -> dict[str, Any]:
     horizons = sorted((each for result in results for each in result.horizons), key=lambda h: (h.stream, h.delay))
     if not horizons:
         raise InputError("No stream was played: the configuration's `streams` section rules them all out.")

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from crawler.analysis.predictions import Pairs, by_delay
+from crawler.analysis.predictions import PredictionPairs, by_delay
 from strategies.compiled import Floats
 from strategies.confidence import SCORES, relative_error
 
@@ -20,13 +20,13 @@ def error_by_coverage(errors: Floats, scores: Floats, coverages: Sequence[float]
     return (totals / kept).tolist()
 
 
-def coverage_report(pairs: Sequence[Pairs]) -> list[dict[str, Any]]:
+def coverage_report(pairs: Sequence[PredictionPairs]) -> list[dict[str, Any]]:
     """For each delay and score, over the forecasts for which every score was known."""
     report = []
-    for delay, judged in by_delay([each for each in pairs if SCORES.keys() & each.columns.keys()]):
-        names = [name for name in SCORES if all(name in each.columns for each in judged)]
-        errors = np.concatenate([relative_error(each.columns["median"], each.truths) for each in judged])
-        scores = np.array([np.concatenate([each.columns[name] for each in judged]) for name in names])
+    for delay, scored in by_delay([each for each in pairs if SCORES.keys() & each.columns.keys()]):
+        names = [name for name in SCORES if all(name in each.columns for each in scored)]
+        errors = np.concatenate([relative_error(each.columns["median"], each.truths) for each in scored])
+        scores = np.array([np.concatenate([each.columns[name] for each in scored]) for name in names])
         known = np.isfinite(scores).all(0)
         for name, own in zip(names if known.any() else (), scores, strict=False):
             curve = dict(zip(map(str, COVERAGES), error_by_coverage(errors[known], own[known]), strict=True))

@@ -22,11 +22,11 @@ def ledger_csv(folder: Path, table: str) -> str:
         require_play(connection, folder)
         rows, writer = connection.execute(TABLES[table]), csv.writer(text)
         writer.writerow(column[0] for column in rows.description)
-        writer.writerows([_inert(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+        writer.writerows([_escape_formula(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
     return text.getvalue()
 
 
-def _inert(text: str) -> str:
+def _escape_formula(text: str) -> str:
     """A spreadsheet must not take it for a formula, even one that splits cells at semicolons."""
     text = printable(text).replace(";", ",")
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

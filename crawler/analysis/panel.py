@@ -5,28 +5,28 @@ from typing import Any
 
 import numpy as np
 
-from crawler.analysis.predictions import Pairs, by_delay
+from crawler.analysis.predictions import PredictionPairs, by_delay
 from crawler.analysis.scores import standard_error
-from crawler.exchange.feeds.replay import Track
+from crawler.files import Recording
 from strategies.compiled import Floats
 from strategies.exposure import neutralized, uniform_ranks
 
-MIN_IN_AN_ERA = 8
+MIN_ERA_SIZE = 8
 LAGS = 20
 RECENT = 12
 SPREAD = (0.05, 0.25, 0.5, 0.75, 0.95)
 PREDICTIONS = ("raw", "neutralised", "submitted", "random")
 
 
-def panel_report(name: str, pairs: Sequence[Pairs], rng: np.random.Generator) -> dict[str, Any]:
-    tracks = list({each.track.name: each.track for each in pairs}.values())
-    levels = _share_a_scale(tracks)
+def panel_report(name: str, pairs: Sequence[PredictionPairs], rng: np.random.Generator) -> dict[str, Any]:
+    recordings = list({each.recording.name: each.recording for each in pairs}.values())
+    levels = _share_a_scale(recordings)
     return {
         "name": name,
-        "series": len(tracks),
+        "series": len(recordings),
         "ranked": "values" if levels else "changes",
         "delays": [_eras(delay, own, levels, rng) for delay, own in by_delay(pairs)],
-        "autocorrelations": _autocorrelations(tracks),
+        "autocorrelations": _autocorrelations(recordings),
     }
 
 
@@ -37,18 +37,20 @@ def rank_correlation(first: Floats, second: Floats) -> float:
     return float(left @ right / size) if size else 0.0
 
 
-def _share_a_scale(tracks: Sequence[Track]) -> bool:
+def _share_a_scale(recordings: Sequence[Recording]) -> bool:
     """Whether the series differ less from one another than each does over time, as targets do and prices do not."""
-    return bool(np.var([each.values.mean() for each in tracks]) < np.median([each.values.var() for each in tracks]) / 2)
+    return bool(
+        np.var([each.values.mean() for each in recordings]) < np.median([each.values.var() for each in recordings]) / 2
+    )
 
 
 def _trailing_mean(values: Floats, window: int) -> Floats:
     return np.convolve(values, np.ones(window))[: len(values)] / np.minimum(np.arange(1, len(values) + 1), window)
 
 
-def _rows(pairs: Pairs, levels: bool) -> Floats:
+def _rows(pairs: PredictionPairs, levels: bool) -> Floats:
     """For each prediction: the era, the truth, the raw and submitted means, and what was known of the series."""
-    values, origins, mean = pairs.track.values, pairs.origins, pairs.columns["mean"]
+    values, origins, mean = pairs.recording.values, pairs.origins, pairs.columns["mean"]
     raw = pairs.columns.get("raw", mean)
     moves = np.abs(np.diff(values, prepend=values[0]))
     last, usual = values[origins], _trailing_mean(moves, 5 * RECENT)[origins]
@@ -59,15 +61,15 @@ def _rows(pairs: Pairs, levels: bool) -> Floats:
         _trailing_mean(moves, RECENT)[origins],
     ]
     outcomes = [each - anchor for each in (pairs.truths, np.where(np.isnan(raw), mean, raw), mean)]
-    return np.column_stack([pairs.track.times[pairs.targets], *(each / unit for each in (*outcomes, *known))])
+    return np.column_stack([pairs.recording.times[pairs.targets], *(each / unit for each in (*outcomes, *known))])
 
 
-def _eras(delay: int, pairs: Sequence[Pairs], levels: bool, rng: np.random.Generator) -> dict[str, Any]:
+def _eras(delay: int, pairs: Sequence[PredictionPairs], levels: bool, rng: np.random.Generator) -> dict[str, Any]:
     rows = np.concatenate([_rows(each, levels) for each in pairs])
     rows = rows[np.argsort(rows[:, 0], kind="stable")]
     eras = []
     for era in np.split(rows, np.flatnonzero(np.diff(rows[:, 0])) + 1):
-        if len(era) >= MIN_IN_AN_ERA:
+        if len(era) >= MIN_ERA_SIZE:
             times, truths, raw, submitted, *known = era.T
             # Rounding removes the dust that is left of predictions which the features explain wholly.
             neutral = neutralized(uniform_ranks(raw), np.column_stack(list(map(uniform_ranks, known)))).round(9)
@@ -81,9 +83,9 @@ def _eras(delay: int, pairs: Sequence[Pairs], levels: bool, rng: np.random.Gener
     return {"delay": delay, "newest_lag": lag, "rank_correlation": means, "eras": eras}
 
 
-def _autocorrelations(tracks: Sequence[Track]) -> list[dict[str, Any]]:
+def _autocorrelations(recordings: Sequence[Recording]) -> list[dict[str, Any]]:
     """At each lag, quantiles over the series that are at least twice that long."""
-    centred = [track.values - track.values.mean() for track in tracks if np.ptp(track.values) > 0]
+    centred = [recording.values - recording.values.mean() for recording in recordings if np.ptp(recording.values) > 0]
     report = []
     for lag in range(1, LAGS + 1):
         if found := [each[lag:] @ each[:-lag] / (each @ each) for each in centred if len(each) >= 2 * lag]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crawler.exchange.feeds.replay import Track
+from crawler.files import Recording
 from crawler.forecasting.arrivals import LATENCY
 from crawler.forecasting.group import GroupForecast
 from crawler.game.forecast import Forecast
@@ -14,10 +14,10 @@ from strategies.compiled import Floats, Integers
 from strategies.post import expected
 
 
-class Pairs(NamedTuple):
+class PredictionPairs(NamedTuple):
     """One stream at one delay, with an item for each point that met a prediction."""
 
-    track: Track
+    recording: Recording
     delay: int
     targets: Integers
     origins: Integers
@@ -27,33 +27,35 @@ class Pairs(NamedTuple):
 
     @property
     def truths(self) -> Floats:
-        return self.track.values[self.targets]
+        return self.recording.values[self.targets]
 
 
-class Predictions:
-    def __init__(self, tracks: Mapping[str, Track]) -> None:
-        self._tracks = tracks
+class PredictionLog:
+    def __init__(self, recordings: Mapping[str, Recording]) -> None:
+        self._recordings = recordings
         self._tables: dict[tuple[str, int], dict[str, Floats]] = {}
 
-    def note_forecast(self, series: Series, forecast: Forecast, scenarios: Floats) -> None:
+    def record_forecast(self, series: Series, forecast: Forecast, scenarios: Floats) -> None:
         self._note(series, forecast.delay, {"mean": expected(forecast.distribution), "median": forecast.median})
 
-    def note_verdict(self, series: Series, verdict: GroupForecast) -> None:
-        raw = {} if verdict.raw is verdict.forecast else {"raw": expected(verdict.raw.distribution)}
-        self._note(series, verdict.forecast.delay, raw | verdict.uncertainty)
+    def record_group_forecast(self, series: Series, result: GroupForecast) -> None:
+        raw = {} if result.raw is result.forecast else {"raw": expected(result.raw.distribution)}
+        self._note(series, result.forecast.delay, raw | result.uncertainty)
 
-    def pairs(self) -> Iterator[Pairs]:
+    def pairs(self) -> Iterator[PredictionPairs]:
         for (name, delay), table in self._tables.items():
-            track, made = self._tracks[name], np.flatnonzero(np.isfinite(table["mean"]))
-            playing = (track.times[made] + LATENCY + delay).searchsorted(track.times, side="right") - 1
+            recording, made = self._recordings[name], np.flatnonzero(np.isfinite(table["mean"]))
+            playing = (recording.times[made] + LATENCY + delay).searchsorted(recording.times, side="right") - 1
             targets = np.flatnonzero(playing >= 0)
             origins = made[playing[targets]]
-            yield Pairs(track, delay, targets, origins, {key: column[origins] for key, column in table.items()})
+            yield PredictionPairs(
+                recording, delay, targets, origins, {key: column[origins] for key, column in table.items()}
+            )
 
     def _note(self, series: Series, delay: int, numbers: dict[str, float]) -> None:
-        if series.name not in self._tracks:  # a z-stream
+        if series.name not in self._recordings:  # a z-stream
             return
-        times, table = self._tracks[series.name].times, self._tables.setdefault((series.name, delay), {})
+        times, table = self._recordings[series.name].times, self._tables.setdefault((series.name, delay), {})
         row = times.searchsorted(series.times[-1])
         for key, number in numbers.items():
             if key not in table:
@@ -61,6 +63,6 @@ class Predictions:
             table[key][row] = number
 
 
-def by_delay(pairs: Sequence[Pairs]) -> list[tuple[int, list[Pairs]]]:
+def by_delay(pairs: Sequence[PredictionPairs]) -> list[tuple[int, list[PredictionPairs]]]:
     delays = sorted({each.delay for each in pairs if len(each.targets)})
     return [(delay, [each for each in pairs if each.delay == delay and len(each.targets)]) for delay in delays]

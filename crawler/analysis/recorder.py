@@ -5,60 +5,62 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crawler.analysis.history import History, read_history
-from crawler.analysis.scorekeeper import Card
+from crawler.analysis.report_data import ReportData, read_report_data
+from crawler.analysis.scorer import HorizonScores
 from crawler.analysis.timeline import Timeline, mean_weights
-from crawler.analysis.tracer import Tracer, sample
-from crawler.exchange.embedded.books import Stream
+from crawler.analysis.traces import TraceRecorder, sample
 from crawler.exchange.embedded.engine import Engine
+from crawler.exchange.embedded.state import Stream
 from crawler.game.names import Horizon
 from crawler.play.context import Context
-from crawler.play.followed import Followed
+from crawler.play.stream_state import StreamState
 from crawler.runtime.database import Database
 
 
-class Detail(NamedTuple):
+class ReportOptions(NamedTuple):
     """What to record of one match."""
 
     traced: Collection[str]
-    moments: int
+    samples: int
     pairs: bool
     """Whether to trace its z2 streams too."""
 
 
-class Recorder:
-    def __init__(self, context: Context, engine: Engine, names: Collection[str], end: float, detail: Detail) -> None:
-        self._context, self._engine, self._detail, self._weighed = context, engine, detail, sample(names)
+class BacktestRecorder:
+    def __init__(
+        self, context: Context, engine: Engine, names: Collection[str], end: float, options: ReportOptions
+    ) -> None:
+        self._context, self._engine, self._options, self._weight_sample = context, engine, options, sample(names)
         self._database = Database(None)
-        self._tracer, self._timeline = Tracer(self._database, np.random.default_rng(0)), Timeline(self._database)
-        self._tracer.trace(detail.traced)
-        self._spacing, self._next_moment = (end - context.clock.now()) / detail.moments, -np.inf
-        context.watchers.append(self._tracer.note_forecast)
-        engine.on_arrival.append(self._note_arrival)
+        self._traces, self._timeline = TraceRecorder(self._database, np.random.default_rng(0)), Timeline(self._database)
+        self._traces.trace(options.traced)
+        self._spacing, self._next_sample_at = (end - context.clock.now()) / options.samples, -np.inf
+        context.on_forecast.append(self._traces.record_forecast)
+        engine.on_arrival.append(self._record_arrival)
 
-    def finish(self, cards: Mapping[Horizon, Card]) -> History:
-        self._note_moment()
-        pairs = [name for name in sample(self._context.followed) if self._detail.pairs and name.startswith("z2~")]
-        self._tracer.trace([*self._detail.traced, *pairs])
-        self._tracer.note_points(self._followed(self._tracer.traced))
+    def finish(self, scores_by_horizon: Mapping[Horizon, HorizonScores]) -> ReportData:
+        self._record_sample()
+        pairs = [name for name in sample(self._context.streams) if self._options.pairs and name.startswith("z2~")]
+        self._traces.trace([*self._options.traced, *pairs])
+        self._traces.record_points(self._followed(self._traces.traced))
         self._database.save()
-        history = read_history(self._database.connection)
+        data = read_report_data(self._database.connection)
         self._database.close()
         # The scorekeeper has seen every outcome, and the tracer only a sample.
-        history.calibration.clear()
-        for horizon, card in cards.items():
-            if card.percentiles:
-                history.count_outcomes(horizon.delay, card.percentiles)
-        return history
+        data.calibration.clear()
+        for horizon, scores in scores_by_horizon.items():
+            if scores.percentiles:
+                data.count_outcomes(horizon.delay, scores.percentiles)
+        return data
 
-    def _note_arrival(self, stream: Stream) -> None:
-        if self._context.clock.now() >= self._next_moment:
-            self._note_moment()
+    def _record_arrival(self, stream: Stream) -> None:
+        if self._context.clock.now() >= self._next_sample_at:
+            self._record_sample()
 
-    def _note_moment(self) -> None:
+    def _record_sample(self) -> None:
         now, balances = self._context.clock.now(), {each.name: each.balance for each in self._engine.players.values()}
-        self._timeline.note(now, balances, mean_weights(self._followed(self._weighed)))
-        self._next_moment = now + self._spacing
+        self._timeline.note(now, balances, mean_weights(self._followed(self._weight_sample)))
+        self._next_sample_at = now + self._spacing
 
-    def _followed(self, names: Collection[str]) -> list[Followed]:
-        return [self._context.followed[name] for name in names if name in self._context.followed]
+    def _followed(self, names: Collection[str]) -> list[StreamState]:
+        return [self._context.streams[name] for name in names if name in self._context.streams]

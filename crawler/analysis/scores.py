@@ -8,7 +8,7 @@ INTERVALS = (50, 90, 98)
 
 
 @kernel
-def score_scenarios(ordered: Floats, truth: float, chance: float) -> tuple[float, float]:
+def score_scenarios(ordered: Floats, truth: float, tie_break: float) -> tuple[float, float]:
     """The CRPS of ascending scenarios, and the truth's percentile among them, with `chance` breaking ties."""
     count = len(ordered)
     crps, below, equal = 0.0, 0, 0
@@ -19,7 +19,7 @@ def score_scenarios(ordered: Floats, truth: float, chance: float) -> tuple[float
         equal += gap == 0
     # Scenarios stand at the middles of their slices, so a truth between two of them is within half a slice.
     low, high = (below, below + equal) if equal else (max(below - 0.5, 0.0), min(below + 0.5, count))
-    return 2 * crps / count, (low + chance * (high - low)) / count
+    return 2 * crps / count, (low + tie_break * (high - low)) / count
 
 
 def coverage(percentiles: Floats) -> dict[int, float]:

@@ -12,7 +12,7 @@ from crawler.errors import InputError
 from crawler.game.names import RETIRED
 from crawler.runtime.database import has_table, read_note, reading
 
-SHOWN = 5
+MAX_SHOWN = 5
 PULSE_LASTS = 30.0
 """A daemon that has not been heard from for this long was killed, or is stuck."""
 
@@ -30,7 +30,7 @@ def read_status(folder: Path) -> dict[str, Any]:
         return player_status(connection, folder)
 
 
-def player_status(connection: sqlite3.Connection, folder: Path, shown: int = SHOWN) -> dict[str, Any]:
+def player_status(connection: sqlite3.Connection, folder: Path, shown: int = MAX_SHOWN) -> dict[str, Any]:
     require_play(connection, folder)
     player, account = read_note(connection, "player") or {}, read_note(connection, "account") or {}
     totals = _rows(

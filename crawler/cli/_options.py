@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from crawler.files import FileFormat
-from crawler.service.places import state_folder
+from crawler.service.state_dir import state_folder
 
 if TYPE_CHECKING:
     from crawler.exchange.settings import ExchangeSettings

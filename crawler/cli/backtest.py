@@ -78,9 +78,9 @@ def command(
             scenarios_out=scenarios_out,
             trace=config.monitoring.trace if report else None,
             jobs=jobs or -1,
-            advance=lambda rows: progress.advance(bar, rows),
+            on_progress=lambda rows: progress.advance(bar, rows),
         )
-    history = result.pop("history", None)
+    history = result.pop("report_data", None)
     if as_json:
         print_json(result)
     else:

@@ -24,7 +24,7 @@ def command(context: click.Context, subjects: tuple[str, ...], config_path: Path
     passed = True
     for subject in [*subjects, *([str(config_path)] if config_path else [])]:
         for part in _parts(subject):
-            passed &= _try(part)
+            passed &= _check_plugin(part)
     if not passed:
         context.exit(1)
 
@@ -74,7 +74,7 @@ def _part_called(name: str) -> "MemberSettings | StepSettings":
         raise InputError(str(error)) from None
 
 
-def _try(part: "MemberSettings | StepSettings") -> bool:
+def _check_plugin(part: "MemberSettings | StepSettings") -> bool:
     from crawler.forecasting.plugin_checks import findings
 
     click.echo(part.name)

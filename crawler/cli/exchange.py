@@ -5,7 +5,7 @@ import click
 
 from crawler.cli._options import PATH, POSITIVE, config_option
 from crawler.errors import InputError
-from crawler.service.places import state_folder
+from crawler.service.state_dir import state_folder
 
 
 @click.command()
@@ -16,14 +16,14 @@ from crawler.service.places import state_folder
 def command(config_path: Path | None, state_dir: Path | None, port: int | None, duration: float | None) -> None:
     """Host an exchange over HTTP, without playing on it."""
     from crawler.config import load_config
-    from crawler.exchange.server.settings import USUAL_PORT
+    from crawler.exchange.server.settings import DEFAULT_PORT
 
     config = load_config(config_path)
     if config.exchange.url:
         raise InputError("exchange.url names an exchange to play on, so this configuration is for `crawler run`.")
     from crawler.service.hosting import host
-    from crawler.service.lifetime import Lifetime
+    from crawler.service.process import ServiceProcess
 
-    port = next(each for each in (port, config.server.port, USUAL_PORT) if each is not None)
-    life = Lifetime(config, config_path, state_folder(state_dir, config.state_dir, name="forecast-exchange"))
-    life.run(partial(host, life, port, duration))
+    port = next(each for each in (port, config.server.port, DEFAULT_PORT) if each is not None)
+    process = ServiceProcess(config, config_path, state_folder(state_dir, config.state_dir, name="forecast-exchange"))
+    process.run(partial(host, process, port, duration))

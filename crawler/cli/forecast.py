@@ -44,10 +44,10 @@ def command(
     recordings = read_recordings([file], file_format)
     warm_up(terms, say_compiling)
     events = LogAggregator()
-    verdicts = forecast_once(recordings, config.strategies, terms.delays, config.seed, events)
+    forecasts = forecast_once(recordings, config.strategies, terms.delays, config.seed, events)
     for event, reason in events.unreported_faults():
         click.echo(f"Warning: {event}: {reason}", err=True)
-    results = [_result(*pair, terms.scenarios) for pair in zip(recordings, verdicts, strict=True) if pair[1]]
+    results = [_result(*pair, terms.scenarios) for pair in zip(recordings, forecasts, strict=True) if pair[1]]
     if not results:
         raise InputError(f"No forecast could be made from {file}.")
     if not as_json:
@@ -59,15 +59,15 @@ def command(
         print_json({"series": results, "horizons": horizons})
 
 
-def _result(recording: Recording, verdicts: list["GroupForecast"], scenarios: int) -> dict[str, Any]:
+def _result(recording: Recording, forecasts: list["GroupForecast"], scenarios: int) -> dict[str, Any]:
     horizons = [
         {
-            "delay": verdict.forecast.delay,
-            "quantiles": dict(zip(map(str, LEVELS), verdict.forecast.quantiles(LEVELS).tolist(), strict=True)),
-            "scenarios": verdict.forecast.scenarios(scenarios).tolist(),
-            **({"uncertainty": verdict.uncertainty, "sits_out": verdict.sits_out} if verdict.uncertainty else {}),
+            "delay": each.forecast.delay,
+            "quantiles": dict(zip(map(str, LEVELS), each.forecast.quantiles(LEVELS).tolist(), strict=True)),
+            "scenarios": each.forecast.scenarios(scenarios).tolist(),
+            **({"uncertainty": each.uncertainty, "sits_out": each.sits_out} if each.uncertainty else {}),
         }
-        for verdict in verdicts
+        for each in forecasts
     ]
     return {
         "series": recording.name,

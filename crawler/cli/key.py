@@ -8,7 +8,7 @@ import click
 from crawler.cli._options import PATH, config_option, json_option, print_json, state_option
 from crawler.errors import InputError
 from crawler.game.keys import MAX_DIFFICULTY, MIN_DIFFICULTY, WriteKey, bankruptcy_level
-from crawler.service.places import state_folder
+from crawler.service.state_dir import state_folder
 
 SECONDS_BETWEEN_LINES = 30
 

@@ -7,7 +7,7 @@ from crawler.cli._options import PATH, POSITIVE, config_option, file_options, st
 from crawler.errors import InputError
 from crawler.files import FileFormat, read_recordings
 from crawler.game.shards import Shard
-from crawler.service.places import state_folder
+from crawler.service.state_dir import state_folder
 
 
 @click.command()
@@ -45,13 +45,13 @@ def command(
         raise InputError("Shards share one exchange: run `crawler exchange`, and give its address as exchange.url.")
     if shard and config.feeds:
         raise InputError("Every shard would publish the feeds. Move them to the exchange's own configuration.")
-    from crawler.exchange.feeds.replay import tracks_of
+    from crawler.exchange.feeds.replay import with_stream_names
+    from crawler.service.connection import ReplayOptions
     from crawler.service.daemon import play
-    from crawler.service.lifetime import Lifetime
-    from crawler.service.venue import ReplayRequest
+    from crawler.service.process import ServiceProcess
 
-    request = None
+    options = None
     if replay:
-        request = ReplayRequest(tracks_of(read_recordings([*replay, *more_replays], file_format)), speed or 1.0)
-    life = Lifetime(config, config_path, state_folder(state_dir, config.state_dir))
-    life.run(partial(play, life, request, port, shard, duration))
+        options = ReplayOptions(with_stream_names(read_recordings([*replay, *more_replays], file_format)), speed or 1.0)
+    process = ServiceProcess(config, config_path, state_folder(state_dir, config.state_dir))
+    process.run(partial(play, process, options, port, shard, duration))

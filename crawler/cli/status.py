@@ -75,9 +75,9 @@ def _condition(status: dict[str, Any]) -> str:
 
 def _show_stream(status: dict[str, Any]) -> None:
     playing = sum(row["playing"] for row in status["horizons"])
-    verdict = f"playing {playing} of {len(status['horizons'])} horizons"
-    verdict = f"ignored, because {status['ignored']}" if status["ignored"] else verdict
-    click.secho(f"{status['stream']}: {verdict}\n", bold=True)
+    headline = f"playing {playing} of {len(status['horizons'])} horizons"
+    headline = f"ignored, because {status['ignored']}" if status["ignored"] else headline
+    click.secho(f"{status['stream']}: {headline}\n", bold=True)
     _table(
         "Horizons (the edge is the expected skill at a settlement, for a budget of 1)",
         ["delay", "state", "submissions", "settlements", "skill", "subsidy", "edge"],
@@ -100,13 +100,16 @@ def _show_stream(status: dict[str, Any]) -> None:
     _table(
         "Each strategy's weight, and its own recent CRPS (lower is better)",
         ["strategy", *(f"{delay} s" for delay in delays)],
-        [(name, *(_trust(cells[name, at]) for at in delays)) for name in dict.fromkeys(name for name, _ in cells)],
+        [
+            (name, *(_weight_cell(cells[name, at]) for at in delays))
+            for name in dict.fromkeys(name for name, _ in cells)
+        ],
     )
     _show_leaderboard(status)
     _show_faults(status)
 
 
-def _trust(row: dict[str, Any]) -> str:
+def _weight_cell(row: dict[str, Any]) -> str:
     return f"{row['weight']:.0%}" + ("" if row["crps"] is None else f" ({row['crps']:.3g})")
 
 

@@ -4,7 +4,7 @@ import click
 
 from crawler.cli._options import config_option, state_option
 from crawler.errors import InputError
-from crawler.service.places import state_folder
+from crawler.service.state_dir import state_folder
 
 
 @click.command()
@@ -20,7 +20,7 @@ def command(
     import asyncio
 
     from crawler.config import load_config
-    from crawler.service.withdrawals import horizon_pattern
+    from crawler.service.withdrawal_file import horizon_pattern
 
     if everything == bool(names):
         raise click.UsageError("Name streams or horizons, such as die or 70::die, or give --all.")
@@ -29,21 +29,21 @@ def command(
     if undo:
         _undo(folder, patterns, everything)
         return
-    from crawler.service.leaving import leave
     from crawler.service.logs import configure_logging
+    from crawler.service.withdraw import withdraw
 
     configure_logging(config.logging.model_copy(update={"level": "error"}))
-    departure = asyncio.run(leave(config, folder, patterns))
-    longest = max((horizon.delay for horizon in departure.horizons), default=0)
-    click.echo(f"Horizons left: {len(departure.horizons)}. The crawler stays out until you give --undo.")
+    result = asyncio.run(withdraw(config, folder, patterns))
+    longest = max((horizon.delay for horizon in result.horizons), default=0)
+    click.echo(f"Horizons left: {len(result.horizons)}. The crawler stays out until you give --undo.")
     if longest:
         click.echo(f"Each goes on playing for up to its delay: {longest} s at most.")
-    if longest and departure.needs_recheck:
+    if longest and result.needs_recheck:
         click.echo("This host lets a recent submission go live regardless, so run this again after that time.")
 
 
 def _undo(folder: Path, patterns: tuple[str, ...], everything: bool) -> None:
-    from crawler.service.withdrawals import read_withdrawals, write_withdrawals
+    from crawler.service.withdrawal_file import read_withdrawals, write_withdrawals
 
     listed = read_withdrawals(folder)
     if not listed or not (everything or set(patterns) <= set(listed)):

@@ -7,12 +7,12 @@ from pydantic import ValidationError
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
-from crawler.config.complaints import explain
+from crawler.config.error_messages import explain
 from crawler.config.model import Config
 from crawler.errors import InputError
 
-MAX_FILE = 1_000_000
-DEEPEST_NESTING = 32
+MAX_FILE_BYTES = 1_000_000
+MAX_NESTING = 32
 MAX_VALUES = 100_000
 """With aliases spelled out."""
 
@@ -31,11 +31,11 @@ def load_config(path: Path | None) -> Config:
 def _parse(path: Path) -> Any:
     try:
         with path.open("rb") as file:
-            content = file.read(MAX_FILE + 1)
+            content = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    if len(content) > MAX_FILE:
-        raise InputError(f"{path} is over the limit of {MAX_FILE:,} bytes for a configuration.")
+    if len(content) > MAX_FILE_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES:,} bytes for a configuration.")
     try:
         _check_size(path, content)
         document = YAML().load(content)
@@ -71,17 +71,17 @@ def _check_size(path: Path, content: bytes) -> None:
             anchor, values_before = open_nodes.pop()
             anchors[anchor] = values - values_before
         values += anchors.get(event.anchor, 1) if isinstance(event, events.AliasEvent) else 1
-        if len(open_nodes) > DEEPEST_NESTING or values > MAX_VALUES:
+        if len(open_nodes) > MAX_NESTING or values > MAX_VALUES:
             raise InputError(
-                f"{path}:{event.start_mark.line + 1}: over the limit of {DEEPEST_NESTING} levels of nesting "
+                f"{path}:{event.start_mark.line + 1}: over the limit of {MAX_NESTING} levels of nesting "
                 f"or {MAX_VALUES:,} values, counting what aliases stand for"
             )
 
 
 def _plain(node: Any, depth: int = 0) -> Any:
     """Ordinary dicts and lists. A key left without a value, as when all below it is commented out, is unset."""
-    if depth > 2 * DEEPEST_NESTING:
-        raise InputError(f"Aliases nest the configuration deeper than {DEEPEST_NESTING} levels.")
+    if depth > 2 * MAX_NESTING:
+        raise InputError(f"Aliases nest the configuration deeper than {MAX_NESTING} levels.")
     if isinstance(node, dict):
         return {key: _plain(value, depth + 1) for key, value in node.items() if value is not None}
     return [_plain(item, depth + 1) for item in node] if isinstance(node, list) else node

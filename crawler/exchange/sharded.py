@@ -28,5 +28,5 @@ class ShardedExchange:
     async def account(self) -> Account:
         account = await self._whole.account()
         earnings = {horizon: earned for horizon, earned in account.earnings.items() if self._holds(horizon.stream)}
-        room = (account.balance - account.bankruptcy) / self._shard.of
-        return dataclasses.replace(account, bankruptcy=account.balance - room, earnings=earnings)
+        headroom = (account.balance - account.bankruptcy) / self._shard.of
+        return dataclasses.replace(account, bankruptcy=account.balance - headroom, earnings=earnings)

@@ -7,6 +7,6 @@ from crawler.game.names import Horizon
 log = structlog.get_logger()
 
 
-def note_surprise(threshold: float, horizon: Horizon, z: float, **details: object) -> None:
+def log_surprise(threshold: float, horizon: Horizon, z: float, **details: object) -> None:
     if abs(z) > threshold:
         log.warning("surprise", stream=horizon.stream, delay=horizon.delay, z=round(z, 2), **details)

@@ -24,7 +24,7 @@ class Response(NamedTuple):
 
 
 class Transport(Protocol):
-    async def send(self, request: Request, most_bytes: int) -> Response:
+    async def send(self, request: Request, max_bytes: int) -> Response:
         """Raises ExchangeError or OSError if no whole reply comes, or one longer than `most_bytes`.
 
         It may hang: the caller keeps the deadline.

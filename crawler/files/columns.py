@@ -127,7 +127,7 @@ def assign_roles(table: Table, format: FileFormat) -> Roles:
     if value is None:
         numeric = free("number", "epoch")
         has_header = any(column.name for column in table.columns)
-        measured = [column for column in numeric if not (has_header and _counts_rows(column))]
+        measured = [column for column in numeric if not (has_header and _is_row_index(column))]
         if not numeric:
             raise InputError(
                 f"{table.columns[0].locate(0)}: found no values in column {list_columns(table.columns)}. "
@@ -138,7 +138,7 @@ def assign_roles(table: Table, format: FileFormat) -> Roles:
     return Roles(time, value, series, free("text", "number", "epoch"))
 
 
-def _counts_rows(column: Column) -> bool:
+def _is_row_index(column: Column) -> bool:
     """The index that pandas and R write as a first column."""
     if column.position > 1 or _plain(column.name) not in ("", "index", "id", "row", "unnamed 0"):
         return False

@@ -8,8 +8,8 @@ import numpy as np
 from crawler.files.cells import Column, is_missing
 
 _TYPOGRAPHY = str.maketrans("\u2212\u2013\u2019\u00a0\u202f\u2009", "--'   ")
-_DRESSED = re.compile(r"(\(?)([-+]?)([$€£¥]?) ?(\(?)([-+]?)([\d.,' eE+-]*?[\d.]) ?([%$€£¥]?)(\)|-|)")
-_DRESS = re.compile(r"[()%$€£¥]|-$", re.MULTILINE)
+_NUMBER_WITH_UNIT = re.compile(r"(\(?)([-+]?)([$€£¥]?) ?(\(?)([-+]?)([\d.,' eE+-]*?[\d.]) ?([%$€£¥]?)(\)|-|)")
+_UNIT_MARK = re.compile(r"[()%$€£¥]|-$", re.MULTILINE)
 _THOUSANDS_OR_DECIMAL = re.compile(r"\s*[-+]?[1-9]\d{0,2}\.\d{3}\s*")
 
 
@@ -33,10 +33,10 @@ def parse_numbers(column: Column, decimal: str | None, separator: str) -> np.nda
     cells = text.translate(_TYPOGRAPHY).split("\n")
     if len(cells) != len(column.cells):
         raise column.error(next(i for i, cell in enumerate(column.cells) if "\n" in cell.strip()), "is not a number.")
-    if _DRESS.search(text):
-        cells = _undress(column, cells)
+    if _UNIT_MARK.search(text):
+        cells = _strip_units(column, cells)
     mark = decimal or _find_decimal(column, cells, point_is_decimal)
-    if decimal and (row := _first_misfit(cells, mark)) is not None:
+    if decimal and (row := _first_mismatch(cells, mark)) is not None:
         raise column.error(row, f"is not a number with --decimal {mark!r}.")
     return _floats("\n".join(cells).translate(_TO_PYTHON[mark]).split("\n"))
 
@@ -50,11 +50,11 @@ def _points_may_group(cells: list[str]) -> bool:
     return bool(pointed) and all(map(_THOUSANDS_OR_DECIMAL.fullmatch, pointed))
 
 
-def _undress(column: Column, cells: list[str]) -> list[str]:
+def _strip_units(column: Column, cells: list[str]) -> list[str]:
     """Takes off currency and percent signs, and reads accountants' (5) and 5- as -5."""
     bare, units = [], set()
     for row, cell in enumerate(cells):
-        if len(cell) < 64 and (match := _DRESSED.fullmatch(cell)):
+        if len(cell) < 64 and (match := _NUMBER_WITH_UNIT.fullmatch(cell)):
             outer, sign, prefix, inner, late_sign, digits, suffix, end = match.groups()
             if (outer + inner == "(") == (end == ")"):
                 cell = ("-" if end else "") + sign + late_sign + digits
@@ -65,13 +65,13 @@ def _undress(column: Column, cells: list[str]) -> list[str]:
     return bare
 
 
-def _first_misfit(cells: list[str], mark: str) -> int | None:
+def _first_mismatch(cells: list[str], mark: str) -> int | None:
     fits = _GRAMMARS[mark].fullmatch
     return next((row for row, cell in enumerate(cells) if not fits(cell)), None)
 
 
 def _find_decimal(column: Column, cells: list[str], point_is_decimal: bool) -> str:
-    point, comma = _first_misfit(cells, "."), _first_misfit(cells, ",")
+    point, comma = _first_mismatch(cells, "."), _first_mismatch(cells, ",")
     if point is not None and comma is not None:
         row = max(point, comma)
         if any(grammar.fullmatch(cells[row]) for grammar in _GRAMMARS.values()):

@@ -27,7 +27,7 @@ def read_paths(paths: Sequence[Path], format: FileFormat) -> list[Recording]:
             found += [(file, recording) for recording in recordings]
     except OSError as error:
         raise InputError(f"Cannot read {error.filename or 'the file'}: {error.strerror}.") from None
-    return _tell_apart(found)
+    return _disambiguate(found)
 
 
 def _check_options(format: FileFormat) -> None:
@@ -58,7 +58,7 @@ def _list_files(path: Path) -> list[Path]:
     return files
 
 
-def _tell_apart(found: list[tuple[Path, Recording]]) -> list[Recording]:
+def _disambiguate(found: list[tuple[Path, Recording]]) -> list[Recording]:
     """Where names clash, adds the file's stem, then its name, then its folders."""
     names = [recording.name for _, recording in found]
     for depth in range(max((len(file.parts) for file, _ in found), default=0) + 1):

@@ -13,7 +13,7 @@ from crawler.files.times import parse_times
 
 MAX_SERIES = 200_000
 # A few times with two values are corrections or the end of summer time. More are a sign of mixed series.
-_TOLERATED_CLASHES = 0.05
+_MAX_CLASH_SHARE = 0.05
 _ASK_SERIES = f"Name the series with --series-column, or give --series-column {NO_COLUMN}"
 
 
@@ -64,11 +64,11 @@ def _label_rows(columns: list[Column], count: int) -> tuple[list[str], np.ndarra
     if len(columns) > 1:
         cells = ["/".join(map(str.strip, row)) for row in zip(*(c.cells for c in columns), strict=True)]
     names: dict[str, int] = {}
-    codes = {cell: names.setdefault(_tidy(cell), len(names)) for cell in dict.fromkeys(cells)}
+    codes = {cell: names.setdefault(_normalize_name(cell), len(names)) for cell in dict.fromkeys(cells)}
     return list(names), np.fromiter(map(codes.__getitem__, cells), np.int64, count)
 
 
-def _tidy(name: str) -> str:
+def _normalize_name(name: str) -> str:
     """Names that look alike are one name, and none can steer a terminal."""
     words = " ".join(unicodedata.normalize("NFC", name).split())
     return words if words.isprintable() else "".join(c for c in words if unicodedata.category(c) != "Cc")
@@ -125,7 +125,7 @@ def _find_series(
         return np.column_stack([ordered[clashes], ordered[clashes + 1]]), float((within / len(rows)).sum())
 
     clashes, roughness = measure(codes)
-    mixed = len(clashes) > _TOLERATED_CLASHES * len(rows)
+    mixed = len(clashes) > _MAX_CLASH_SHARE * len(rows)
     fitting = []
     for column in roles.spare:
         textual = column_kind(column) == "text"
@@ -137,7 +137,7 @@ def _find_series(
         if not 1 < len(names) <= max(2, len(rows) / 2 if mixed else len(rows) / 10):
             continue
         left, own_roughness = measure(codes * len(names) + own)
-        if mixed and len(left) <= _TOLERATED_CLASHES * len(clashes):
+        if mixed and len(left) <= _MAX_CLASH_SHARE * len(clashes):
             fitting.append(column)
         elif not mixed and own_roughness < roughness / 4:
             raise column.error(0, f"may name one of several series. {_ASK_SERIES} to read the rows as one.")

@@ -121,8 +121,8 @@ def _from_dates(column: Column, order: str | None) -> np.ndarray:
     cells = np.array(list(map(str.strip, column.cells)), object)
     seconds = np.full(len(cells), np.nan)
     # A word never reaches pandas, which would read "now" off the clock.
-    wordy = np.array([cell.isalpha() or len(cell) < 6 or len(cell) > 64 for cell in cells])
-    pending = np.flatnonzero(~wordy)
+    not_dates = np.array([cell.isalpha() or len(cell) < 6 or len(cell) > 64 for cell in cells])
+    pending = np.flatnonzero(~not_dates)
     for attempt in range(_MAX_DATE_FORMS):
         if not len(pending):
             break
@@ -178,12 +178,12 @@ def _find_pattern(cell: str, order: str | None) -> str | None:
     if local := _LOCAL_DATE.fullmatch(date):
         fields = ["%d", "%m"] if order == "dmy" else ["%m", "%d"]
         patterns = [local[2].join([*fields, "%Y" if len(local[4]) == 4 else "%y"])]
-    date_pattern = _first_fit(date, patterns)
-    clock_pattern = _first_fit(clock, ["", *_CLOCK_PATTERNS])
+    date_pattern = _first_matching_pattern(date, patterns)
+    clock_pattern = _first_matching_pattern(clock, ["", *_CLOCK_PATTERNS])
     return None if date_pattern is None or clock_pattern is None else date_pattern + joint + clock_pattern
 
 
-def _first_fit(text: str, patterns: list[str]) -> str | None:
+def _first_matching_pattern(text: str, patterns: list[str]) -> str | None:
     for pattern in patterns:
         with suppress(ValueError):
             datetime.strptime(text, pattern)

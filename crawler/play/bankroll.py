@@ -5,12 +5,12 @@ import math
 from crawler.exchange.interface import Account
 from crawler.game.names import Horizon
 from crawler.play import edge
-from crawler.play.ledger import Record
+from crawler.play.ledger import LedgerEntry
 from crawler.play.settings import BankrollSettings
 
 LOSING = "the evidence says that it loses"
 NO_CREDIT = "too little credit"
-FEW_HORIZONS, NEXT_TO_NO_CREDIT = 4, 1.0
+MIN_HORIZONS, NEGLIGIBLE_CREDIT = 4, 1.0
 """A key that any loss would bankrupt enters a few horizons anyway, since it can earn credit in no other way."""
 ENTRY_SHARE = 0.6
 RESERVE = 0.1
@@ -27,22 +27,22 @@ def stake(budget: float, delay: int, period: float) -> float:
 class Bankroll:
     def __init__(self, settings: BankrollSettings) -> None:
         self.settings = settings
-        self.room = 0.0
+        self.headroom = 0.0
         """How far the balance is above bankruptcy and the reserve."""
-        self._at_least = 0
+        self._min_horizons = 0
         self._stakes: dict[Horizon, float] = {}
         self._staked = 0.0
 
-    def objection(self, horizon: Horizon, record: Record, at_stake: float, own: bool) -> str | None:
+    def skip_reason(self, horizon: Horizon, entry: LedgerEntry, at_stake: float, own: bool) -> str | None:
         """Why not to play the horizon now. Without an objection its stake is set aside."""
         held = horizon in self._stakes
         self.release(horizon)
         if not own:
-            if self.settings.policy == "evidence" and edge.is_losing(record, self.settings.confidence):
+            if self.settings.policy == "evidence" and edge.is_losing(entry, self.settings.confidence):
                 return LOSING
-            affordable = self._staked + at_stake <= (1 if record.playing else ENTRY_SHARE) * self.room
-            among_the_few = len(self._stakes) < self._at_least and (self.room > 0 or record.total > 0)
-            if not (held or affordable or among_the_few):
+            affordable = self._staked + at_stake <= (1 if entry.playing else ENTRY_SHARE) * self.headroom
+            below_minimum = len(self._stakes) < self._min_horizons and (self.headroom > 0 or entry.total > 0)
+            if not (held or affordable or below_minimum):
                 return NO_CREDIT
         self._stakes[horizon] = at_stake
         self._staked += at_stake
@@ -51,17 +51,17 @@ class Bankroll:
     def release(self, horizon: Horizon) -> None:
         self._staked -= self._stakes.pop(horizon, 0.0)
 
-    def overdrawn(self, account: Account, records: dict[Horizon, Record]) -> list[Horizon]:
+    def overdrawn(self, account: Account, entries: dict[Horizon, LedgerEntry]) -> list[Horizon]:
         """The horizons to give up so that the stakes fit the credit: the least promising first."""
-        self.room = account.balance - account.bankruptcy - RESERVE * max(-account.bankruptcy, 0)
-        self._at_least = FEW_HORIZONS if -account.bankruptcy <= NEXT_TO_NO_CREDIT else 0
+        self.headroom = account.balance - account.bankruptcy - RESERVE * max(-account.bankruptcy, 0)
+        self._min_horizons = MIN_HORIZONS if -account.bankruptcy <= NEGLIGIBLE_CREDIT else 0
         self._staked = sum(self._stakes.values())
-        excess = self._staked - self.room
+        excess = self._staked - self.headroom
         if excess <= 0:
             return []
-        ranked = sorted(self._stakes, key=lambda horizon: (records[horizon].edge, -self._stakes[horizon]))
+        ranked = sorted(self._stakes, key=lambda horizon: (entries[horizon].edge, -self._stakes[horizon]))
         given_up = []
-        for horizon in ranked[: max(len(ranked) - self._at_least, 0)]:
+        for horizon in ranked[: max(len(ranked) - self._min_horizons, 0)]:
             if excess > 0:
                 excess -= self._stakes[horizon]
                 given_up.append(horizon)

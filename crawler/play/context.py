@@ -9,10 +9,10 @@ from crawler.forecasting.settings import Assignment
 from crawler.game.forecast import Forecast
 from crawler.game.rules import Terms
 from crawler.play.bankroll import Bankroll
-from crawler.play.followed import Followed
 from crawler.play.ledger import Ledger
 from crawler.play.positions import Positions
 from crawler.play.settings import BankrollSettings, StreamSettings
+from crawler.play.stream_state import StreamState
 from crawler.runtime.clock import Clock
 from crawler.runtime.log_aggregator import LogAggregator
 from strategies import Series
@@ -42,9 +42,9 @@ class Context:
     bankroll: Bankroll
     positions: Positions
     terms: Terms = field(default_factory=Terms)
-    followed: dict[str, Followed] = field(default_factory=dict)
-    watchers: list[Watcher] = field(default_factory=list)
-    reviewers: list[Callable[[Series, GroupForecast], None]] = field(default_factory=list)
+    streams: dict[str, StreamState] = field(default_factory=dict)
+    on_forecast: list[Watcher] = field(default_factory=list)
+    on_group_forecast: list[Callable[[Series, GroupForecast], None]] = field(default_factory=list)
     """Are shown each forecast that was made in a round, with its uncertainty and its raw form."""
 
     def delays(self) -> tuple[int, ...]:

@@ -12,24 +12,24 @@ import numpy as np
 
 from crawler.exchange.interface import Exchange, ExchangeError, Listing
 from crawler.forecasting.settings import assignment_for
-from crawler.play.agenda import Agenda
 from crawler.play.bankroll import Bankroll
-from crawler.play.bidding import Bidder
 from crawler.play.checkpoints import Checkpoints
 from crawler.play.context import Context, Plan
 from crawler.play.discovery import Discovery
 from crawler.play.fetching import Fetcher
-from crawler.play.followed import Followed
+from crawler.play.groups import GroupScheduler
 from crawler.play.ledger import Ledger
 from crawler.play.overload import overload_job
 from crawler.play.positions import Positions
-from crawler.play.refits import Refits
-from crawler.play.rewards import Rewards
-from crawler.play.rounds import Rounds
-from crawler.play.serving import Server
+from crawler.play.processor import StreamProcessor
+from crawler.play.refits import RefitQueue
+from crawler.play.rewards import RewardTracker
+from crawler.play.stream_queue import StreamQueue
+from crawler.play.stream_state import StreamState
+from crawler.play.submitter import Submitter
 from crawler.runtime.clock import Clock
 from crawler.runtime.database import Database
-from crawler.runtime.jobs import Job, Tasks
+from crawler.runtime.jobs import Job, TaskSet
 from crawler.runtime.log_aggregator import LogAggregator
 from crawler.runtime.workers import Workers
 
@@ -52,7 +52,7 @@ class Progress:
     late_turns: int = 0
     """Turns that began more than one of the stream's periods after they were due."""
     backlog: int = 0
-    beats: int = 0
+    heartbeats: int = 0
     """Rises whenever the loop serves a stream or finds none waiting."""
 
 
@@ -73,31 +73,31 @@ class Crawler:
         positions = Positions(exchange, ledger, bankroll, events)
         self.context = Context(plan, clock, exchange, events, ledger, bankroll, positions)
         self.progress = Progress()
-        self.rewards = Rewards(self.context)
-        self._agenda = Agenda()
+        self.rewards = RewardTracker(self.context)
+        self._queue = StreamQueue()
         self._checkpoints = Checkpoints(database, events)
-        self.discovery = Discovery(self.context, self._agenda, self._checkpoints)
-        self._refits = Refits(workers, events)
+        self.discovery = Discovery(self.context, self._queue, self._checkpoints)
+        self._refits = RefitQueue(workers, events)
         self._fetcher = Fetcher(self.context, self._checkpoints)
-        bidder = Bidder(self.context)
-        self.rounds = Rounds(self.context, bidder, self._refits, worker_factory or type(workers))
-        self._server = Server(self.context, self._fetcher, bidder, self._refits, self.rounds, rng)
-        self._lanes = Tasks()
+        bidder = Submitter(self.context)
+        self.groups = GroupScheduler(self.context, bidder, self._refits, worker_factory or type(workers))
+        self._server = StreamProcessor(self.context, self._fetcher, bidder, self._refits, self.groups, rng)
+        self._lanes = TaskSet()
         self._connected = False
         self._discover_at = -math.inf
 
-    def jobs(self, pace: float = 1.0) -> list[Job]:
+    def jobs(self, interval_scale: float = 1.0) -> list[Job]:
         """`pace` stretches the time between chores, for slow recorded streams."""
         owed = self.context.positions.cancels_owed
         return [
             Job(
                 "discover",
-                partial(self._discover, DISCOVERY_SECONDS * pace),
-                DISCOVERY_RETRY_SECONDS * pace,
+                partial(self._discover, DISCOVERY_SECONDS * interval_scale),
+                DISCOVERY_RETRY_SECONDS * interval_scale,
                 due=lambda: self._discover_at,
             ),
             Job("dispatch", self._dispatch, DISPATCH_SECONDS, due=self._next_due),
-            Job("rewards", self.sync_rewards, REWARD_SECONDS * pace),
+            Job("rewards", self.sync_rewards, REWARD_SECONDS * interval_scale),
             Job(
                 "cancel",
                 self.context.positions.send_cancels,
@@ -105,11 +105,11 @@ class Crawler:
                 due=lambda: -math.inf if owed else math.inf,
             ),
             self._refits.job(),
-            overload_job(self.context, self._agenda, pace),
+            overload_job(self.context, self._queue, interval_scale),
         ]
 
     def checkpoint_job(self) -> Job:
-        followed = self.context.followed
+        followed = self.context.streams
         rota: list[str] = []
 
         async def checkpoint() -> None:
@@ -124,17 +124,17 @@ class Crawler:
 
     def announce(self, name: str, listing: Listing, at: float) -> None:
         """Have a stream served at the given time, and from now on only when announced."""
-        if name in self.context.followed or not self.discovery.consider(name, listing):
-            stream = self.context.followed[name]
+        if name in self.context.streams or not self.discovery.consider(name, listing):
+            stream = self.context.streams[name]
             if not stream.announced:
                 stream.announced, stream.due = True, math.inf
-            self._agenda.schedule(stream, at)
+            self._queue.schedule(stream, at)
 
     def adopt(self, plan: Plan) -> None:
         """Play by a new plan, keeping whatever has been learned that still applies."""
         context = self.context
         context.plan, context.bankroll.settings = plan, plan.bankroll
-        for name, stream in context.followed.items():
+        for name, stream in context.streams.items():
             old = stream.pipeline
             if old and (old.assignment, old.delays) != (
                 assignment_for(name, plan.strategies),
@@ -145,7 +145,7 @@ class Crawler:
 
     def checkpoint(self, most: int) -> int:
         """Mark the streams that have gone longest unsaved for the next save. Returns how many."""
-        unsaved = (stream for stream in self.context.followed.values() if stream.is_unsaved)
+        unsaved = (stream for stream in self.context.streams.values() if stream.is_unsaved)
         return self._keep(heapq.nsmallest(most, unsaved, key=lambda stream: stream.saved_at))
 
     async def sync_rewards(self) -> None:
@@ -155,9 +155,9 @@ class Crawler:
 
     async def stop(self) -> None:
         await self._lanes.cancel()
-        await self.rounds.stop()
+        await self.groups.stop()
 
-    def _keep(self, streams: list[Followed]) -> int:
+    def _keep(self, streams: list[StreamState]) -> int:
         for stream in streams:
             assert stream.pipeline is not None
             self._checkpoints.keep(stream.pipeline)
@@ -180,30 +180,30 @@ class Crawler:
             self._discover_at = now + every
 
     def _next_due(self) -> float:
-        return min(self._agenda.next_due(), self.rounds.next_due())
+        return min(self._queue.next_due(), self.groups.next_due())
 
     async def _dispatch(self) -> None:
-        self.rounds.start_those_due()
-        self.progress.backlog = self._agenda.ripen(self.context.clock.now())
-        self.progress.beats += not self.progress.backlog
+        self.groups.start_those_due()
+        self.progress.backlog = self._queue.enqueue_due(self.context.clock.now())
+        self.progress.heartbeats += not self.progress.backlog
         for _ in range(min(self.progress.backlog, self.context.exchange.concurrency - len(self._lanes))):
             self._lanes.start(self._lane())
 
     async def _lane(self) -> None:
         context, progress = self.context, self.progress
-        while turn := self._agenda.take():
+        while turn := self._queue.take():
             stream, was_due = turn
             due = math.inf
-            if context.followed.get(stream.name) is stream:
+            if context.streams.get(stream.name) is stream:
                 progress.turns += 1
                 lateness = context.clock.now() - was_due
-                progress.late_turns += stream.pipeline is not None and lateness > max(stream.rhythm.period, 1)
+                progress.late_turns += stream.pipeline is not None and lateness > max(stream.poller.period, 1)
                 due = await self._server.serve(stream)
-            self._agenda.finish(stream, due)
-            progress.beats += 1
+            self._queue.finish(stream, due)
+            progress.heartbeats += 1
             # An exchange in this process never makes us wait, and the other jobs need their turn.
             await asyncio.sleep(0)
-        self.rounds.start_those_due()
+        self.groups.start_those_due()
 
     @contextlib.contextmanager
     def _tolerating(self, subject: str) -> Iterator[None]:

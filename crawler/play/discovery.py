@@ -4,11 +4,11 @@ import math
 
 from crawler.exchange.interface import Listing
 from crawler.game.names import RETIRED, Horizon, is_valid_name
-from crawler.play.agenda import Agenda
 from crawler.play.checkpoints import Checkpoints
 from crawler.play.context import Context
-from crawler.play.followed import Followed
 from crawler.play.settings import StreamSettings
+from crawler.play.stream_queue import StreamQueue
+from crawler.play.stream_state import StreamState
 from crawler.runtime.settings import matches
 
 VANISHED = "the stream is no longer listed"
@@ -17,7 +17,7 @@ UNWANTED_DELAY = "its delay is not among those to play"
 WITHDRAWN = "withdrawn by hand; `crawler withdraw --undo` lets it back"
 
 
-def objection(name: str, listing: Listing, settings: StreamSettings) -> str | None:
+def ignore_reason(name: str, listing: Listing, settings: StreamSettings) -> str | None:
     """Why the configuration rules a stream out."""
     if not is_valid_name(name):
         return "its name is not valid"
@@ -35,8 +35,8 @@ def objection(name: str, listing: Listing, settings: StreamSettings) -> str | No
 
 
 class Discovery:
-    def __init__(self, context: Context, agenda: Agenda, checkpoints: Checkpoints) -> None:
-        self._context, self._agenda, self._checkpoints = context, agenda, checkpoints
+    def __init__(self, context: Context, queue: StreamQueue, checkpoints: Checkpoints) -> None:
+        self._context, self._queue, self._checkpoints = context, queue, checkpoints
         self.ignored: dict[str, str] = {}
         """The reason for each stream that is listed but not followed."""
         self._withdrawn: tuple[str, ...] = ()
@@ -50,8 +50,8 @@ class Discovery:
                 self.ignored[name] = reason
                 if ignored_before.get(name) != reason:
                     context.events.add("streams_ignored", name[:205], reason)
-        for name in [name for name in context.followed if name not in listings or name in self.ignored]:
-            pipeline = context.followed.pop(name).pipeline
+        for name in [name for name in context.streams if name not in listings or name in self.ignored]:
+            pipeline = context.streams.pop(name).pipeline
             if name in listings:
                 self._checkpoints.forget(name)
             elif pipeline:
@@ -59,23 +59,23 @@ class Discovery:
         for name in context.ledger.retire(listings, context.clock.now()):
             self._checkpoints.forget(name)
         # The delays may have changed, and a refusal that was on its way may have lowered a bar.
-        for stream in context.followed.values() if self._withdrawn else ():
+        for stream in context.streams.values() if self._withdrawn else ():
             self._bar(stream)
         self._leave_the_unwanted()
 
     def consider(self, name: str, listing: Listing) -> str | None:
         """Follow the stream, or say why not."""
         context = self._context
-        if reason := objection(name, listing, context.plan.streams):
+        if reason := ignore_reason(name, listing, context.plan.streams):
             return reason
-        if name in context.followed:
-            context.followed[name].listing = listing
+        if name in context.streams:
+            context.streams[name].listing = listing
         else:
             now = context.clock.now()
-            context.followed[name] = Followed(name, listing, heard_at=now)
-            self._agenda.schedule(context.followed[name], now)
+            context.streams[name] = StreamState(name, listing, heard_at=now)
+            self._queue.schedule(context.streams[name], now)
             if self._withdrawn:
-                self._bar(context.followed[name])
+                self._bar(context.streams[name])
         return None
 
     def withdraw(self, patterns: tuple[str, ...]) -> None:
@@ -83,32 +83,32 @@ class Discovery:
         if patterns == self._withdrawn:
             return
         self._withdrawn = patterns
-        for stream in self._context.followed.values():
+        for stream in self._context.streams.values():
             self._bar(stream)
-        for horizon in self._context.ledger.records:
+        for horizon in self._context.ledger.entries:
             if horizon != RETIRED and matches(str(horizon), patterns):
                 self._context.positions.leave(horizon, WITHDRAWN)
 
-    def _bar(self, stream: Followed) -> None:
+    def _bar(self, stream: StreamState) -> None:
         for delay in self._context.terms.delays:
-            standing = stream.standings[delay]
+            standing = stream.horizons[delay]
             if matches(str(Horizon(stream.name, delay)), self._withdrawn):
                 standing.barred_until = math.inf
             elif standing.barred_until == math.inf:
                 standing.barred_until, stream.owes_forecast = -math.inf, True
-                self._agenda.schedule(stream, self._context.clock.now())
+                self._queue.schedule(stream, self._context.clock.now())
 
     def _leave_the_unwanted(self) -> None:
         context = self._context
         now, delays = context.clock.now(), context.delays()
-        dead = {name for name, stream in context.followed.items() if stream.is_dead(now)}
-        for horizon, record in context.ledger.records.items():
-            if not record.playing:
+        dead = {name for name, stream in context.streams.items() if stream.is_dead(now)}
+        for horizon, entry in context.ledger.entries.items():
+            if not entry.playing:
                 # Without a reason it is known only from its pay, as after a crash before the first save.
-                if not record.reason and matches(str(horizon), self._withdrawn):
+                if not entry.reason and matches(str(horizon), self._withdrawn):
                     context.positions.leave(horizon, WITHDRAWN)
                 continue
-            if horizon.stream not in context.followed:
+            if horizon.stream not in context.streams:
                 context.positions.leave(horizon, self.ignored.get(horizon.stream, VANISHED))
             elif horizon.stream in dead:
                 context.positions.leave(horizon, DEAD)

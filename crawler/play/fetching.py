@@ -8,8 +8,8 @@ from crawler.forecasting.pipeline import Pipeline
 from crawler.forecasting.settings import assignment_for
 from crawler.play.checkpoints import Checkpoints
 from crawler.play.context import Context
-from crawler.play.followed import Followed
-from crawler.play.polling import Rhythm
+from crawler.play.polling import PollScheduler
+from crawler.play.stream_state import StreamState
 from strategies.compiled import Floats
 
 MAX_SKEW = 2 * 3600.0
@@ -20,13 +20,13 @@ class Fetcher:
     def __init__(self, context: Context, checkpoints: Checkpoints) -> None:
         self._context, self._checkpoints = context, checkpoints
 
-    async def catch_up(self, stream: Followed) -> tuple[int, float]:
+    async def catch_up(self, stream: StreamState) -> tuple[int, float]:
         """Fetch and learn what is new. Returns how many points that was, and when to poll next."""
         context = self._context
         pipeline = self._pipeline(stream)
         known_until, asked_at = pipeline.history.last_time, context.clock.now()
         count = (
-            int(min(stream.rhythm.points_since(asked_at) + 2.5, MAX_RECENT_POINTS))
+            int(min(stream.poller.points_since(asked_at) + 2.5, MAX_RECENT_POINTS))
             if pipeline.series.count
             else MAX_RECENT_POINTS
         )
@@ -47,20 +47,20 @@ class Fetcher:
             context.events.fault("history_rewritten", stream.name, "its newest point is older than before")
             self.start_afresh(stream)
             return 0, asked_at
-        fresh = pipeline.observe(times, values)
-        if not fresh:
-            return 0, stream.rhythm.missed(asked_at) if pipeline.series.count else asked_at + 10
+        new_points = pipeline.observe(times, values)
+        if not new_points:
+            return 0, stream.poller.record_miss(asked_at) if pipeline.series.count else asked_at + 10
         now = context.clock.now()
         stream.owes_forecast = True
         stream.heard_at = now if known_until > -np.inf else min(now, pipeline.history.last_time + MAX_SKEW)
-        return fresh, stream.rhythm.arrived(pipeline.series.times[-fresh:], now)
+        return new_points, stream.poller.record_points(pipeline.series.times[-new_points:], now)
 
-    def start_afresh(self, stream: Followed) -> None:
+    def start_afresh(self, stream: StreamState) -> None:
         """Forget what was learned. The next turn learns again from the exchange's history."""
         self._checkpoints.forget(stream.name)
-        stream.pipeline, stream.rhythm = None, Rhythm()
+        stream.pipeline, stream.poller = None, PollScheduler()
 
-    def _pipeline(self, stream: Followed) -> Pipeline:
+    def _pipeline(self, stream: StreamState) -> Pipeline:
         if stream.pipeline is None:
             stream.pipeline = self._new_pipeline(stream.name)
             if not self._checkpoints.resume(stream.pipeline):
@@ -68,8 +68,8 @@ class Fetcher:
             series = stream.pipeline.series
             if series.count:
                 now = self._context.clock.now()
-                stream.rhythm = Rhythm()
-                stream.rhythm.arrived(series.times, now)
+                stream.poller = PollScheduler()
+                stream.poller.record_points(series.times, now)
                 stream.heard_at = min(now, series.times[-1] + MAX_SKEW)
                 stream.saved_at, stream.saved_count = now, series.count
         return stream.pipeline
@@ -80,9 +80,9 @@ class Fetcher:
         return Pipeline(name, assignment, context.delays(), context.plan.seed, context.events.fault)
 
 
-def doubt_submissions(stream: Followed) -> None:
+def doubt_submissions(stream: StreamState) -> None:
     """Have the next forecasts sent even if they are the same as the last."""
-    for standing in stream.standings.values():
+    for standing in stream.horizons.values():
         standing.fingerprint = None
 
 

@@ -16,7 +16,7 @@ FEW_GAPS, MAX_WAIT_IF_FEW = 4, 45.0
 """A period judged from a few gaps may be far out, as when one of them is a pause or a wrong stamp."""
 
 
-class Rhythm:
+class PollScheduler:
     """Aims each poll just after the next point is due.
 
     `lag` is how long after its stamp a point can be fetched, by our clock, so it absorbs any skew between
@@ -32,7 +32,7 @@ class Rhythm:
         self._lag = MARGIN
         self._probe = FIRST_PROBE
 
-    def arrived(self, times: Floats, now: float) -> float:
+    def record_points(self, times: Floats, now: float) -> float:
         """Note the stamps of points that a poll at `now` brought. Returns when to poll next."""
         stamps = times[-GAPS_KEPT - 1 :].tolist()
         if self._stamp > -math.inf:
@@ -53,7 +53,7 @@ class Rhythm:
         expected = self.period + min(self.period - self.early, 0.5) if self.is_regular else self.early
         return now + min(max(self._stamp + self._lag + expected - now, MIN_WAIT), self._longest_wait)
 
-    def missed(self, now: float) -> float:
+    def record_miss(self, now: float) -> float:
         """Note a poll that brought nothing. Returns when to poll next: later, the longer the point is overdue."""
         self._missed_at = now
         overdue = now - (self._stamp + self._lag + self.period)

@@ -8,7 +8,7 @@ from crawler.play.context import Context
 from crawler.play.fetching import doubt_submissions
 
 
-class Rewards:
+class RewardTracker:
     def __init__(self, context: Context) -> None:
         self._context = context
         self.account: Account | None = None
@@ -19,18 +19,18 @@ class Rewards:
         context = self._context
         previous, self.account = self.account, await context.exchange.account()
         if self.account.resets != (previous.resets if previous else 0):
-            for followed in context.followed.values():
+            for followed in context.streams.values():
                 doubt_submissions(followed)
         for horizon, gain in context.ledger.reconcile(self.account, context.clock.now()).items():
             self.unreported[horizon] = gain.plus(self.unreported.get(horizon) or Earnings())
             if gain.settlements:
-                context.positions.note_pay(horizon)
-            stream = context.followed.get(horizon.stream)
+                context.positions.check_pay_after_leaving(horizon)
+            stream = context.streams.get(horizon.stream)
             if stream is not None and gain.settlements > 0 and stream.listing.budget > 0:
                 mean_pay = (gain.total - gain.subsidy) / (gain.settlements * stream.listing.budget)
-                overlap = 1 + horizon.delay / stream.rhythm.period
+                overlap = 1 + horizon.delay / stream.poller.period
                 edge.observe(context.ledger.edit(horizon), mean_pay, gain.settlements, overlap)
-        for horizon in context.bankroll.overdrawn(self.account, context.ledger.records):
-            stream = context.followed.get(horizon.stream)
+        for horizon in context.bankroll.overdrawn(self.account, context.ledger.entries):
+            stream = context.streams.get(horizon.stream)
             if stream is None or not stream.listing.own:
                 context.positions.leave(horizon, NO_CREDIT)

@@ -28,7 +28,7 @@ class Shadow:
 
 
 @dataclass(slots=True)
-class Standing:
+class HorizonState:
     fingerprint: int | None = None
     """A hash of the submission that stands."""
     sent_at: float = -math.inf

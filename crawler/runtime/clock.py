@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import Protocol
 
-SLOWEST_PACE = 0.9
+MIN_SPEED = 0.9
 
 
 class Clock(Protocol):
@@ -26,7 +26,7 @@ class WallClock:
 
     def now(self) -> float:
         steady = self._steady()
-        self._now = max(self._wall(), self._now + SLOWEST_PACE * (steady - self._read_at))
+        self._now = max(self._wall(), self._now + MIN_SPEED * (steady - self._read_at))
         self._read_at = steady
         return self._now
 

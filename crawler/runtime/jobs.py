@@ -9,7 +9,7 @@ import structlog
 
 log = structlog.get_logger()
 
-MAX_RUN = 120.0
+MAX_RUN_SECONDS = 120.0
 
 
 @dataclass(frozen=True)
@@ -26,13 +26,13 @@ class Job:
     async def attempt(self) -> None:
         """Run once. A run that fails or hangs is logged, and does not cost the next one."""
         try:
-            async with asyncio.timeout(MAX_RUN):
+            async with asyncio.timeout(MAX_RUN_SECONDS):
                 await self.run()
         except Exception:
             log.exception("job_failed", job=self.name)
 
 
-class Tasks:
+class TaskSet:
     """Work that outlives the job that started it."""
 
     def __init__(self) -> None:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
-from crawler.runtime.jobs import Job, Tasks
+from crawler.runtime.jobs import Job, TaskSet
 
 MIN_INTERVAL = 0.02
 
@@ -15,7 +15,7 @@ MIN_INTERVAL = 0.02
 async def drive(jobs: Sequence[Job], speed: float, stop: asyncio.Event) -> None:
     """Run each job now and then at its interval, until `stop` is set."""
     scheduler = AsyncIOScheduler(timezone=UTC, job_defaults={"coalesce": True, "misfire_grace_time": None})
-    tasks = Tasks()
+    tasks = TaskSet()
     busy: set[Job] = set()
 
     async def attempt(job: Job) -> None:
@@ -37,7 +37,7 @@ async def drive(jobs: Sequence[Job], speed: float, stop: asyncio.Event) -> None:
         while not stop.is_set():
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(stop.wait(), 1.0)
-            _catch_up_with_the_clock(scheduler)
+            _reschedule_after_clock_step(scheduler)
     finally:
         scheduler.pause()
         await asyncio.sleep(0.01)  # runs that were already handed out start, and can then be cancelled
@@ -45,7 +45,7 @@ async def drive(jobs: Sequence[Job], speed: float, stop: asyncio.Event) -> None:
         await tasks.cancel()
 
 
-def _catch_up_with_the_clock(scheduler: AsyncIOScheduler) -> None:
+def _reschedule_after_clock_step(scheduler: AsyncIOScheduler) -> None:
     """APScheduler waits for a time of day, so a clock that is set back would stop it for as long."""
     now = datetime.now(UTC)
     for scheduled in scheduler.get_jobs():

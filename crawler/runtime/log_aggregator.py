@@ -8,13 +8,13 @@ import structlog
 
 log = structlog.get_logger()
 
-EXAMPLES = 3
-FAULT_QUIET_SECONDS = 60.0
+MAX_EXAMPLES = 3
+FAULT_COOLDOWN_SECONDS = 60.0
 MAX_KINDS = 200
 
 
 @dataclass
-class _Gathered:
+class _Aggregate:
     level: int
     count: int = 0
     examples: list[str] = field(default_factory=list)
@@ -23,21 +23,21 @@ class _Gathered:
 class LogAggregator:
     """Logs each event once for each reason when flushed; with `in_full`, also singly at debug level."""
 
-    def __init__(self, in_full: bool = False) -> None:
-        self.in_full = in_full
+    def __init__(self, log_each: bool = False) -> None:
+        self.log_each = log_each
         self.faults: Counter[str] = Counter()
-        self._gathered: dict[tuple[str, str], _Gathered] = {}
-        self._quiet_until: dict[tuple[str, str], float] = {}
+        self._aggregates: dict[tuple[str, str], _Aggregate] = {}
+        self._cooldown_until: dict[tuple[str, str], float] = {}
 
     def add(self, event: str, subject: str, reason: str, level: int = logging.INFO) -> None:
-        if self.in_full:
+        if self.log_each:
             log.debug(event, count=1, reason=reason, examples=[subject])
-        if (event, reason) not in self._gathered and len(self._gathered) >= MAX_KINDS:
+        if (event, reason) not in self._aggregates and len(self._aggregates) >= MAX_KINDS:
             reason = "various"
-        gathered = self._gathered.setdefault((event, reason), _Gathered(level))
-        gathered.count += 1
-        if len(gathered.examples) < EXAMPLES and subject not in gathered.examples:
-            gathered.examples.append(subject)
+        aggregate = self._aggregates.setdefault((event, reason), _Aggregate(level))
+        aggregate.count += 1
+        if len(aggregate.examples) < MAX_EXAMPLES and subject not in aggregate.examples:
+            aggregate.examples.append(subject)
 
     def fault(self, event: str, subject: str, reason: object) -> None:
         """A warning. While it keeps happening it is logged once a minute, with a count."""
@@ -47,12 +47,12 @@ class LogAggregator:
         self.add(event, subject, str(reason)[:300], logging.WARNING)
 
     def unreported_faults(self) -> Counter[tuple[str, str]]:
-        return Counter({kind: each.count for kind, each in self._gathered.items() if each.level >= logging.WARNING})
+        return Counter({kind: each.count for kind, each in self._aggregates.items() if each.level >= logging.WARNING})
 
     def flush(self, now: float) -> None:
-        self._quiet_until = {kind: until for kind, until in self._quiet_until.items() if until > now}
-        for kind in [kind for kind in self._gathered if kind not in self._quiet_until]:
-            gathered = self._gathered.pop(kind)
-            log.log(gathered.level, kind[0], count=gathered.count, reason=kind[1], examples=gathered.examples)
-            if gathered.level >= logging.WARNING:
-                self._quiet_until[kind] = now + FAULT_QUIET_SECONDS
+        self._cooldown_until = {kind: until for kind, until in self._cooldown_until.items() if until > now}
+        for kind in [kind for kind in self._aggregates if kind not in self._cooldown_until]:
+            aggregate = self._aggregates.pop(kind)
+            log.log(aggregate.level, kind[0], count=aggregate.count, reason=kind[1], examples=aggregate.examples)
+            if aggregate.level >= logging.WARNING:
+                self._cooldown_until[kind] = now + FAULT_COOLDOWN_SECONDS

@@ -8,7 +8,7 @@ RETENTION_SECONDS = 14 * 86400.0
 REVIEW_SECONDS = 3600.0
 
 
-class Absences:
+class AbsenceTracker:
     """Remembers, through restarts, since when each stream has been gone."""
 
     def __init__(self, database: Database, topic: str) -> None:

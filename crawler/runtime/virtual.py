@@ -6,7 +6,7 @@ import selectors
 from collections.abc import Callable, Coroutine, Sequence
 from typing import Any, TypeVar
 
-from crawler.runtime.jobs import Job, Tasks
+from crawler.runtime.jobs import Job, TaskSet
 
 Result = TypeVar("Result")
 
@@ -42,7 +42,7 @@ class VirtualDriver:
         self._now = start
         self._jobs: Sequence[Job] = ()
         self._last_started: list[float] = []
-        self._tasks = Tasks()
+        self._tasks = TaskSet()
 
     def now(self) -> float:
         return self._now

@@ -33,10 +33,10 @@ class ProcessWorkers:
             from pebble import ProcessPool
 
             context: Any = multiprocessing.get_context("spawn")
-            self._pool = ProcessPool(1, TASKS_PER_PROCESS, _settle_in, [self._niceness], context)
+            self._pool = ProcessPool(1, TASKS_PER_PROCESS, _initialize_worker, [self._niceness], context)
         # Pickled now: the pool's own thread would read the arguments while the loop changes them.
         task = pickle.dumps((function, arguments))
-        return await asyncio.wrap_future(self._pool.schedule(_perform, [task], timeout=seconds))
+        return await asyncio.wrap_future(self._pool.schedule(_call_pickled, [task], timeout=seconds))
 
     def close(self) -> None:
         if self._pool is not None:
@@ -52,7 +52,7 @@ class InlineWorkers:
         self._lands_after = lands_after
 
     async def run(self, seconds: float, function: Callable[..., Result], *arguments: Any) -> Result:
-        result = _perform(pickle.dumps((function, arguments)))
+        result = _call_pickled(pickle.dumps((function, arguments)))
         await asyncio.sleep(self._lands_after)
         return result
 
@@ -60,12 +60,12 @@ class InlineWorkers:
         pass
 
 
-def _perform(task: bytes) -> Any:
+def _call_pickled(task: bytes) -> Any:
     function, arguments = pickle.loads(task)
     return function(*arguments)
 
 
-def _settle_in(niceness: int) -> None:
+def _initialize_worker(niceness: int) -> None:
     os.nice(niceness)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()

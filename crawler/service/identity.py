@@ -59,16 +59,16 @@ def read_key(path: Path) -> WriteKey:
 
 def write_key(key: WriteKey, path: Path) -> None:
     """Readable by its owner alone from the first moment, and never half written."""
-    draft = path.with_name(f"{path.name}.new")
-    draft.unlink(missing_ok=True)
-    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
+    temporary = path.with_name(f"{path.name}.new")
+    temporary.unlink(missing_ok=True)
+    with os.fdopen(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
         file.write(f"{key.reveal()}\n")
         file.flush()
         os.fsync(file.fileno())
-    draft.replace(path)
+    temporary.replace(path)
 
 
-def claim_books(database: Database, folder: Path, key: WriteKey, exchange: ExchangeSettings) -> None:
+def claim_ledger(database: Database, folder: Path, key: WriteKey, exchange: ExchangeSettings) -> None:
     """Refuse to add to a ledger that another key, or another exchange, has filled."""
     player, connection = database.recall("player"), database.connection
     if player and has_table(connection, "horizons") and connection.execute("SELECT 1 FROM horizons").fetchone():

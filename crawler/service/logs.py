@@ -16,7 +16,7 @@ from crawler.runtime.text import printable
 _JOURNAL_PRIORITIES = {"debug": 7, "info": 6, "warning": 4, "error": 3, "critical": 2}
 _secrets: set[str] = set()
 
-warning_listeners: list[Callable[[dict[str, Any]], None]] = []
+on_warning: list[Callable[[dict[str, Any]], None]] = []
 """Are shown each warning and error, whatever the level, with any key blanked out."""
 
 
@@ -50,8 +50,8 @@ def configure_logging(settings: LogSettings) -> None:
 
     def render(logger: Any, method: str, event: Any) -> str:
         severity = levels[event["level"].upper()]
-        for listener in warning_listeners if severity >= logging.WARNING else ():
-            listener(json.loads(concealed(json.dumps(event, default=str))))
+        for callback in on_warning if severity >= logging.WARNING else ():
+            callback(json.loads(concealed(json.dumps(event, default=str))))
         if severity < level:
             raise structlog.DropEvent
         if readable:

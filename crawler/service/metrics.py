@@ -12,25 +12,25 @@ from prometheus_client.registry import Collector
 
 from crawler.errors import UnavailableError
 from crawler.play.crawler import Crawler
-from crawler.service.vitals import Vitals
+from crawler.service.health import HealthMonitor
 
 HOST = "127.0.0.1"
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
-class Readings(Collector):
-    def __init__(self, crawler: Crawler, vitals: Vitals, weights: Callable[[], dict[str, float]]) -> None:
-        self._crawler, self._vitals, self._weights = crawler, vitals, weights
+class MetricsCollector(Collector):
+    def __init__(self, crawler: Crawler, health: HealthMonitor, weights: Callable[[], dict[str, float]]) -> None:
+        self._crawler, self._vitals, self._weights = crawler, health, weights
 
     def collect(self) -> Iterator[Metric]:
         crawler, gauge, counter = self._crawler, GaugeMetricFamily, CounterMetricFamily
         context, progress, account = crawler.context, crawler.progress, crawler.rewards.account
-        records, earned = context.ledger.records, context.ledger.totals()
+        records, earned = context.ledger.entries, context.ledger.totals()
         playing = Counter(horizon.delay for horizon, record in records.items() if record.playing)
         warnings = self._vitals.warnings
         submissions = sum(record.submissions for record in records.values())
         yield gauge("crawler_healthy", "1 while /health says so.", float(not self._vitals.trouble()))
-        yield gauge("crawler_streams", "Streams followed.", len(context.followed))
+        yield gauge("crawler_streams", "Streams followed.", len(context.streams))
         yield _by(gauge, "crawler_horizons", "Horizons played.", "delay", {at: playing[at] for at in context.delays()})
         yield counter("crawler_submissions", "Submissions.", submissions)
         yield counter("crawler_settlements", "Arrivals that were paid or charged for.", earned.settlements)
@@ -61,21 +61,21 @@ def _by(
 
 
 @contextlib.asynccontextmanager
-async def serving_metrics(readings: Readings, vitals: Vitals, port: int) -> AsyncIterator[str]:
+async def serving_metrics(collector: MetricsCollector, health: HealthMonitor, port: int) -> AsyncIterator[str]:
     """Serve until the block ends, from the daemon's own loop. Gives the address."""
     registry = CollectorRegistry()
-    registry.register(readings)
+    registry.register(collector)
     ProcessCollector(registry=registry)
 
     async def metrics(request: web.Request) -> web.Response:
         return web.Response(body=generate_latest(registry), headers={"Content-Type": CONTENT_TYPE})
 
-    async def health(request: web.Request) -> web.Response:
-        trouble = vitals.trouble()
+    async def health_check(request: web.Request) -> web.Response:
+        trouble = health.trouble()
         return web.json_response({"healthy": not trouble, "trouble": trouble}, status=503 if trouble else 200)
 
     application = web.Application()
-    application.add_routes([web.get("/metrics", metrics), web.get("/health", health)])
+    application.add_routes([web.get("/metrics", metrics), web.get("/health", health_check)])
     runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.5)
     await runner.setup()
     try:

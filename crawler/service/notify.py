@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from crawler.runtime.jobs import Job
 
-MAX_BETWEEN_REPORTS = 5.0
+MAX_REPORT_SECONDS = 5.0
 
 
 def notify(*assignments: str) -> None:
@@ -20,15 +20,15 @@ def notify(*assignments: str) -> None:
         channel.sendto("\n".join(assignments).encode(), "\0" + address[1:] if address[0] == "@" else address)
 
 
-def watchdog_job(beats: Callable[[], int], headline: Callable[[], str]) -> Job:
+def watchdog_job(heartbeats: Callable[[], int], headline: Callable[[], str]) -> Job:
     """Feeds the watchdog only while `beats` keeps rising, so that a loop which is stuck gets restarted."""
-    last_beats = beats()
+    last_heartbeats = heartbeats()
 
     async def report() -> None:
-        nonlocal last_beats
-        if beats() != last_beats:
-            last_beats = beats()
+        nonlocal last_heartbeats
+        if heartbeats() != last_heartbeats:
+            last_heartbeats = heartbeats()
             notify("WATCHDOG=1", f"STATUS={headline()}")
 
     allowed = int(os.environ.get("WATCHDOG_USEC") or 0) / 1e6
-    return Job("watchdog", report, min(allowed / 4 or float("inf"), MAX_BETWEEN_REPORTS), wall_clock=True)
+    return Job("watchdog", report, min(allowed / 4 or float("inf"), MAX_REPORT_SECONDS), wall_clock=True)

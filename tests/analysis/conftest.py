@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from crawler.exchange.interface import Listing, Refused
-from crawler.service.chronicle import Chronicle
-from crawler.service.vitals import Vitals
-from tests.support import World, track
+from crawler.service.health import HealthMonitor
+from crawler.service.report_recorder import ReportRecorder
+from tests.support import World, make_recording
 
 
 class Stranger:
@@ -32,17 +32,20 @@ def played(tmp_path_factory):
     """A world that has played for two hours as the daemon would, and left its state in `folder`."""
     rng, folder = np.random.default_rng(0), tmp_path_factory.mktemp("played")
     names = ["-wave.json", "refused.json", "excluded.json", "z2~a~b~70.json"]
-    tracks = [track(name, np.sin(np.arange(130) / 5) + 0.1 * rng.standard_normal(130)) for name in names]
+    recordings = [make_recording(name, np.sin(np.arange(130) / 5) + 0.1 * rng.standard_normal(130)) for name in names]
     members = ["ar", {"strategy": "kde", "label": "_<i>$k$"}]
     config = {"streams": {"exclude": "excluded"}, "strategies": [{"use": members}]}
-    world = World(tracks, config, folder, wrap=Stranger, exchange={"delays": [70, 910]})
+    world = World(recordings, config, folder, wrap=Stranger, exchange={"delays": [70, 910]})
     world.database.note("player", {"name": "Us", "code": "us", "url": None})
-    chronicle, vitals = Chronicle(world.crawler, world.database, "Us", ()), Vitals(world.crawler, world.database)
-    world.jobs += [chronicle.job(), vitals.job()]
+    report_recorder, health = (
+        ReportRecorder(world.crawler, world.database, "Us", ()),
+        HealthMonitor(world.crawler, world.database),
+    )
+    world.jobs += [report_recorder.job(), health.job()]
     world.run(7200)
-    vitals.note_warning({"event": "submission_refused", "reason": Stranger.NASTY, "examples": ["70::refused.json"]})
-    chronicle.note_moment()
-    vitals.take_pulse(running=False)
+    health.record_warning({"event": "submission_refused", "reason": Stranger.NASTY, "examples": ["70::refused.json"]})
+    report_recorder.record_sample()
+    health.check(running=False)
     world.close()
     world.folder, world.nasty = folder, Stranger.NASTY
     return world

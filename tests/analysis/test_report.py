@@ -9,8 +9,8 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from crawler.analysis.backtest import backtest
-from crawler.analysis.history import Trace
 from crawler.analysis.report import backtest_report, charts, live_report
+from crawler.analysis.report_data import Trace
 from crawler.config import Config
 from crawler.files import read_recordings
 from tests.support import stamps, write_csv
@@ -64,7 +64,7 @@ def test_a_backtest_of_a_panel_and_a_lone_file(tmp_path, browse):
         {"exchange": {"delays": [70], "rivals": ["baseline"]}, "strategies": [{"use": ["kde"], "confidence": {}}]}
     )
     result = backtest(recordings, config.plan(), config.exchange, trace=("lone",))
-    history = result.pop("history")
+    history = result.pop("report_data")
     assert {name: line[-1] for name, line in history.balances.items()} == pytest.approx(result["balances"])
     assert history.calibration[70].sum() == result["delays"][0]["scored"]
     assert result["balances"] == backtest(recordings, config.plan(), config.exchange)["balances"]

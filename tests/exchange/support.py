@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from crawler.config import Config
-from crawler.exchange.embedded.house import open_house
+from crawler.exchange.embedded.factory import create_exchange
 from crawler.exchange.remote.client import HttpExchange
 from crawler.exchange.server.api import Api
 from crawler.exchange.server.listener import listening
@@ -36,7 +36,9 @@ class Host:
         config = Config.model_validate({"exchange": {"rivals": [], **exchange}, "server": server or {}})
         self.clock, self.events = clock or HandClock(), LogAggregator()
         self.database, rng = Database(folder), np.random.default_rng(seed)
-        self.engine, self.jobs = open_house(config.exchange, self.clock, rng, InlineWorkers(), self.database, live=True)
+        self.engine, self.jobs = create_exchange(
+            config.exchange, self.clock, rng, InlineWorkers(), self.database, live=True
+        )
         self.api = Api(self.engine, config.server, self.database, rng, self.events)
 
     def ask(self, method, path, **parameters):

@@ -15,7 +15,7 @@ from crawler.runtime.log_aggregator import LogAggregator
 from crawler.runtime.virtual import VirtualDriver
 from crawler.runtime.workers import InlineWorkers
 from tests.exchange.support import RICH, Host, client
-from tests.support import START, crawler, track
+from tests.support import START, crawler, make_recording
 
 STREAMS = 20
 
@@ -24,17 +24,19 @@ def play(seconds, insider=False, **settings):
     """Returns the exchange, both shards' ledgers and the lowest balance."""
     driver, rng = VirtualDriver(START), np.random.default_rng(0)
     host = Host(driver, z_streams=False, delays=[70, 130], rivals=[] if insider else ["baseline"], **settings)
-    tracks = {f"s{n}.json": track(f"s{n}.json", rng.standard_normal(200), start=START - 2999) for n in range(STREAMS)}
+    recordings = {
+        f"s{n}.json": make_recording(f"s{n}.json", rng.standard_normal(200), start=START - 2999) for n in range(STREAMS)
+    }
     engine, balances = host.engine, [0.0]
 
     def answer(stream):
         for ahead, pool in enumerate(stream.pools.values(), 2):
-            coming = tracks[stream.name].values[len(stream.times) - 1 + ahead]
+            coming = recordings[stream.name].values[len(stream.times) - 1 + ahead]
             engine.submit("insider", pool.horizon, np.full(225, coming))
-        balances.extend(player.balance for player in engine.players.values() if not player.house)
+        balances.extend(player.balance for player in engine.players.values() if not player.built_in)
 
     if insider:
-        engine.join("insider", "Insider", house=True)
+        engine.join("insider", "Insider", built_in=True)
         engine.on_arrival.append(answer)
     shards = []
     for number in (1, 2):
@@ -43,7 +45,10 @@ def play(seconds, insider=False, **settings):
         shards.append(Crawler(Plan(), driver, rng, exchange, database, InlineWorkers(), LogAggregator()))
 
     async def main():
-        jobs = [Replay(engine, list(tracks.values())).job(every=0), *(job for shard in shards for job in shard.jobs())]
+        jobs = [
+            Replay(engine, list(recordings.values())).job(every=0),
+            *(job for shard in shards for job in shard.jobs()),
+        ]
         await driver.drive(jobs, START + seconds)
         for shard in shards:
             await shard.stop()
@@ -55,9 +60,9 @@ def play(seconds, insider=False, **settings):
 
 def test_two_shards_cover_each_horizon_exactly_once():
     engine, ledgers, _ = play(630)
-    played = Counter(horizon for ledger in ledgers for horizon, each in ledger.records.items() if each.submissions)
+    played = Counter(horizon for ledger in ledgers for horizon, each in ledger.entries.items() if each.submissions)
     assert played == Counter(pool.horizon for stream in engine.streams.values() for pool in stream.pools.values())
-    assert all(len(ledger.records) >= 10 for ledger in ledgers)
+    assert all(len(ledger.entries) >= 10 for ledger in ledgers)
     assert sum(ledger.totals().total for ledger in ledgers) == pytest.approx(engine.players[RICH.code].balance)
 
 

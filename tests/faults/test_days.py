@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 from crawler.exchange.interface import ExchangeError
-from crawler.exchange.remote import caller, client
-from crawler.exchange.remote.tally import Tally
-from crawler.play import bidding
+from crawler.exchange.remote import client, retrying
+from crawler.exchange.remote.totals import EarningsTotals
+from crawler.play import submitter
 from crawler.play.fetching import Fetcher
 from crawler.play.ledger import Ledger
-from crawler.play.polling import Rhythm
+from crawler.play.polling import PollScheduler
 from crawler.play.positions import Positions
 from tests.faults.simulation.day import Day
 from tests.faults.simulation.storms import FAULTS
@@ -66,12 +66,12 @@ def failing(catch_up):
     [
         (client.messages, "trimmed", lambda scenarios, rules: np.append(scenarios[1:], np.nan), ["gap"], "malformed"),
         (Ledger, "reconcile", counting_twice(Ledger.reconcile), ["gap"], "books differ"),
-        (Tally, "carry_over", lambda tally: None, ["back_empty"], "books differ"),
+        (EarningsTotals, "carry_over", lambda tally: None, ["back_empty"], "books differ"),
         (client.HttpExchange, "cancel", nothing, ["withdrawal"], "still playing"),
         (Positions, "leave", lambda *arguments: None, ["exclusion"], "still playing"),
-        (Rhythm, "missed", lambda rhythm, now: now + 9999, ["gap"], "not served"),
-        (bidding, "BARRED_SECONDS", 0, ["refusal", "gap"], "refusal retried"),
-        (caller, "without_keys", str, ["500"], "key leaked"),
+        (PollScheduler, "record_miss", lambda poller, now: now + 9999, ["gap"], "not served"),
+        (submitter, "REFUSAL_COOLDOWN_SECONDS", 0, ["refusal", "gap"], "refusal retried"),
+        (retrying, "without_keys", str, ["500"], "key leaked"),
         (Fetcher, "catch_up", failing(Fetcher.catch_up), ["outage"], "unforeseen"),
     ],
     ids=lambda given: given if isinstance(given, str) else "",

@@ -88,7 +88,7 @@ async def playing(front):
     exchange = client(transport, clock, RICH, database, timeout=0.3)
     plan = Config.model_validate({"strategies": [{"use": ["kde"]}], "bankroll": {"policy": "everything"}}).plan()
     crawler = Crawler(
-        plan, clock, np.random.default_rng(0), exchange, database, InlineWorkers(), LogAggregator(in_full=True)
+        plan, clock, np.random.default_rng(0), exchange, database, InlineWorkers(), LogAggregator(log_each=True)
     )
     driving, publishing = asyncio.create_task(drive(crawler.jobs(0.02), 1, stop)), asyncio.create_task(front.publish())
     try:
@@ -104,7 +104,7 @@ async def playing(front):
 
 @pytest.fixture(autouse=True)
 def logs(monkeypatch):
-    monkeypatch.setattr("crawler.exchange.remote.caller.FIRST_BACKOFF", 0.01)
+    monkeypatch.setattr("crawler.exchange.remote.retrying.FIRST_BACKOFF", 0.01)
     with capture_logs() as logged:
         yield logged
     assert RICH.reveal() not in repr(logged)

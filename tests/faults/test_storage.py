@@ -18,11 +18,11 @@ from crawler.runtime.retention import RETENTION_SECONDS, REVIEW_SECONDS
 from tests.exchange.support import logged, process
 from tests.faults.kills import audit, busy_daemon, kill_repeatedly
 from tests.faults.simulation.day import Day
-from tests.support import START, World, crawler, track
+from tests.support import START, World, crawler, make_recording
 
 
 def walk(name, rows=300):
-    return track(name, np.random.default_rng(0).normal(size=rows).cumsum(), start=START - 6000)
+    return make_recording(name, np.random.default_rng(0).normal(size=rows).cumsum(), start=START - 6000)
 
 
 def test_kill_9_at_any_moment_leaves_whole_books(tmp_path):
@@ -69,12 +69,12 @@ def test_a_damaged_checkpoint_is_rebuilt_from_history_and_the_ledger_is_intact(t
     assert again.records == world.records
     again.run(300)
     assert again.events.faults == {"checkpoint_damaged": 1}
-    assert again.crawler.context.followed["a.json"].pipeline.series.count >= 115
+    assert again.crawler.context.streams["a.json"].pipeline.series.count >= 115
 
 
 def test_a_model_that_keeps_failing_is_learned_again():
     world = World([walk("a.json")]).run(300)
-    world.crawler.context.followed["a.json"].pipeline.combiner = None
+    world.crawler.context.streams["a.json"].pipeline.combiner = None
     before = world.records["a.json", 70].submissions
     assert world.run(300).records["a.json", 70].submissions >= before + 3
     assert world.events.faults == {"stream_failed": 2}
@@ -141,7 +141,7 @@ def test_over_the_network_old_rows_go_and_totals_stay(faults):
                     await job.run()
                 await asyncio.sleep(60)
             assert ledger.totals() == pytest.approx(before)
-            assert ledger.records[RETIRED].settlements > 0
+            assert ledger.entries[RETIRED].settlements > 0
             await self.machine.save()
             # The report's sample of streams has a fixed size, and is drawn again at a pace of its own.
             dump = self.machine.database.connection.iterdump()

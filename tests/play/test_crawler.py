@@ -3,15 +3,15 @@
 import numpy as np
 import pytest
 
-from crawler.exchange.feeds.replay import moved_to, tracks_of
+from crawler.exchange.feeds.replay import shifted_to, with_stream_names
 from crawler.files import read_recordings
 from crawler.game.names import Horizon
-from tests.support import SHARED, START, World, needs_shared, track
+from tests.support import SHARED, START, World, make_recording, needs_shared
 
 
 def walk(name, rows=400, history=200, every=60.0, seed=0):
     values = np.random.default_rng(seed).standard_normal(rows).cumsum().round(2)
-    return track(name, values, every, start=START - history * every + 0.5)
+    return make_recording(name, values, every, start=START - history * every + 0.5)
 
 
 class Recording:
@@ -63,9 +63,9 @@ def test_delays_and_the_number_of_scenarios_come_from_the_exchange():
 
 
 def test_streams_are_filtered_by_name_budget_delay_and_history():
-    tracks = [walk(f"{name}.json") for name in ("good", "good_not", "other", "good_poor")]
+    recordings = [walk(f"{name}.json") for name in ("good", "good_not", "other", "good_poor")]
     filters = {"include": "good*", "exclude": "*_not", "min_budget": 0.5, "delays": [310], "min_history": 30}
-    world = World([*tracks, walk("good_young.json", history=20)], {"streams": filters})
+    world = World([*recordings, walk("good_young.json", history=20)], {"streams": filters})
     world.engine.streams["good_poor.json"].budget = 0.1
     assert world.run(300).playing() == {Horizon("good.json", 310)}
     assert world.run(600).playing() == {Horizon("good.json", 310), Horizon("good_young.json", 310)}
@@ -85,27 +85,27 @@ def test_strategies_go_to_the_streams_that_match():
     world = World([walk("a.json"), walk("b.json")], {"strategies": [{"match": "a", "use": ["kde"]}]}).run(100)
     members = {
         name: [member.settings.name for member in stream.pipeline.members]
-        for name, stream in world.crawler.context.followed.items()
+        for name, stream in world.crawler.context.streams.items()
     }
     assert members["a.json"] == ["kde"]
     assert {"ar", "kde", "lag_reversal"} <= set(members["b.json"])
 
 
 def test_a_submission_that_would_change_nothing_is_skipped():
-    world = World([track("flat.json", [3.0] * 300, start=START - 12_000)], wrap=Recording).run(800)
+    world = World([make_recording("flat.json", [3.0] * 300, start=START - 12_000)], wrap=Recording).run(800)
     assert len(world.exchange.made("submit")) == 4
 
 
 def test_a_restart_resumes_the_books_the_queue_and_the_models(tmp_path):
-    tracks = [walk("a.json")]
-    first = World(tracks, folder=tmp_path).run(3000)
-    weights = first.crawler.context.followed["a.json"].pipeline.member_scores()
+    recordings = [walk("a.json")]
+    first = World(recordings, folder=tmp_path).run(3000)
+    weights = first.crawler.context.streams["a.json"].pipeline.member_scores()
     first.close()
-    second = World(tracks, folder=tmp_path, start=first.driver.now(), wrap=Recording)
+    second = World(recordings, folder=tmp_path, start=first.driver.now(), wrap=Recording)
     assert second.records == first.records
     assert second.player == first.player
     second.run(0.3)
-    np.testing.assert_equal(second.crawler.context.followed["a.json"].pipeline.member_scores(), weights)
+    np.testing.assert_equal(second.crawler.context.streams["a.json"].pipeline.member_scores(), weights)
     assert second.exchange.made("points")[0][1] <= 4
     # Only submissions from before the restart can have been paid at the longest delay by now.
     assert second.run(1200).records["a.json", 3555].settlements >= 9
@@ -115,9 +115,9 @@ def test_a_restart_resumes_the_books_the_queue_and_the_models(tmp_path):
 @needs_shared
 @pytest.mark.parametrize("rules", ["nearest", "classic"])
 def test_on_recorded_streams_it_beats_both_rivals_and_a_seed_replays_it(rules):
-    tracks = moved_to(START, tracks_of(read_recordings([SHARED / "data/streams"])))
+    recordings = shifted_to(START, with_stream_names(read_recordings([SHARED / "data/streams"])))
     exchange = {"rules": rules, "rivals": ["baseline", "official"]}
-    first, second = (World(tracks, exchange=exchange).run(1500) for _ in range(2))
+    first, second = (World(recordings, exchange=exchange).run(1500) for _ in range(2))
     assert len({horizon.stream for horizon in first.playing()}) == 60
     board = first.engine.leaderboard()
     assert len(board) == 3

@@ -3,7 +3,7 @@ import asyncio
 import numpy as np
 
 from crawler.play.overload import SHED
-from tests.support import START, World, track
+from tests.support import START, World, make_recording
 
 
 class Slow:
@@ -22,8 +22,8 @@ class Slow:
 
 def test_the_least_valuable_streams_are_shed_and_come_back():
     rng = np.random.default_rng(0)
-    tracks = [track(f"{n}.json", rng.standard_normal(120), start=START - 2999) for n in range(12)]
-    world = World(tracks, {"bankroll": {"policy": "everything"}}, wrap=Slow, exchange={"delays": [70]})
+    recordings = [make_recording(f"{n}.json", rng.standard_normal(120), start=START - 2999) for n in range(12)]
+    world = World(recordings, {"bankroll": {"policy": "everything"}}, wrap=Slow, exchange={"delays": [70]})
     for number, stream in enumerate(world.engine.streams.values()):
         stream.budget = 1.0 + number
     assert len(world.run(200).playing()) == 12

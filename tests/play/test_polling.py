@@ -1,20 +1,20 @@
 import numpy as np
 import pytest
 
-from crawler.play.polling import Rhythm
+from crawler.play.polling import PollScheduler
 
 
 def follow(arrivals, skew=0.0):
     """Poll a stream whose stamps are `skew` off our clock. Returns each point's wait, and polls a point."""
-    rhythm, known, now, waits, polls = Rhythm(), 0, arrivals[20] + 7, [], 0
+    poller, known, now, waits, polls = PollScheduler(), 0, arrivals[20] + 7, [], 0
     while known < len(arrivals):
         polls += 1
         arrived = int(np.searchsorted(arrivals, now, side="right"))
         if arrived > known:
             waits += list(now - arrivals[max(known, 60) : arrived])
-            now, known = rhythm.arrived(arrivals[known:arrived] + skew, now), arrived
+            now, known = poller.record_points(arrivals[known:arrived] + skew, now), arrived
         else:
-            now = rhythm.missed(now)
+            now = poller.record_miss(now)
     return np.array(waits), polls / (len(arrivals) - 20)
 
 

@@ -8,7 +8,7 @@ from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
 from crawler.runtime.clock import WallClock
 from crawler.runtime.jobs import Job
-from crawler.runtime.live import _catch_up_with_the_clock, drive
+from crawler.runtime.live import _reschedule_after_clock_step, drive
 from crawler.runtime.log_aggregator import LogAggregator
 from crawler.runtime.virtual import VirtualDriver
 from crawler.runtime.workers import ProcessWorkers
@@ -50,7 +50,7 @@ def test_jobs_left_in_the_future_by_a_clock_set_back_are_brought_forward():
         scheduler = AsyncIOScheduler(timezone=UTC)
         scheduler.start()
         job = scheduler.add_job(print, "interval", seconds=5, next_run_time=datetime.now(UTC) + timedelta(hours=1))
-        _catch_up_with_the_clock(scheduler)
+        _reschedule_after_clock_step(scheduler)
         return scheduler.get_job(job.id).next_run_time - datetime.now(UTC)
 
     assert asyncio.run(main()) <= timedelta(seconds=5)

@@ -10,9 +10,9 @@ from crawler.errors import InputError
 from crawler.exchange.settings import ExchangeSettings
 from crawler.game.keys import expected_attempts
 from crawler.game.names import Horizon
-from crawler.service.identity import claim_books
+from crawler.service.identity import claim_ledger
 from tests.exchange.support import ALICE, BOB, Host, logged, process
-from tests.support import World, crawler, track
+from tests.support import World, crawler, make_recording
 
 
 def test_a_key_is_mined_once_kept_private_and_never_overwritten(tmp_path):
@@ -36,10 +36,10 @@ def test_mining_shows_progress_and_an_estimate(tmp_path):
 
 
 def test_a_folder_keeps_to_one_key_on_one_exchange(tmp_path):
-    world, first, second = World([track("a.json", range(9))]), "https://a.example", "https://b.example"
+    world, first, second = World([make_recording("a.json", range(9))]), "https://a.example", "https://b.example"
 
     def claim(key=ALICE, **exchange):
-        claim_books(world.database, tmp_path, key, ExchangeSettings(**exchange))
+        claim_ledger(world.database, tmp_path, key, ExchangeSettings(**exchange))
 
     claim(BOB, url=second), claim(url=first)
     world.run(100).database.save()

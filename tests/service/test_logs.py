@@ -55,7 +55,7 @@ def test_levels_reach_the_journal_as_priorities(capfd, monkeypatch):
 
 def test_listeners_hear_of_warnings_that_are_not_shown_and_never_of_a_key(capsys, monkeypatch):
     heard = []
-    monkeypatch.setattr("crawler.service.logs.warning_listeners", [heard.append])
+    monkeypatch.setattr("crawler.service.logs.on_warning", [heard.append])
     configure_logging(LogSettings(level="error"))
     conceal("0123abcd-secret")
     structlog.get_logger().warning("request_failed", reason="/balance/0123abcd-secret")

@@ -5,12 +5,12 @@ import pytest
 import requests
 from prometheus_client.parser import text_string_to_metric_families
 
-from crawler.analysis.history import read_history
+from crawler.analysis.report_data import read_report_data
 from crawler.analysis.status import read_status
 from crawler.runtime.database import reading
-from crawler.service import vitals
+from crawler.service import health
 from tests.exchange.support import logged, process
-from tests.support import ROOT, World, crawler, track
+from tests.support import ROOT, World, crawler, make_recording
 
 
 def test_metrics_agree_with_status_and_are_those_that_the_manual_and_the_alerts_name(tmp_path):
@@ -49,7 +49,7 @@ def test_the_rivals_on_another_host_are_recorded_for_the_report(tmp_path):
             crawler("run", "--config", tmp_path / "c.yaml", "--duration", 4)
     status = read_status(tmp_path / "state")
     with reading(tmp_path / "state") as connection:
-        balances = read_history(connection).balances
+        balances = read_report_data(connection).balances
     assert set(balances) == {status["name"], "Sponsor's baseline"}
     assert balances[status["name"]][-1] == status["balance"]
 
@@ -64,14 +64,14 @@ def test_a_taken_port_is_explained(tmp_path):
 
 @pytest.fixture
 def world():
-    return World([track("a.json", range(20))], {"strategies": [{"use": ["last"]}]})
+    return World([make_recording("a.json", range(20))], {"strategies": [{"use": ["last"]}]})
 
 
 def test_health_fails_when_the_loop_or_the_exchange_stops(world, monkeypatch):
     now = [0.0]
-    monkeypatch.setattr(vitals.time, "monotonic", lambda: now[0])
-    health = vitals.Vitals(world.crawler, world.database)
-    assert health.trouble() == "the exchange has yet to answer"
+    monkeypatch.setattr(health.time, "monotonic", lambda: now[0])
+    monitor = health.HealthMonitor(world.crawler, world.database)
+    assert monitor.trouble() == "the exchange has yet to answer"
     for act, expected in [
         (lambda: None, "the loop is not making progress"),
         (lambda: setattr(world.crawler.progress, "beats", 1000), "the exchange is not answering"),
@@ -79,15 +79,15 @@ def test_health_fails_when_the_loop_or_the_exchange_stops(world, monkeypatch):
     ]:
         now[0] += 61
         act()
-        health.take_pulse()
-        assert health.trouble() == expected
+        monitor.check()
+        assert monitor.trouble() == expected
 
 
 def test_only_the_latest_faults_are_kept(world):
-    health = vitals.Vitals(world.crawler, world.database)
+    monitor = health.HealthMonitor(world.crawler, world.database)
     for number in range(200):
         for _ in range(2):
-            health.note_warning({"event": "request_failed", "reason": f"{number} \ud800", "count": 3})
+            monitor.record_warning({"event": "request_failed", "reason": f"{number} \ud800", "count": 3})
             world.database.save()
     rows = world.database.connection.execute("SELECT reason, count FROM faults ORDER BY last_at").fetchall()
-    assert (len(rows), rows[-1]) == (vitals.MAX_FAULTS, (r"199 \ud800", 6))
+    assert (len(rows), rows[-1]) == (health.MAX_FAULTS, (r"199 \ud800", 6))

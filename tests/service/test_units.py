@@ -37,15 +37,15 @@ def test_exposure_is_under_two(unit):
 
 
 def test_the_watchdog_is_fed_only_by_progress(tmp_path, monkeypatch):
-    beats = [0]
+    heartbeats = [0]
     monkeypatch.setenv("NOTIFY_SOCKET", str(tmp_path / "n"))
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind(str(tmp_path / "n"))
         systemd.setblocking(False)
-        job = watchdog_job(lambda: beats[0], lambda: "Playing")
+        job = watchdog_job(lambda: heartbeats[0], lambda: "Playing")
         asyncio.run(job.run())
         with pytest.raises(BlockingIOError):
             systemd.recv(99)
-        beats[0] += 1
+        heartbeats[0] += 1
         asyncio.run(job.run())
         assert systemd.recv(99) == b"WATCHDOG=1\nSTATUS=Playing"

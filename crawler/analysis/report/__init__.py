@@ -8,8 +8,8 @@ from typing import Any
 
 import jinja2
 
-from crawler.analysis.history import History, read_history
 from crawler.analysis.report import charts
+from crawler.analysis.report_data import ReportData, read_report_data
 from crawler.analysis.status import player_status
 from crawler.runtime.database import reading
 from crawler.runtime.text import printable
@@ -20,7 +20,7 @@ MAX_PANELS = 6
 
 def live_report(folder: Path) -> str:
     with reading(folder) as connection:
-        status, history = player_status(connection, folder, HORIZONS_SHOWN), read_history(connection)
+        status, data = player_status(connection, folder, HORIZONS_SHOWN), read_report_data(connection)
     facts = {
         "Balance": f"{status['balance']:+,.1f}",
         "Rank": "{rank} of {players}".format(**status) if status["rank"] else "-",
@@ -30,7 +30,7 @@ def live_report(folder: Path) -> str:
         "Settlements": f"{status['settlements']:,}",
     }
     return _page(
-        history,
+        data,
         title=f"{status['name']} on {status['url'] or 'the embedded exchange'}",
         subtitle=time.strftime("As of %Y-%m-%d %H:%M UTC", time.gmtime(status["seen_at"])),
         us=status["name"],
@@ -40,13 +40,13 @@ def live_report(folder: Path) -> str:
     )
 
 
-def backtest_report(result: dict[str, Any], history: History) -> str:
+def backtest_report(result: dict[str, Any], data: ReportData) -> str:
     """`result` is what the backtest returned."""
     horizons = [
         row | {"skill": row["winnings"], "strategy": max(row["weights"], key=row["weights"].get, default=None)}
         for row in sorted(result["horizons"], key=lambda row: -row["winnings"])
     ]
-    from crawler.analysis.match import PLAYER
+    from crawler.analysis.backtest_run import PLAYER
 
     balances = result["balances"]
     facts = {
@@ -57,7 +57,7 @@ def backtest_report(result: dict[str, Any], history: History) -> str:
         "Settlements": f"{sum(row['settlements'] for row in result['delays']):,}",
     }
     return _page(
-        history,
+        data,
         title="Backtest",
         subtitle=f"Under {result['rules']} rules",
         us=PLAYER,
@@ -69,14 +69,14 @@ def backtest_report(result: dict[str, Any], history: History) -> str:
     )
 
 
-def _page(history: History, **content: Any) -> str:
+def _page(data: ReportData, **content: Any) -> str:
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True, finalize=_shown)
     environment.filters["address"] = lambda svg: f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
     template = environment.from_string(files(__name__).joinpath("page.html").read_text("utf-8"))
-    pairs = {name: trace for name, trace in history.traces.items() if name.startswith("z2~")}
-    fans = {name: trace for name, trace in sorted(history.traces.items()) if name not in pairs}
+    pairs = {name: trace for name, trace in data.traces.items() if name.startswith("z2~")}
+    fans = {name: trace for name, trace in sorted(data.traces.items()) if name not in pairs}
     with charts.style():
-        return template.render(charts=charts, history=history, pairs=pairs, fans=fans, **content)
+        return template.render(charts=charts, data=data, pairs=pairs, fans=fans, **content)
 
 
 def _shown(value: Any) -> Any:

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from crawler.analysis.history import History, Trace
+from crawler.analysis.report_data import ReportData, Trace
 from crawler.runtime.text import printable
 from strategies.compiled import Floats
 from strategies.morton import unfold
@@ -47,26 +47,26 @@ def style() -> AbstractContextManager[None]:
     return matplotlib.rc_context(_STYLE)
 
 
-def balances(history: History, us: str) -> str:
+def balances(data: ReportData, us: str) -> str:
     axes = _axes()
-    names = sorted(history.balances, key=lambda name: name != us)[:MAX_LINES]
-    moments = _moments(axes, history)
-    lines = [axes.plot(moments, history.balances[name], linewidth=2.2 if name == us else 1.3)[0] for name in names]
+    names = sorted(data.balances, key=lambda name: name != us)[:MAX_LINES]
+    times = _time_axis(axes, data)
+    lines = [axes.plot(times, data.balances[name], linewidth=2.2 if name == us else 1.3)[0] for name in names]
     axes.axhline(0, color=GREY, linewidth=0.8)
     axes.set_ylabel("credits")
     _legend(axes, lines, names)
     return _svg(axes)
 
 
-def weights(history: History) -> str:
+def weights(data: ReportData) -> str:
     axes = _axes()
-    names = sorted(history.weights, key=lambda name: -history.weights[name].sum())
-    shares = np.array([history.weights[name] for name in names])
+    names = sorted(data.weights, key=lambda name: -data.weights[name].sum())
+    shares = np.array([data.weights[name] for name in names])
     if len(names) > MAX_LINES:
         last = MAX_LINES - 1
         names, shares = [*names[:last], "others"], np.vstack([shares[:last], shares[last:].sum(0)])
     known = shares.sum(0) > 0
-    areas = axes.stackplot(_moments(axes, history)[known], shares[:, known] / shares[:, known].sum(0), alpha=0.85)
+    areas = axes.stackplot(_time_axis(axes, data)[known], shares[:, known] / shares[:, known].sum(0), alpha=0.85)
     axes.set_ylim(0, 1)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     _legend(axes, areas, names)
@@ -147,15 +147,15 @@ def _dates(times: Floats) -> Any:
     return (times.clip(-6e10, 2.5e11) * 1000).astype("datetime64[ms]")
 
 
-def _moments(axes: Axes, history: History) -> Any:
-    if not history.in_shares:
+def _time_axis(axes: Axes, data: ReportData) -> Any:
+    if not data.in_percent:
         axes.xaxis_date()
         axes.xaxis.set_major_locator(locator := matplotlib.dates.AutoDateLocator(minticks=3, maxticks=7))
         axes.xaxis.set_major_formatter(matplotlib.dates.ConciseDateFormatter(locator))
-        return _dates(history.times)
+        return _dates(data.times)
     axes.xaxis.set_major_formatter(PercentFormatter())
     axes.set_xlabel("share of each recording played")
-    return history.times
+    return data.times
 
 
 def _legend(axes: Axes, marks: Sequence[Any], names: list[str]) -> None:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from crawler.exchange.embedded.books import Entry, Stream
 from crawler.exchange.embedded.engine import Engine
-from crawler.exchange.surprises import note_surprise
+from crawler.exchange.embedded.state import PoolEntry, Stream
+from crawler.exchange.surprises import log_surprise
 from crawler.game.names import is_valid_name, stem_of, z_name
 from crawler.game.percentile import percentile, z_score
 from strategies.compiled import Floats
@@ -16,56 +16,56 @@ from strategies.morton import fold
 MAX_IN_GROUP = {2: 12, 3: 5}
 """A larger group has no z-streams of that dimension: there would be too many."""
 BUDGET_SHARE = 0.1
-POINTS_BEFORE_SURPRISES = 30
+WARM_UP_POINTS = 30
 
 
-def voices(engine: Engine, entries: dict[str, Entry]) -> list[Floats]:
+def community_scenarios(engine: Engine, entries: dict[str, PoolEntry]) -> list[Floats]:
     """The submissions that speak for the community.
 
     The house's players are there to be beaten, and would spoil the calibration of anyone who beats them.
     So they count only while nobody else plays, or under the classic rules, which promise no calibration.
     """
     everyone = {code: entry.scenarios for code, entry in entries.items() if entry.scenarios is not None}
-    guests = [scenarios for code, scenarios in everyone.items() if not engine.players[code].house]
-    return guests if guests and engine.terms.rules == "nearest" else list(everyone.values())
+    external = [scenarios for code, scenarios in everyone.items() if not engine.players[code].built_in]
+    return external if external and engine.terms.rules == "nearest" else list(everyone.values())
 
 
-def _is_settled_in(stream: Stream, delay: int) -> bool:
+def _is_warmed_up(stream: Stream, delay: int) -> bool:
     """Whether the forecasts that are playing had some history to go by. Before that, everything surprises."""
-    first = POINTS_BEFORE_SURPRISES
+    first = WARM_UP_POINTS
     return len(stream.times) > first and stream.times[first - 1] + delay < stream.times[-1]
 
 
-class Community:
+class PercentilePublisher:
     def __init__(self, engine: Engine, rng: np.random.Generator, z_streams: bool) -> None:
         self._engine, self._rng, self._z_streams = engine, rng, z_streams
-        engine.on_publication.append(self._judge)
+        engine.on_publication.append(self._on_publication)
 
-    def _judge(self, published: Sequence[Stream]) -> None:
+    def _on_publication(self, published: Sequence[Stream]) -> None:
         parents = [stream for stream in published if "~" not in stream.name]
         for stream in parents:
-            self._place(stream)
+            self._compute_percentiles(stream)
         if self._z_streams and parents:
             parents.sort(key=lambda stream: stem_of(stream.name))
             delays = self._engine.terms.delays
             for delay in sorted({delays[0], delays[-1]}):
                 known = [each for each in parents if delay in each.percentiles and each.name.endswith(".json")]
-                for dim in (1, *(dim for dim, most in MAX_IN_GROUP.items() if len(parents) <= most)):
+                for dim in (1, *(dim for dim, limit in MAX_IN_GROUP.items() if len(parents) <= limit)):
                     for group in itertools.combinations(known, dim):
-                        self._derive(group, delay)
+                        self._publish_z_stream(group, delay)
 
-    def _place(self, stream: Stream) -> None:
+    def _compute_percentiles(self, stream: Stream) -> None:
         engine, value = self._engine, stream.values[-1]
         stream.percentiles = {}
         for delay, pool in stream.pools.items():
-            if submissions := voices(engine, pool.live):
+            if submissions := community_scenarios(engine, pool.live):
                 level, drawn = percentile(engine.terms.rules, submissions, value, self._rng.random())
                 stream.percentiles[delay] = level
-                if delay == engine.terms.delays[0] and _is_settled_in(stream, delay):
+                if delay == engine.terms.delays[0] and _is_warmed_up(stream, delay):
                     threshold = engine.settings.surprise_threshold
-                    note_surprise(threshold, pool.horizon, z_score(level), value=value, tied=drawn)
+                    log_surprise(threshold, pool.horizon, z_score(level), value=value, tied=drawn)
 
-    def _derive(self, group: Sequence[Stream], delay: int) -> None:
+    def _publish_z_stream(self, group: Sequence[Stream], delay: int) -> None:
         engine, name = self._engine, z_name([stream.name for stream in group], delay)
         derived = engine.streams.get(name)
         if derived is None and is_valid_name(name) and not engine.is_full():

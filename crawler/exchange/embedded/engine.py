@@ -5,7 +5,7 @@ from collections.abc import Callable, Container, Sequence
 
 import numpy as np
 
-from crawler.exchange.embedded.books import Entry, Journal, Player, Pool, Stream
+from crawler.exchange.embedded.state import Journal, Player, Pool, PoolEntry, Stream
 from crawler.exchange.interface import Crowd, Earnings, Refused
 from crawler.exchange.settings import ExchangeSettings
 from crawler.game.names import RETIRED, Horizon, is_valid_name
@@ -18,7 +18,7 @@ from strategies.compiled import Floats
 LIFETIME_IN_GAPS = 10
 BANKRUPT_HORIZON_LIMIT = -1.0
 PROMOTION_SLACK = 600.0
-TAKER_MUST_BE_BELOW, SMALLEST_TRANSFER, TRANSFER_SHARE = -1.0, 0.1, 0.9
+MAX_RECIPIENT_BALANCE, MIN_TRANSFER, TRANSFER_SHARE = -1.0, 0.1, 0.9
 
 
 class Bankrupt(Refused):
@@ -41,9 +41,9 @@ class Engine:
         self._rng = rng
         self._swept_at = math.inf
 
-    def join(self, code: str, name: str, house: bool = False) -> Player:
+    def join(self, code: str, name: str, built_in: bool = False) -> Player:
         if code not in self.players:
-            self.players[code] = Player(code, name, house)
+            self.players[code] = Player(code, name, built_in)
             self.journal.player_changed(self.players[code])
         return self.players[code]
 
@@ -64,7 +64,7 @@ class Engine:
         later = times > (stream.times[-1] if stream.times else -math.inf)
         stream.times.extend(times[later][-self.settings.history :].tolist())
         stream.values.extend(values[later][-self.settings.history :].tolist())
-        self._grown(stream, int(later.sum()))
+        self._points_added(stream, int(later.sum()))
 
     def publish(self, stream: Stream, value: float, time: float | None = None) -> None:
         """Add a point, by default stamped now, and settle every horizon against it."""
@@ -77,8 +77,8 @@ class Engine:
         time = self.clock.now() if time is None else time
         for stream, value in zip(streams, values, strict=True):
             self._arrive(stream, value, stream.times[-1] + 1e-4 if stream.times and time <= stream.times[-1] else time)
-        for listener in self.on_publication:
-            listener(streams)
+        for callback in self.on_publication:
+            callback(streams)
 
     def submit(self, code: str, horizon: Horizon, scenarios: Floats) -> None:
         pool = self.pool(horizon)
@@ -129,14 +129,14 @@ class Engine:
         others = [other for other in self.players.values() if other is not player and other.earnings]
         return 1 + sum(other.balance > player.balance for other in others), len(others) + 1
 
-    def transfer(self, giver: Player, taker: Player, amount: float) -> tuple[float, float]:
+    def transfer(self, sender: Player, recipient: Player, amount: float) -> tuple[float, float]:
         """Help a key that is in debt, as far as the giver's credit goes. Returns what left and what arrived."""
-        if giver is taker or taker.balance >= TAKER_MUST_BE_BELOW:
-            raise Refused(f"only another key with a balance below {TAKER_MUST_BE_BELOW:g} can be given credit")
-        given = min(amount, giver.balance + self.settings.credit, -taker.balance)
-        if not given > SMALLEST_TRANSFER:
-            raise Refused(f"a transfer must exceed {SMALLEST_TRANSFER:g}, within the giver's credit")
-        for player, change in ((giver, -given), (taker, TRANSFER_SHARE * given)):
+        if sender is recipient or recipient.balance >= MAX_RECIPIENT_BALANCE:
+            raise Refused(f"only another key with a balance below {MAX_RECIPIENT_BALANCE:g} can be given credit")
+        given = min(amount, sender.balance + self.settings.credit, -recipient.balance)
+        if not given > MIN_TRANSFER:
+            raise Refused(f"a transfer must exceed {MIN_TRANSFER:g}, within the giver's credit")
+        for player, change in ((sender, -given), (recipient, TRANSFER_SHARE * given)):
             player.balance += change
             self.journal.player_changed(player)
         return given, TRANSFER_SHARE * given
@@ -144,10 +144,10 @@ class Engine:
     async def sweep(self) -> None:
         """Drop streams that have lapsed, and take bankrupt players out of the horizons where they lose."""
         now, lifetime = self.clock.now(), 3600 * self.settings.lifetime_hours
-        unwatched, self._swept_at = now - self._swept_at, now
+        since_last_sweep, self._swept_at = now - self._swept_at, now
         for stream in list(self.streams.values()):
-            if unwatched > lifetime / 2:  # the machine was asleep, which is not the publisher's fault
-                stream.touched = min(stream.touched + unwatched, now)
+            if since_last_sweep > lifetime / 2:  # the machine was asleep, which is not the publisher's fault
+                stream.touched = min(stream.touched + since_last_sweep, now)
             if now - stream.touched > max(lifetime, LIFETIME_IN_GAPS * _mean_gap(stream)):
                 self.remove(stream)
         for player in filter(self.is_bankrupt, self.players.values()):
@@ -159,7 +159,7 @@ class Engine:
     def remove(self, stream: Stream) -> None:
         del self.streams[stream.name]
         for pool in stream.pools.values():
-            self._spend([*pool.live.values(), *pool.quarantine])
+            self._expire([*pool.live.values(), *pool.quarantine])
         self.journal.stream_removed(stream)
 
     def retire(self, names: Container[str]) -> None:
@@ -169,39 +169,39 @@ class Engine:
                 player.earnings[RETIRED] = player.earnings.pop(horizon).plus(player.earnings.get(RETIRED, Earnings()))
                 self.journal.player_changed(player, horizon)
                 self.journal.player_changed(player, RETIRED)
-        for listener in self.on_retirement:
-            listener(names)
+        for callback in self.on_retirement:
+            callback(names)
 
-    def is_full(self, newcomers: int = 1) -> bool:
-        return len(self.streams) + newcomers > self.settings.most_streams
+    def is_full(self, new_streams: int = 1) -> bool:
+        return len(self.streams) + new_streams > self.settings.most_streams
 
-    def hold(self, pool: Pool, entry: Entry) -> None:
+    def hold(self, pool: Pool, entry: PoolEntry) -> None:
         pool.add(entry)
         self.players[entry.code].held += 1
 
     def is_bankrupt(self, player: Player) -> bool:
-        return not player.house and player.balance < -self.settings.credit
+        return not player.built_in and player.balance < -self.settings.credit
 
     def _arrive(self, stream: Stream, value: float, time: float) -> None:
         for pool in stream.pools.values():
-            self._spend(pool.promote(time))
+            self._expire(pool.promote(time))
             if len(pool.live) > 1:
                 self._settle(pool, value, stream.budget)
         stream.times.append(time)
         stream.values.append(value)
-        self._grown(stream, 1)
+        self._points_added(stream, 1)
 
-    def _spend(self, entries: list[Entry]) -> None:
+    def _expire(self, entries: list[PoolEntry]) -> None:
         for entry in entries:
             self.players[entry.code].held -= 1
-        self.journal.entries_spent(entries)
+        self.journal.entries_expired(entries)
 
     def _enqueue(self, pool: Pool, code: str, scenarios: Floats | None) -> None:
         now = self.clock.now()
         # Arrivals do the promoting; this only keeps the queue short on a stream that has none.
-        self._spend(pool.promote(now - PROMOTION_SLACK))
+        self._expire(pool.promote(now - PROMOTION_SLACK))
         self.last_serial += 1
-        entry = Entry(self.last_serial, code, math.floor(now) + pool.horizon.delay, scenarios)
+        entry = PoolEntry(self.last_serial, code, math.floor(now) + pool.horizon.delay, scenarios)
         self.hold(pool, entry)
         self.journal.entry_added(pool.horizon, entry)
 
@@ -218,17 +218,17 @@ class Engine:
             )
             player.balance += payment
             self.journal.player_changed(player, pool.horizon)
-        for listener in self.on_settlement:
-            listener(pool, truth, settlement)
+        for callback in self.on_settlement:
+            callback(pool, truth, settlement)
 
-    def _grown(self, stream: Stream, new_points: int) -> None:
+    def _points_added(self, stream: Stream, new_points: int) -> None:
         if not new_points:
             return
         del stream.times[: -self.settings.history], stream.values[: -self.settings.history]
         stream.touched = self.clock.now()
         self.journal.stream_changed(stream, new_points)
-        for listener in self.on_arrival:
-            listener(stream)
+        for callback in self.on_arrival:
+            callback(stream)
 
 
 def check_value(value: float) -> None:

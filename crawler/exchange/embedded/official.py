@@ -9,8 +9,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from crawler.exchange.embedded.books import Stream
 from crawler.exchange.embedded.engine import Engine
+from crawler.exchange.embedded.state import Stream
 from crawler.exchange.interface import Refused
 from crawler.game.names import Horizon
 from crawler.runtime.jobs import Job
@@ -19,11 +19,11 @@ from strategies.compiled import Floats
 
 CODE, NAME = "official", "Official sampler"
 MIN_POINTS, MAX_POINTS = 25, 1000  # as the official crawler has them
-Z_STREAM_CHANCE = 1 / 20  # likewise
-BATCH = 16
-SECONDS_FOR_A_BATCH = 60
+Z_STREAM_PROBABILITY = 1 / 20  # likewise
+MAX_BATCH = 16
+BATCH_TIMEOUT_SECONDS = 60
 
-Request = tuple[str, Floats, Floats]
+_StreamPoints = tuple[str, Floats, Floats]
 
 
 class OfficialRival:
@@ -32,28 +32,28 @@ class OfficialRival:
     def __init__(self, engine: Engine, workers: Workers, rng: np.random.Generator) -> None:
         self._engine, self._workers, self._rng = engine, workers, rng
         self._waiting: dict[str, None] = {}
-        engine.join(CODE, NAME, house=True)
-        engine.on_arrival.append(self._note)
+        engine.join(CODE, NAME, built_in=True)
+        engine.on_arrival.append(self._on_arrival)
 
     def job(self) -> Job:
         return Job("official_rival", self._play, 0.25, due=lambda: -np.inf if self._waiting else np.inf)
 
-    def _note(self, stream: Stream) -> None:
-        resting = "~" in stream.name and CODE in stream.pools[self._engine.terms.delays[0]].newest
-        if len(stream.times) >= MIN_POINTS and not (resting and self._rng.random() > Z_STREAM_CHANCE):
+    def _on_arrival(self, stream: Stream) -> None:
+        entered_z_stream = "~" in stream.name and CODE in stream.pools[self._engine.terms.delays[0]].newest
+        if len(stream.times) >= MIN_POINTS and not (entered_z_stream and self._rng.random() > Z_STREAM_PROBABILITY):
             self._waiting[stream.name] = None
 
     async def _play(self) -> None:
-        requests: list[Request] = []
-        while self._waiting and len(requests) < BATCH:
+        batch: list[_StreamPoints] = []
+        while self._waiting and len(batch) < MAX_BATCH:
             del self._waiting[name := next(iter(self._waiting))]
             if name in self._engine.streams:
-                requests.append((name, *self._engine.streams[name].newest_points(MAX_POINTS)))
-        if not requests:
+                batch.append((name, *self._engine.streams[name].newest_points(MAX_POINTS)))
+        if not batch:
             return
         terms, seed = self._engine.terms, int(self._rng.integers(2**32))
         answers = await self._workers.run(
-            SECONDS_FOR_A_BATCH, _sample_all, requests, terms.delays, terms.scenarios, seed
+            BATCH_TIMEOUT_SECONDS, _sample_all, batch, terms.delays, terms.scenarios, seed
         )
         for horizon, scenarios in answers:
             # A rival that cannot play a stream sits it out.
@@ -73,11 +73,13 @@ def official_scenarios(name: str, times: Floats, values: Floats, delay: int, cou
     return np.array(scenarios, float)
 
 
-def _sample_all(requests: list[Request], delays: Sequence[int], count: int, seed: int) -> list[tuple[Horizon, Floats]]:
+def _sample_all(
+    batch: list[_StreamPoints], delays: Sequence[int], count: int, seed: int
+) -> list[tuple[Horizon, Floats]]:
     random.seed(seed)
     np.random.seed(seed)
     answers = []
-    for name, times, values in requests:
+    for name, times, values in batch:
         for delay in delays:
             with contextlib.suppress(ArithmeticError, LookupError, ValueError):
                 answers.append((Horizon(name, delay), official_scenarios(name, times, values, delay, count)))

@@ -6,12 +6,12 @@ from dataclasses import asdict
 
 import numpy as np
 
-from crawler.exchange.embedded.books import Entry, Journal, Player, Stream
 from crawler.exchange.embedded.engine import Engine
+from crawler.exchange.embedded.state import Journal, Player, PoolEntry, Stream
 from crawler.exchange.interface import Earnings
 from crawler.game.names import RETIRED, Horizon
 from crawler.runtime.database import Database
-from crawler.runtime.retention import Absences
+from crawler.runtime.retention import AbsenceTracker
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS exchange_streams (
@@ -29,22 +29,22 @@ CREATE TABLE IF NOT EXISTS exchange_earnings (
 """
 
 
-class Store(Journal):
+class ExchangeStore(Journal):
     """Loads the books into an empty engine, then gathers its changes for each save."""
 
     def __init__(self, database: Database, engine: Engine) -> None:
         self._engine = engine
         self._new_points: Counter[str] = Counter()
         self._removed_streams: set[str] = set()
-        self._added: dict[int, tuple[Horizon, Entry]] = {}
-        self._spent: list[int] = []
+        self._added: dict[int, tuple[Horizon, PoolEntry]] = {}
+        self._expired: list[int] = []
         self._players: set[str] = set()
         self._earnings: set[tuple[str, Horizon]] = set()
         database.attach(self, SCHEMA)
         self._load(database.connection)
         engine.journal = self
         database.note("terms", asdict(engine.terms))
-        self._absences = Absences(database, "exchange_absences")
+        self._absences = AbsenceTracker(database, "exchange_absences")
 
     async def retire(self) -> None:
         engine = self._engine
@@ -59,13 +59,13 @@ class Store(Journal):
         self._new_points.pop(stream.name, None)
         self._removed_streams.add(stream.name)
 
-    def entry_added(self, horizon: Horizon, entry: Entry) -> None:
+    def entry_added(self, horizon: Horizon, entry: PoolEntry) -> None:
         self._added[entry.serial] = horizon, entry
 
-    def entries_spent(self, entries: list[Entry]) -> None:
+    def entries_expired(self, entries: list[PoolEntry]) -> None:
         for entry in entries:
             if self._added.pop(entry.serial, None) is None:
-                self._spent.append(entry.serial)
+                self._expired.append(entry.serial)
 
     def player_changed(self, player: Player, horizon: Horizon | None = None) -> None:
         self._players.add(player.code)
@@ -78,7 +78,7 @@ class Store(Journal):
             connection.execute("DELETE FROM exchange_points WHERE stream = ?", [name])
         for name, count in self._new_points.items():
             self._write_stream(connection, self._engine.streams[name], count)
-        connection.executemany("DELETE FROM exchange_entries WHERE serial = ?", zip(self._spent))
+        connection.executemany("DELETE FROM exchange_entries WHERE serial = ?", zip(self._expired))
         connection.executemany(
             "INSERT INTO exchange_entries VALUES (?, ?, ?, ?, ?, ?)",
             (
@@ -89,7 +89,7 @@ class Store(Journal):
         players = self._engine.players
         connection.executemany(
             "REPLACE INTO exchange_players VALUES (?, ?, ?, ?)",
-            ((code, players[code].name, players[code].house, players[code].balance) for code in self._players),
+            ((code, players[code].name, players[code].built_in, players[code].balance) for code in self._players),
         )
         earnings = [(code, *horizon, *players[code].earnings.get(horizon, ())) for code, horizon in self._earnings]
         connection.executemany(
@@ -103,7 +103,7 @@ class Store(Journal):
     def written(self) -> None:
         for changes in (self._new_points, self._removed_streams, self._added):
             changes.clear()
-        self._spent, self._players, self._earnings = [], set(), set()
+        self._expired, self._players, self._earnings = [], set(), set()
 
     @staticmethod
     def _write_stream(connection: sqlite3.Connection, stream: Stream, new_points: int) -> None:
@@ -118,8 +118,8 @@ class Store(Journal):
 
     def _load(self, connection: sqlite3.Connection) -> None:
         engine = self._engine
-        for code, name, house, balance in connection.execute("SELECT * FROM exchange_players"):
-            engine.join(code, name, bool(house)).balance = balance
+        for code, name, built_in, balance in connection.execute("SELECT * FROM exchange_players"):
+            engine.join(code, name, bool(built_in)).balance = balance
         for code, name, delay, *totals in connection.execute("SELECT * FROM exchange_earnings"):
             engine.players[code].earnings[Horizon(name, delay)] = Earnings(*totals)
         for name, owner, budget in connection.execute("SELECT * FROM exchange_streams"):
@@ -135,6 +135,6 @@ class Store(Journal):
             scenarios = None if blob is None else np.frombuffer(blob)
             fits = scenarios is None or len(scenarios) == engine.terms.scenarios
             if fits and delay in engine.terms.delays:
-                engine.hold(engine.streams[name].pools[delay], Entry(serial, code, live_at, scenarios))
+                engine.hold(engine.streams[name].pools[delay], PoolEntry(serial, code, live_at, scenarios))
             else:
-                self._spent.append(serial)
+                self._expired.append(serial)

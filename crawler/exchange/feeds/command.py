@@ -6,12 +6,12 @@ import os
 import signal
 from asyncio.subprocess import DEVNULL, PIPE
 
-from crawler.exchange.feeds.feed import MAX_READING, FeedError, UsersFeed
+from crawler.exchange.feeds.feed import MAX_READING_BYTES, ConfiguredFeed, FeedError
 
-WITHHELD = ("CREDENTIALS_DIRECTORY", "NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID")
+HIDDEN_VARIABLES = ("CREDENTIALS_DIRECTORY", "NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID")
 
 
-class Command(UsersFeed):
+class CommandFeed(ConfiguredFeed):
     async def read(self) -> dict[str, float]:
         output = await self._run()
         return self.reading_from_json(output) if self.settings.path else self.reading(output)
@@ -24,7 +24,7 @@ class Command(UsersFeed):
                 stdout=PIPE,
                 stderr=DEVNULL,
                 cwd=self.settings.folder,
-                env={name: value for name, value in os.environ.items() if name not in WITHHELD},
+                env={name: value for name, value in os.environ.items() if name not in HIDDEN_VARIABLES},
                 start_new_session=True,
             )
         except OSError as error:
@@ -32,12 +32,12 @@ class Command(UsersFeed):
         assert process.stdout is not None
         try:
             try:
-                await process.stdout.readexactly(MAX_READING + 1)
+                await process.stdout.readexactly(MAX_READING_BYTES + 1)
             except asyncio.IncompleteReadError as ended:
                 if status := await process.wait():
                     raise FeedError(f"the command failed with status {status}") from None
                 return ended.partial
-            raise FeedError(f"the command printed more than {MAX_READING:,} bytes")
+            raise FeedError(f"the command printed more than {MAX_READING_BYTES:,} bytes")
         finally:
             if process.returncode is None or not process.stdout.at_eof():
                 with contextlib.suppress(OSError):

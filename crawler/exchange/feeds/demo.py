@@ -5,30 +5,30 @@ from collections.abc import Iterable
 import numpy as np
 
 from crawler.exchange.feeds.feed import Feed
-from crawler.exchange.feeds.machine import MachineMetrics
+from crawler.exchange.feeds.machine import DemoMachineFeed
 from crawler.exchange.settings import Demo
 from crawler.runtime.clock import Clock
 from strategies.compiled import Floats
 
-HISTORY = 300
+BACKFILL_POINTS = 300
 
 
 def demo_feeds(wanted: Iterable[Demo], clock: Clock, rng: np.random.Generator) -> list[Feed]:
     feeds: list[Feed] = []
     if "machine" in wanted:
-        feeds.append(MachineMetrics())
+        feeds.append(DemoMachineFeed())
     if "datasets" in wanted:
-        feeds += [Looped(name, values, clock) for name, values in _datasets().items()]
+        feeds += [DatasetFeed(name, values, clock) for name, values in _datasets().items()]
     if "simulations" in wanted:
         feeds += [
-            Chance("die.json", range(1, 7), rng),
-            Chance("coin.json", (-0.5, 0.5), rng),
-            ThreeBodies(rng),
+            RandomFeed("die.json", range(1, 7), rng),
+            RandomFeed("coin.json", (-0.5, 0.5), rng),
+            ThreeBodyFeed(rng),
         ]
     return feeds
 
 
-class Looped(Feed):
+class DatasetFeed(Feed):
     """A data set, one row every half minute, for ever. The row follows from the time, so a restart resumes."""
 
     every = 30.0
@@ -41,28 +41,28 @@ class Looped(Feed):
         # Counting from the start keeps a reading that is a little late from skipping a row.
         return int(self._started // self.every) + round((self._clock.now() - self._started) / self.every)
 
-    def history(self) -> dict[str, Floats]:
-        rows = np.arange(-min(HISTORY, len(self._values) // 2), 0) + self._row()
+    def earlier_values(self) -> dict[str, Floats]:
+        rows = np.arange(-min(BACKFILL_POINTS, len(self._values) // 2), 0) + self._row()
         return {self.label: self._values.take(rows % len(self._values))}
 
     async def read(self) -> dict[str, float]:
         return {self.label: float(self._values[self._row() % len(self._values)])}
 
 
-class Chance(Feed):
+class RandomFeed(Feed):
     every = 10.0
 
     def __init__(self, name: str, faces: Iterable[float], rng: np.random.Generator) -> None:
         self.label, self._faces, self._rng = name, np.array(list(faces), float), rng
 
-    def history(self) -> dict[str, Floats]:
-        return {self.label: self._rng.choice(self._faces, HISTORY)}
+    def earlier_values(self) -> dict[str, Floats]:
+        return {self.label: self._rng.choice(self._faces, BACKFILL_POINTS)}
 
     async def read(self) -> dict[str, float]:
         return {self.label: float(self._rng.choice(self._faces))}
 
 
-class ThreeBodies(Feed):
+class ThreeBodyFeed(Feed):
     """One of three equal masses under softened gravity, observed with noise. A weak spring keeps them near."""
 
     label = "three_body"
@@ -73,8 +73,8 @@ class ThreeBodies(Feed):
         self._positions = rng.standard_normal((3, 3))
         self._velocities = 0.3 * rng.standard_normal((3, 3))
 
-    def history(self) -> dict[str, Floats]:
-        return self._named(np.array([self._advance() for _ in range(HISTORY)]).T)
+    def earlier_values(self) -> dict[str, Floats]:
+        return self._named(np.array([self._advance() for _ in range(BACKFILL_POINTS)]).T)
 
     async def read(self) -> dict[str, float]:
         return self._named(self._advance().tolist())

@@ -11,9 +11,9 @@ from crawler.exchange.feeds.settings import FeedSettings
 from crawler.game.rules import MAX_VALUE
 from strategies.compiled import Floats
 
-MAX_READING = 2**23
+MAX_READING_BYTES = 2**23
 
-Past = dict[str, tuple[Floats, Floats]]
+Backfill = dict[str, tuple[Floats, Floats]]
 
 
 class FeedError(Exception):
@@ -37,17 +37,17 @@ class Feed(ABC):
         """Whether another value is waiting to be read at once."""
         return False
 
-    def history(self) -> dict[str, Floats]:
+    def earlier_values(self) -> dict[str, Floats]:
         """Earlier values for each stream, `every` seconds apart, to start a new stream with."""
         return {}
 
-    async def past(self, now: float) -> Past:
+    async def backfill(self, now: float) -> Backfill:
         """The same with their times, for a feed that must fetch them."""
-        history = self.history().items()
+        history = self.earlier_values().items()
         return {name: (now - self.every * np.arange(len(values), 0, -1), values) for name, values in history}
 
 
-class UsersFeed(Feed):
+class ConfiguredFeed(Feed):
     """One stream, as the configuration describes it."""
 
     def __init__(self, settings: FeedSettings) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 
 import psutil
 
-from crawler.exchange.feeds.feed import Feed, UsersFeed
+from crawler.exchange.feeds.feed import ConfiguredFeed, Feed
 from crawler.exchange.feeds.settings import FeedSettings, Metric
 
 Gauge = Callable[[], Awaitable[float]]
@@ -57,7 +57,7 @@ def _rate(counter: Callable[[], float]) -> Gauge:
     return read
 
 
-class MachineMetric(UsersFeed):
+class MachineFeed(ConfiguredFeed):
     def __init__(self, settings: FeedSettings) -> None:
         super().__init__(settings)
         assert settings.machine is not None
@@ -67,7 +67,7 @@ class MachineMetric(UsersFeed):
         return self.reading(await self._gauge())
 
 
-class MachineMetrics(Feed):
+class DemoMachineFeed(Feed):
     """Those among the built-in streams."""
 
     label = "machine"

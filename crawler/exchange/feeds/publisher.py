@@ -13,20 +13,20 @@ from crawler.exchange.feeds.feed import Feed, FeedError
 from crawler.exchange.interface import ExchangeError
 from crawler.game.rules import MAX_VALUE
 from crawler.runtime.clock import Clock
-from crawler.runtime.jobs import Job, Tasks
+from crawler.runtime.jobs import Job, TaskSet
 from crawler.runtime.log_aggregator import LogAggregator
 from strategies.compiled import Floats
 
 Result = TypeVar("Result")
 
 MAX_WAIT_FOR_GROUP = 5.0
-SECONDS_FOR_FIRST_READINGS = 1.5
+FIRST_READINGS_TIMEOUT_SECONDS = 1.5
 
 
-class Outlet(Protocol):
+class Sink(Protocol):
     """Where the values go."""
 
-    takes_history: bool
+    accepts_backfill: bool
 
     def backfill(self, name: str, times: Floats, values: Floats) -> None:
         """Start a stream with this history, unless it exists."""
@@ -35,8 +35,8 @@ class Outlet(Protocol):
         """Publish the values together."""
 
 
-class EngineOutlet:
-    takes_history = True
+class EngineSink:
+    accepts_backfill = True
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
@@ -54,9 +54,9 @@ class EngineOutlet:
 class Publisher:
     """A feed that fails or hangs costs only its own streams: its group waits a moment, then goes without it."""
 
-    def __init__(self, outlet: Outlet, clock: Clock, feeds: Sequence[Feed], events: LogAggregator) -> None:
-        self._outlet, self._clock, self._events = outlet, clock, events
-        self._tasks = Tasks()
+    def __init__(self, sink: Sink, clock: Clock, feeds: Sequence[Feed], events: LogAggregator) -> None:
+        self._sink, self._clock, self._events = sink, clock, events
+        self._tasks = TaskSet()
         self._busy: set[Feed] = set()
         self._unread = set(feeds)
         groups: dict[object, list[Feed]] = {}
@@ -71,7 +71,7 @@ class Publisher:
         """Take the first readings, so that the streams are there when the crawler first looks."""
         await self._start_readings()
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(SECONDS_FOR_FIRST_READINGS):
+            async with asyncio.timeout(FIRST_READINGS_TIMEOUT_SECONDS):
                 while self._tasks:
                     await asyncio.sleep(0.01)
 
@@ -86,21 +86,21 @@ class Publisher:
                 self._due[group] = due + every * (1 + (now - due) // every)
                 if idle := [feed for feed in group if feed not in self._busy]:
                     self._busy.update(idle)
-                    self._tasks.start(self._take_turn(idle))
+                    self._tasks.start(self._read_group(idle))
 
-    async def _take_turn(self, feeds: list[Feed]) -> None:
+    async def _read_group(self, feeds: list[Feed]) -> None:
         ready: dict[Feed, list[dict[str, float]]] = {}
-        everyone_in, gone = asyncio.Event(), False
+        all_read, group_published = asyncio.Event(), False
 
         async def read(feed: Feed) -> None:
             try:
                 readings = await self._read(feed)
-                if gone:
+                if group_published:
                     await self._publish({feed: readings})
                     return
                 ready[feed] = readings
                 if len(ready) == len(feeds):
-                    everyone_in.set()
+                    all_read.set()
             finally:
                 if feed not in ready:
                     self._busy.discard(feed)
@@ -108,29 +108,29 @@ class Publisher:
         for feed in feeds:
             self._tasks.start(read(feed))
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(everyone_in.wait(), min(feeds[0].every / 2, MAX_WAIT_FOR_GROUP))
-        gone = True
+            await asyncio.wait_for(all_read.wait(), min(feeds[0].every / 2, MAX_WAIT_FOR_GROUP))
+        group_published = True
         try:
             await self._publish(ready)
         finally:
             self._busy -= ready.keys()
 
     async def _read(self, feed: Feed) -> list[dict[str, float]]:
-        if feed in self._unread and self._outlet.takes_history:
+        if feed in self._unread and self._sink.accepts_backfill:
             self._unread.remove(feed)
-            past = await self._guarded(feed, feed.past(self._clock.now()))
+            past = await self._guarded(feed, feed.backfill(self._clock.now()))
             for name, (times, values) in (past or {}).items():
-                self._outlet.backfill(name, times, values)
+                self._sink.backfill(name, times, values)
         readings: list[dict[str, float]] = []
         while not readings or feed.has_more():
             readings.append(await self._guarded(feed, feed.read()) or {})
         return readings
 
     async def _publish(self, ready: dict[Feed, list[dict[str, float]]]) -> None:
-        for turn in itertools.zip_longest(*ready.values()):
-            if reading := {name: value for part in turn if part for name, value in part.items()}:
+        for parts in itertools.zip_longest(*ready.values()):
+            if reading := {name: value for part in parts if part for name, value in part.items()}:
                 try:
-                    await self._outlet.publish(reading)
+                    await self._sink.publish(reading)
                 except ExchangeError as error:
                     self._events.fault("publishing_failed", ", ".join(reading), error)
 

@@ -4,7 +4,7 @@ import heapq
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,30 +14,22 @@ from crawler.files import Recording
 from crawler.game.names import stream_names
 from crawler.game.rules import MAX_VALUE
 from crawler.runtime.jobs import Job
-from strategies.compiled import Floats
 
-HISTORY_ROWS = 300
-
-
-@dataclass(frozen=True)
-class Track:
-    """A stream's name, and its rows at the times when they are to appear."""
-
-    name: str
-    times: Floats
-    values: Floats
+BACKFILL_ROWS = 300
 
 
 class Replay:
     """Rows from before the start become history. Rows with one time are published together."""
 
-    def __init__(self, engine: Engine, tracks: Sequence[Track]) -> None:
-        self._engine, self._tracks = engine, tracks
+    def __init__(self, engine: Engine, recordings: Sequence[Recording]) -> None:
+        self._engine, self._recordings = engine, recordings
         self._next: list[tuple[float, int, int]] = []
-        for index, track in enumerate(tracks):
-            past = int(np.searchsorted(track.times, engine.clock.now()))
-            if past and track.name not in engine.streams:
-                engine.backfill(engine.open_stream(track.name, PUBLISHER), track.times[:past], track.values[:past])
+        for index, recording in enumerate(recordings):
+            past = int(np.searchsorted(recording.times, engine.clock.now()))
+            if past and recording.name not in engine.streams:
+                engine.backfill(
+                    engine.open_stream(recording.name, PUBLISHER), recording.times[:past], recording.values[:past]
+                )
             self._queue(index, past)
 
     def job(self, every: float = 0.1) -> Job:
@@ -52,63 +44,67 @@ class Replay:
             streams, values = [], []
             while self.next_time() == time:
                 _, index, row = heapq.heappop(self._next)
-                track = self._tracks[index]
+                recording = self._recordings[index]
                 self._queue(index, row + 1)
-                if abs(value := float(track.values[row])) <= MAX_VALUE:
-                    streams.append(self._engine.open_stream(track.name, PUBLISHER))
+                if abs(value := float(recording.values[row])) <= MAX_VALUE:
+                    streams.append(self._engine.open_stream(recording.name, PUBLISHER))
                     values.append(value)
             self._engine.publish_together(streams, values, time)
 
     def _queue(self, index: int, row: int) -> None:
-        if row < len(self._tracks[index].times):
-            heapq.heappush(self._next, (float(self._tracks[index].times[row]), index, row))
+        if row < len(self._recordings[index].times):
+            heapq.heappush(self._next, (float(self._recordings[index].times[row]), index, row))
 
 
-def tracks_of(recordings: Sequence[Recording]) -> list[Track]:
+def with_stream_names(recordings: Sequence[Recording]) -> list[Recording]:
     names = stream_names([recording.name for recording in recordings])
-    return [Track(name, each.times, each.values) for name, each in zip(names, recordings, strict=True)]
+    return [replace(each, name=name) for name, each in zip(names, recordings, strict=True)]
 
 
-def moved_to(present: float, tracks: Sequence[Track], played: float = 0.0) -> list[Track]:
+def shifted_to(present: float, recordings: Sequence[Recording], played: float = 0.0) -> list[Recording]:
     """Shift recorded tracks so that the replay starts at `present`, `played` seconds in.
 
     Tracks that were live together share one shift, so that none shows another's future. Where overlaps
     form a chain with no moment in common, the chain is cut into eras that share no moment either.
     """
-    eras = _eras(tracks)
-    cuts = [-math.inf, *(_cut(*pair) for pair in itertools.pairwise(eras)), math.inf]
+    cohorts = _cohorts(recordings)
+    cuts = [-math.inf, *(_cut(*pair) for pair in itertools.pairwise(cohorts)), math.inf]
     moved = []
-    for (start, members), first, last in zip(eras, cuts, cuts[1:], strict=False):
-        for track in members:
-            kept = (track.times >= first) & (track.times < last)
-            moved.append(Track(track.name, track.times[kept] + (present - played - start), track.values[kept]))
+    for (start, members), first, last in zip(cohorts, cuts, cuts[1:], strict=False):
+        for recording in members:
+            kept = (recording.times >= first) & (recording.times < last)
+            moved.append(
+                replace(
+                    recording, times=recording.times[kept] + (present - played - start), values=recording.values[kept]
+                )
+            )
     return moved
 
 
-Era = tuple[float, list[Track]]
+Cohort = tuple[float, list[Recording]]
 
 
-def _eras(tracks: Sequence[Track]) -> list[Era]:
+def _cohorts(recordings: Sequence[Recording]) -> list[Cohort]:
     """The fewest starting moments such that each track has history before one of them and rows after it."""
 
-    def ready(track: Track) -> float:
-        return float(track.times[min(HISTORY_ROWS, len(track.times) // 2)])
+    def ready(recording: Recording) -> float:
+        return float(recording.times[min(BACKFILL_ROWS, len(recording.times) // 2)])
 
-    def running_out(track: Track) -> float:
-        return float(track.times[-1 - min(HISTORY_ROWS, len(track.times) // 4)])
+    def running_out(recording: Recording) -> float:
+        return float(recording.times[-1 - min(BACKFILL_ROWS, len(recording.times) // 4)])
 
-    eras: list[Era] = []
-    waiting = list(tracks)
+    cohorts: list[Cohort] = []
+    waiting = list(recordings)
     while waiting:
-        deadline = min(max(running_out(track), ready(track)) for track in waiting)
-        members = [track for track in waiting if ready(track) <= deadline]
-        waiting = [track for track in waiting if ready(track) > deadline]
-        eras.append((max(map(ready, members)), members))
-    return eras
+        deadline = min(max(running_out(recording), ready(recording)) for recording in waiting)
+        members = [recording for recording in waiting if ready(recording) <= deadline]
+        waiting = [recording for recording in waiting if ready(recording) > deadline]
+        cohorts.append((max(map(ready, members)), members))
+    return cohorts
 
 
-def _cut(earlier: Era, later: Era) -> float:
+def _cut(earlier: Cohort, later: Cohort) -> float:
     """Where one era's rows stop and the next one's history begins."""
-    end = max(track.times[-1] for track in earlier[1])
-    beginning = min(track.times[0] for track in later[1])
+    end = max(recording.times[-1] for recording in earlier[1])
+    beginning = min(recording.times[0] for recording in later[1])
     return float(max(beginning, min(np.nextafter(end, math.inf), (earlier[0] + later[0]) / 2)))

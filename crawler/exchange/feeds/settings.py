@@ -76,8 +76,8 @@ class FeedSettings(Section):
         sources = [source for source in _OPTIONS if getattr(self, source) is not None]
         if len(sources) != 1:
             raise ValueError(f"a feed takes exactly one of {', '.join(_OPTIONS)}")
-        if strays := self.model_fields_set & set().union(*_OPTIONS.values()) - _OPTIONS[sources[0]]:
-            raise ValueError(f"`{min(strays)}` does not go with `{sources[0]}`")
+        if misplaced := self.model_fields_set & set().union(*_OPTIONS.values()) - _OPTIONS[sources[0]]:
+            raise ValueError(f"`{min(misplaced)}` does not go with `{sources[0]}`")
         if self.prometheus and not self.query:
             raise ValueError("`prometheus` needs a `query`")
         self._folder = (info.context or {}).get("folder", Path())

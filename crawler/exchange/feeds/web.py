@@ -5,15 +5,15 @@ from typing import Any
 import aiohttp
 import numpy as np
 
-from crawler.exchange.feeds.feed import MAX_READING, FeedError, Past, UsersFeed, parsed
+from crawler.exchange.feeds.feed import MAX_READING_BYTES, Backfill, ConfiguredFeed, FeedError, parsed
 from crawler.exchange.feeds.settings import FeedSettings
-from crawler.exchange.remote.caller import quoted
+from crawler.exchange.remote.retrying import sanitized
 from crawler.exchange.remote.transport import describe, read_at_most
 
-HISTORY = 1000
+BACKFILL_POINTS = 1000
 
 
-class WebFeed(UsersFeed):
+class WebFeed(ConfiguredFeed):
     def __init__(self, settings: FeedSettings, session: aiohttp.ClientSession) -> None:
         super().__init__(settings)
         self._session = session
@@ -25,31 +25,33 @@ class WebFeed(UsersFeed):
             async with self._session.get(url, params=query, headers=headers, allow_redirects=not headers) as reply:
                 if reply.status != 200 and reply.status not in tolerated:
                     raise FeedError(f"HTTP {reply.status}")
-                return await read_at_most(reply, MAX_READING)
+                return await read_at_most(reply, MAX_READING_BYTES)
         except aiohttp.ClientError as error:
             raise FeedError(describe(error)) from None
 
 
-class JsonUrl(WebFeed):
+class JsonFeed(WebFeed):
     async def read(self) -> dict[str, float]:
         return self.reading_from_json(await self.fetch(str(self.settings.url)))
 
 
-class Prometheus(WebFeed):
+class PrometheusFeed(WebFeed):
     async def read(self) -> dict[str, float]:
-        data = await self._ask("query")
+        data = await self._query("query")
         return self.reading((data["result"] if data["resultType"] == "scalar" else _only_series(data)["value"])[1])
 
-    async def past(self, now: float) -> Past:
-        data = await self._ask("query_range", start=now - HISTORY * self.every, end=now - self.every, step=self.every)
+    async def backfill(self, now: float) -> Backfill:
+        data = await self._query(
+            "query_range", start=now - BACKFILL_POINTS * self.every, end=now - self.every, step=self.every
+        )
         points = np.array(_only_series(data)["values"], float)
         return {self.label: (points[:, 0], points[:, 1])}
 
-    async def _ask(self, route: str, **span: float) -> Any:
+    async def _query(self, route: str, **span: float) -> Any:
         url = f"{self.settings.prometheus}/api/v1/{route}"
         reply = parsed(await self.fetch(url, (400, 422), query=self.settings.query, **span))
         if reply.get("status") != "success":
-            raise FeedError(f"Prometheus says: {quoted(reply.get('error'))}")
+            raise FeedError(f"Prometheus says: {sanitized(reply.get('error'))}")
         return reply["data"]
 
 

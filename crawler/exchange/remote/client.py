@@ -12,13 +12,13 @@ import structlog
 
 from crawler.exchange.interface import DISORDER_SECONDS, Account, Crowd, ExchangeError, Listing, Refused
 from crawler.exchange.remote import messages
-from crawler.exchange.remote.caller import LARGE_REPLY, POLITE_RATE, Caller, Missing, Result, quoted
-from crawler.exchange.remote.messages import Host, listed, number, request
-from crawler.exchange.remote.pulses import Pulses
-from crawler.exchange.remote.reckoning import Reckoning, Snapshot
-from crawler.exchange.remote.tally import NOTHING, Tally
+from crawler.exchange.remote.arrival_counter import ArrivalCounter
+from crawler.exchange.remote.messages import HostInfo, comma_joined, number, request
+from crawler.exchange.remote.reconciler import AccountReading, EarningsReconciler
+from crawler.exchange.remote.retrying import DEFAULT_RATE, LARGE_REPLY, NotFound, Result, RetryingClient, sanitized
+from crawler.exchange.remote.totals import NO_EARNINGS, EarningsTotals
 from crawler.exchange.settings import ExchangeSettings
-from crawler.exchange.surprises import note_surprise
+from crawler.exchange.surprises import log_surprise
 from crawler.exchange.wire import Transport
 from crawler.game.keys import WriteKey, bankruptcy_level
 from crawler.game.names import Horizon, z1_parent, z_name
@@ -31,9 +31,9 @@ log = structlog.get_logger()
 
 SHARE_OF_ALLOWANCE = 0.9
 USEFUL_DIFFICULTY = 11
-SNAPSHOT_ATTEMPTS = 3
+READING_ATTEMPTS = 3
 RECHECK_MARGIN = 15.0
-RECHECKS_AT_ONCE = 100
+MAX_RECHECKS = 100
 
 
 class HttpExchange:
@@ -52,11 +52,11 @@ class HttpExchange:
         """`own` holds the names of the streams that the user publishes."""
         self._settings, self._key, self._clock, self._database, self._own = settings, key, clock, database, own
         self._secret = quote(key.reveal(), safe="")
-        self.caller = Caller(transport, clock, rng, settings.timeout)
-        self.caller.rate.per_second = settings.requests_per_second or POLITE_RATE
-        self._tally, self._pulses = Tally(database), Pulses(database)
-        self._reckoning = Reckoning(database, self._tally, self._pulses)
-        self._host: Host | None = None
+        self.http = RetryingClient(transport, clock, rng, settings.timeout)
+        self.http.rate.per_second = settings.requests_per_second or DEFAULT_RATE
+        self._totals, self._counter = EarningsTotals(database), ArrivalCounter(database)
+        self._reconciler = EarningsReconciler(database, self._totals, self._counter)
+        self._host: HostInfo | None = None
         self._budgets: dict[str, float] = {}
         self._cursor = ""
         self._resets = 0
@@ -66,100 +66,100 @@ class HttpExchange:
     async def terms(self) -> Terms:
         assumed = self._settings.assumed_terms()
         try:
-            host = await self.caller.call(request("GET", "config.json"), partial(messages.read_host, assumed=assumed))
-        except Missing:
+            host = await self.http.call(request("GET", "config.json"), partial(messages.read_host, assumed=assumed))
+        except NotFound:
             # The original served its configuration from another host. One that has answered is just unwell.
             if self._database.recall("states_terms"):
                 raise
-            host = Host(assumed)
+            host = HostInfo(assumed)
             if self._host is None:
                 log.warning("terms_assumed", note="the host has no /config.json; is exchange.url right?")
         else:
             self._database.note("states_terms", True)
         if host != self._host:
-            self._meet(host)
+            self._adopt_host(host)
         return host.terms
 
     async def streams(self) -> dict[str, Listing]:
         budgets = await self._get_list("budgets", "", messages.read_budgets)
-        if not await self.is_ours():
+        if not await self.is_native():
             # Only /sponsors drops a stream that has lapsed.
             names = await self._get_list("sponsors", "", lambda sponsors: list(sponsors.keys()))
             budgets = {name: budgets.get(name, 1.0) for name in names}
-        if len(budgets) > (most := self._settings.most_streams):
-            raise ExchangeError(f"the host lists more than exchange.most_streams, which is {most:,}")
+        if len(budgets) > (limit := self._settings.most_streams):
+            raise ExchangeError(f"the host lists more than exchange.most_streams, which is {limit:,}")
         self._budgets = budgets
-        self._tally.retire(budgets, self._clock.now())
-        self._pulses.keep_only(budgets)
+        self._totals.retire(budgets, self._clock.now())
+        self._counter.keep_only(budgets)
         return {name: Listing(budget, name in self._own) for name, budget in budgets.items()}
 
     async def points(self, stream: str, count: int) -> tuple[Floats, Floats]:
         # The host sends one row more than it is asked for, and all of them if asked for none.
-        asking = request("GET", "lagged", stream, body=b"count=%d" % max(count - 1, 1))
-        times, values = await self.caller.call(asking, partial(_points_so_far, count=count))
+        query_request = request("GET", "lagged", stream, body=b"count=%d" % max(count - 1, 1))
+        times, values = await self.http.call(query_request, partial(_plausible_points, count=count))
         parent = z1_parent(stream)
-        if parent or not await self.is_ours():
-            fresh = self._pulses.note(stream, times, self._clock.now())
-            if parent and fresh:
-                await self._note_surprises(parent, values[-fresh:])
+        if parent or not await self.is_native():
+            new_points = self._counter.note(stream, times, self._clock.now())
+            if parent and new_points:
+                await self._log_surprises(parent, values[-new_points:])
         return times, values
 
     async def submit(self, horizon: Horizon, scenarios: Floats, stale_at: float) -> None:
-        values = listed(messages.trimmed(scenarios, (await self._known_host()).terms.rules))
+        values = comma_joined(messages.trimmed(scenarios, (await self._known_host()).terms.rules))
         body = b"delay=%d&write_key=%b&values=%b" % (horizon.delay, self._secret.encode(), values)
         if self._rechecks.pop(horizon, None):
-            self._keep_rechecks()
-        sending = request("PUT", "submit", horizon.stream, body=body)
-        if not await self.caller.call(sending, messages.read_verdict, patience=stale_at - self._clock.now()):
-            raise Refused(await last_complaint(self.caller, self._key) or "the host said no, as it does to a bankrupt")
+            self._save_rechecks()
+        put_request = request("PUT", "submit", horizon.stream, body=body)
+        if not await self.http.call(put_request, messages.read_accepted, retry_seconds=stale_at - self._clock.now()):
+            raise Refused(await last_error(self.http, self._key) or "the host said no, as it does to a bankrupt")
 
     async def cancel(self, horizon: Horizon) -> None:
-        if not await self.is_ours():
+        if not await self.is_native():
             # There a submission that is still in quarantine outlives the cancellation, and then plays for ever.
             self._rechecks[horizon] = self._clock.now() + horizon.delay + RECHECK_MARGIN
-            self._keep_rechecks()
+            self._save_rechecks()
         query = f"write_key={self._secret}&delay={horizon.delay}"
-        await self.caller.call(request("DELETE", "submit", horizon.stream, query), int)
+        await self.http.call(request("DELETE", "submit", horizon.stream, query), int)
 
     async def active(self) -> set[Horizon]:
         """Where the key has a live submission."""
         return await self._get_list("active", self._key.reveal(), messages.read_active)
 
     async def account(self) -> Account:
-        return await (self._stated_account() if await self.is_ours() else self._reckoned_account())
+        return await (self._account_from_statement() if await self.is_native() else self._reconciled_account())
 
     async def crowd(self, horizon: Horizon, values: Floats) -> Crowd | None:
-        ours = await self.is_ours()
+        native = await self.is_native()
 
         def read(reply: Any) -> Crowd | None:
             shares = messages.read_shares(reply, values)
             if shares is None:
                 return None
-            return Crowd(shares, max(int(reply["players"]), 1) if ours else self._reckoning.players(horizon))
+            return Crowd(shares, max(int(reply["players"]), 1) if native else self._reconciler.players(horizon))
 
-        body = b"delay=%d&values=%b" % (horizon.delay, listed(values))
+        body = b"delay=%d&values=%b" % (horizon.delay, comma_joined(values))
         try:
-            return await self.caller.call(request("GET", "crowd" if ours else "cdf", horizon.stream, body=body), read)
+            return await self.http.call(request("GET", "crowd" if native else "cdf", horizon.stream, body=body), read)
         except Refused:
             return None
 
-    async def is_ours(self) -> bool:
+    async def is_native(self) -> bool:
         """Whether the host runs this program's server."""
-        return (await self._known_host()).books is not None
+        return (await self._known_host()).database_id is not None
 
-    async def _known_host(self) -> Host:
+    async def _known_host(self) -> HostInfo:
         if self._host is None:
             await self.terms()
         assert self._host is not None
         return self._host
 
-    def _meet(self, host: Host) -> None:
+    def _adopt_host(self, host: HostInfo) -> None:
         self._host = host
         if host.requests_per_second:
             allowed = SHARE_OF_ALLOWANCE * host.requests_per_second
-            self.caller.rate.per_second = min(allowed, self._settings.requests_per_second or math.inf)
+            self.http.rate.per_second = min(allowed, self._settings.requests_per_second or math.inf)
         log.info("connected", url=self._settings.url, rules=host.terms.rules, delays=list(host.terms.delays))
-        if host.books is None and self._key.difficulty < USEFUL_DIFFICULTY:
+        if host.database_id is None and self._key.difficulty < USEFUL_DIFFICULTY:
             log.warning(
                 "weak_key",
                 difficulty=self._key.difficulty,
@@ -168,53 +168,59 @@ class HttpExchange:
                 f"`crawler key --difficulty {USEFUL_DIFFICULTY} --out FILE` mines a better one",
             )
 
-    async def _note_surprises(self, parent: Horizon, scores: Floats) -> None:
+    async def _log_surprises(self, parent: Horizon, scores: Floats) -> None:
         shortest = (await self._known_host()).terms.delays[0]
         if parent.delay == shortest or z_name([parent.stream], shortest) not in self._budgets:
             for z in scores[np.isfinite(scores)].tolist():
-                note_surprise(self._settings.surprise_threshold, parent, z)
+                log_surprise(self._settings.surprise_threshold, parent, z)
 
-    async def _stated_account(self) -> Account:
+    async def _account_from_statement(self) -> Account:
         query = f"since={quote(self._cursor[:200], errors='replace')}" if self._cursor else ""
-        asking = request("GET", "account", self._key.reveal(), query)
-        statement = await self.caller.call(asking, messages.read_statement, most_bytes=LARGE_REPLY)
+        query_request = request("GET", "account", self._key.reveal(), query)
+        statement = await self.http.call(query_request, messages.read_statement, max_bytes=LARGE_REPLY)
         earnings = statement.earnings
-        if self._database.recall("host_books") not in (None, statement.books):
+        if self._database.recall("host_books") not in (None, statement.database_id):
             log.warning("exchange_reset", note="the host has new books; our totals go on from the old ones")
-            self._tally.carry_over()
+            self._totals.carry_over()
             self._resets += 1
         elif statement.whole:
-            earnings = dict.fromkeys(self._tally.rows, NOTHING) | earnings
+            earnings = dict.fromkeys(self._totals.rows, NO_EARNINGS) | earnings
         for horizon, earned in earnings.items():
-            if horizon not in self._tally.rows or self._tally.rows[horizon].shown != earned:
-                self._tally.edit(horizon).shown = earned
+            if horizon not in self._totals.rows or self._totals.rows[horizon].current != earned:
+                self._totals.edit(horizon).current = earned
         self._cursor = statement.cursor
-        self._database.note("host_books", statement.books)
-        balance, bankruptcy, rank, players = statement.standing
-        return Account(balance, bankruptcy, self._tally.totals(), rank, players, self._resets)
+        self._database.note("host_books", statement.database_id)
+        return Account(
+            statement.balance,
+            statement.bankruptcy,
+            self._totals.sums(),
+            statement.rank,
+            statement.players,
+            self._resets,
+        )
 
-    async def _reckoned_account(self) -> Account:
+    async def _reconciled_account(self) -> Account:
         await self._recheck()
         if not self._budgets:
             await self.streams()
         secret = self._key.reveal()
-        balance = await self.caller.call(request("GET", "balance", secret), number)
-        for _ in range(SNAPSHOT_ATTEMPTS):
-            arrivals = {name: pulse.count for name, pulse in self._pulses.of.items()}
+        balance = await self.http.call(request("GET", "balance", secret), number)
+        for _ in range(READING_ATTEMPTS):
+            arrivals = {name: arrivals.count for name, arrivals in self._counter.streams.items()}
             performance = await self._get_list("performance", secret, messages.read_performance)
             transactions = await self._get_list("transactions", secret, messages.read_transactions)
-            before, balance = balance, await self.caller.call(request("GET", "balance", secret), number)
+            before, balance = balance, await self.http.call(request("GET", "balance", secret), number)
             if balance == before:
                 break
-        snapshot = Snapshot(performance, transactions, balance, balance == before, arrivals)
-        if self._reckoning.update(snapshot, (await self._known_host()).terms, self._budgets, self._clock.now()):
+        reading = AccountReading(performance, transactions, balance, balance == before, arrivals)
+        if self._reconciler.update(reading, (await self._known_host()).terms, self._budgets, self._clock.now()):
             log.warning("performance_reset", note="the host's sums began again; our totals go on from the old ones")
             self._resets += 1
-        return Account(balance, bankruptcy_level(self._key.difficulty), self._tally.totals(), resets=self._resets)
+        return Account(balance, bankruptcy_level(self._key.difficulty), self._totals.sums(), resets=self._resets)
 
     async def _recheck(self) -> None:
         now = self._clock.now()
-        due = [horizon for horizon, at in self._rechecks.items() if at <= now][:RECHECKS_AT_ONCE]
+        due = [horizon for horizon, at in self._rechecks.items() if at <= now][:MAX_RECHECKS]
         try:
             active = await self.active() if due else set()
             for horizon in due:
@@ -222,18 +228,18 @@ class HttpExchange:
                     await self.cancel(horizon)
                 else:
                     self._rechecks.pop(horizon, None)
-                    self._keep_rechecks()
+                    self._save_rechecks()
         except ExchangeError:
             pass  # they stay due, and the account matters more
 
-    def _keep_rechecks(self) -> None:
+    def _save_rechecks(self) -> None:
         self._database.note("rechecks", [[*horizon, at] for horizon, at in self._rechecks.items()])
 
     async def _get_list(self, route: str, subject: str, read: Callable[[Any], Result]) -> Result:
-        return await self.caller.call(request("GET", route, subject), read, most_bytes=LARGE_REPLY)
+        return await self.http.call(request("GET", route, subject), read, max_bytes=LARGE_REPLY)
 
 
-def _points_so_far(rows: Any, count: int) -> tuple[Floats, Floats]:
+def _plausible_points(rows: Any, count: int) -> tuple[Floats, Floats]:
     """The host lists the last published first, so a stamp well beyond those of the first two is a wrong one."""
     times, values = messages.read_points(rows, count)
     if len(times) > 2 and len(latest := messages.read_points(rows, 2)[0]):
@@ -242,10 +248,10 @@ def _points_so_far(rows: Any, count: int) -> tuple[Floats, Floats]:
     return times, values
 
 
-async def last_complaint(caller: Caller, key: WriteKey) -> str | None:
+async def last_error(http: RetryingClient, key: WriteKey) -> str | None:
     """A host that answers a bare `false` puts its reason in the key's log of errors."""
     try:
-        asking = request("GET", "errors", key.reveal())
-        return await caller.call(asking, lambda errors: quoted(json.loads(errors[0])["reason"]), attempts=1)
+        query_request = request("GET", "errors", key.reveal())
+        return await http.call(query_request, lambda errors: sanitized(json.loads(errors[0])["reason"]), attempts=1)
     except ExchangeError:
         return None

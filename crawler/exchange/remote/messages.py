@@ -21,7 +21,7 @@ def request(method: str, route: str, subject: str = "", query: str = "", body: b
     return Request(method, f"{path}?{query}" if query else path, body)
 
 
-def listed(numbers: Floats) -> bytes:
+def comma_joined(numbers: Floats) -> bytes:
     """Comma-joined, each in the fewest digits that read back as the same number."""
     text = orjson.dumps(np.ascontiguousarray(numbers, float), option=orjson.OPT_SERIALIZE_NUMPY)
     # A form reads a plus sign as a space.
@@ -34,12 +34,12 @@ def trimmed(scenarios: Floats, rules: Rules) -> Floats:
     quarter = len(ordered) // 4
     low, middle, high = ordered.item(quarter), ordered.item(2 * quarter), ordered.item(-1 - quarter)
     if rules == "classic":
-        grain = classic_noise_scale(ordered) / 100
+        precision = classic_noise_scale(ordered) / 100
     else:
-        grain = min(NEAREST_NOISE / 4 * (abs(middle) + high - low), 1e-4 * (high - low))
-    if not 1e-22 < grain < math.inf:
+        precision = min(NEAREST_NOISE / 4 * (abs(middle) + high - low), 1e-4 * (high - low))
+    if not 1e-22 < precision < math.inf:
         return ordered
-    power = 10.0 ** max(math.ceil(-math.log10(grain)), 0)
+    power = 10.0 ** max(math.ceil(-math.log10(precision)), 0)
     exact = np.abs(ordered) > 1e15 / power
     repeats = ordered[1:] == ordered[:-1]
     exact[1:] |= repeats
@@ -53,22 +53,22 @@ def number(given: Any) -> float:
     return found
 
 
-class Host(NamedTuple):
+class HostInfo(NamedTuple):
     terms: Terms
-    books: str | None = None
+    database_id: str | None = None
     """Our own server names its books, and has the routes /account and /crowd."""
     requests_per_second: float | None = None
 
 
-def read_host(config: Any, assumed: Terms) -> Host:
+def read_host(config: Any, assumed: Terms) -> HostInfo:
     rules = config.get("rules", assumed.rules)
     if rules not in get_args(Rules):
         raise ValueError("unknown rules")
     stated = ExchangeSettings(rules=rules, delays=config["delays"], scenarios=config["num_predictions"])
-    ours = config.get("forecast_crawler")
-    if ours is None:
-        return Host(stated.terms())
-    return Host(stated.terms(), str(ours["books"]), max(number(ours["requests_per_second"]), 0.1))
+    native = config.get("forecast_crawler")
+    if native is None:
+        return HostInfo(stated.terms())
+    return HostInfo(stated.terms(), str(native["books"]), max(number(native["requests_per_second"]), 0.1))
 
 
 def read_budgets(budgets: Any) -> dict[str, float]:
@@ -86,7 +86,7 @@ def read_points(rows: Any, count: int) -> tuple[Floats, Floats]:
     return points[order, 0], points[order, 1]
 
 
-def read_verdict(reply: Any) -> bool:
+def read_accepted(reply: Any) -> bool:
     if reply not in (True, False):
         raise ValueError("neither true nor false")
     return bool(reply)
@@ -118,12 +118,15 @@ def read_performance(totals: Any) -> dict[Horizon, float]:
 class Statement(NamedTuple):
     """Our own server's reply to /account."""
 
-    books: str
+    database_id: str
     cursor: str
     whole: bool
     """Whether it lists every horizon, and not just those that were paid since the cursor that was sent."""
     earnings: dict[Horizon, Earnings]
-    standing: tuple[float, float, int, int]
+    balance: float
+    bankruptcy: float
+    rank: int
+    players: int
 
 
 def read_statement(reply: Any) -> Statement:
@@ -132,8 +135,8 @@ def read_statement(reply: Any) -> Statement:
         for text, (total, subsidy, count) in reply["earnings"].items()
         if (horizon := horizon_of(text))
     }
-    standing = number(reply["balance"]), number(reply["bankruptcy"]), int(reply["rank"]), int(reply["players"])
-    return Statement(str(reply["books"]), str(reply["cursor"]), bool(reply["whole"]), earnings, standing)
+    account = number(reply["balance"]), number(reply["bankruptcy"]), int(reply["rank"]), int(reply["players"])
+    return Statement(str(reply["books"]), str(reply["cursor"]), bool(reply["whole"]), earnings, *account)
 
 
 class Transaction(NamedTuple):

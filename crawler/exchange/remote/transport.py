@@ -27,7 +27,7 @@ class HttpTransport:
         # The library would silently repeat a PUT whose reply was lost, and so publish a value twice.
         self._session._retry_connection = False
 
-    async def send(self, request: Request, most_bytes: int) -> Response:
+    async def send(self, request: Request, max_bytes: int) -> Response:
         try:
             async with self._session.request(
                 request.method,
@@ -36,7 +36,7 @@ class HttpTransport:
                 headers={"Content-Type": request.content_type} if request.body else None,
                 allow_redirects=False,
             ) as reply:
-                return Response(reply.status, await read_at_most(reply, most_bytes), reply.headers)
+                return Response(reply.status, await read_at_most(reply, max_bytes), reply.headers)
         except aiohttp.ClientError as error:
             raise ExchangeError(describe(error)) from None
 
@@ -44,12 +44,12 @@ class HttpTransport:
         await self._session.close()
 
 
-async def read_at_most(reply: aiohttp.ClientResponse, most_bytes: int) -> bytes:
+async def read_at_most(reply: aiohttp.ClientResponse, max_bytes: int) -> bytes:
     body = bytearray()
     while chunk := await reply.content.readany():
         body += chunk
-        if len(body) > most_bytes:
-            raise ExchangeError(f"the reply is over the limit of {most_bytes:,} bytes")
+        if len(body) > max_bytes:
+            raise ExchangeError(f"the reply is over the limit of {max_bytes:,} bytes")
     return bytes(body)
 
 

@@ -10,21 +10,21 @@ import orjson
 
 from crawler.exchange.embedded.engine import Engine
 from crawler.exchange.interface import ExchangeError, Refused
-from crawler.exchange.server.call import Call, Rejected
+from crawler.exchange.server.access import AccessControl
+from crawler.exchange.server.activity import ActivityLog
+from crawler.exchange.server.call import ApiCall, HttpError
 from crawler.exchange.server.commits import GroupCommit
-from crawler.exchange.server.door import Door
-from crawler.exchange.server.playing import Playing
+from crawler.exchange.server.owner_routes import OwnerRoutes
+from crawler.exchange.server.player_routes import PlayerRoutes
 from crawler.exchange.server.profiles import Profiles
-from crawler.exchange.server.publishing import Publishing
-from crawler.exchange.server.reading import Reading, descending
-from crawler.exchange.server.records import Records
+from crawler.exchange.server.public_routes import PublicRoutes, descending
 from crawler.exchange.server.settings import ServerSettings
 from crawler.exchange.wire import Request, Response
 from crawler.game.keys import MIN_DIFFICULTY
 from crawler.runtime.database import Database
 from crawler.runtime.log_aggregator import LogAggregator
 
-Methods = dict[str, Callable[[Call], Any]]
+Methods = dict[str, Callable[[ApiCall], Any]]
 
 UNSAVED = "the exchange cannot write to its disk"
 
@@ -39,88 +39,88 @@ class Api:
         events: LogAggregator,
     ) -> None:
         self._engine, self._events = engine, events
-        self._books, run = database.recall("exchange_books") or rng.bytes(8).hex(), rng.bytes(8).hex()
-        database.note("exchange_books", self._books)
-        self.door, self._records = Door(engine, settings), Records(engine)
+        self._database_id, run = database.recall("exchange_books") or rng.bytes(8).hex(), rng.bytes(8).hex()
+        database.note("exchange_books", self._database_id)
+        self.access, self._activity = AccessControl(engine, settings), ActivityLog(engine)
         self._commits = GroupCommit(lambda: database.try_to_save(events.fault))
-        reading, publishing = Reading(engine), Publishing(engine, self.door, self._records)
-        playing = Playing(engine, self.door, self._records, Profiles(database), self._books, run)
-        log: Methods = {"GET": playing.read_log, "DELETE": playing.clear_log}
-        note: Methods = {"PUT": playing.put_note, "DELETE": playing.delete_note}
+        public_routes, owner_routes = PublicRoutes(engine), OwnerRoutes(engine, self.access, self._activity)
+        player_routes = PlayerRoutes(engine, self.access, self._activity, Profiles(database), self._database_id, run)
+        log: Methods = {"GET": player_routes.read_log, "DELETE": player_routes.clear_log}
+        note: Methods = {"PUT": player_routes.put_note, "DELETE": player_routes.delete_note}
         self._routes: dict[str, Methods] = {
             "config.json": {"GET": self._config},
-            "sponsors": {"GET": reading.sponsors},
-            "budgets": {"GET": reading.budgets},
+            "sponsors": {"GET": public_routes.sponsors},
+            "budgets": {"GET": public_routes.budgets},
             "prizes": {"GET": lambda call: []},
-            "volumes": {"GET": lambda call: descending(self._records.volumes)},
-            "overall": {"GET": reading.leaderboard},
-            "leaderboards": {"GET": reading.leaderboard},
-            "lagged": {"GET": reading.lagged},
-            "cdf": {"GET": reading.cdf},
-            "crowd": {"GET": reading.crowd},
-            "forecast": {"GET": reading.forecast},
+            "volumes": {"GET": lambda call: descending(self._activity.volumes)},
+            "overall": {"GET": public_routes.leaderboard},
+            "leaderboards": {"GET": public_routes.leaderboard},
+            "lagged": {"GET": public_routes.lagged},
+            "cdf": {"GET": public_routes.cdf},
+            "crowd": {"GET": public_routes.crowd},
+            "forecast": {"GET": public_routes.forecast},
             "live": {
-                "GET": reading.live,
-                "PUT": publishing.set_one,
-                "PATCH": publishing.touch,
-                "DELETE": publishing.delete,
+                "GET": public_routes.live,
+                "PUT": owner_routes.set_one,
+                "PATCH": owner_routes.touch,
+                "DELETE": owner_routes.delete,
             },
-            "copula": {"PUT": publishing.set_together},
-            "predictions": {"GET": publishing.predictions},
-            "samples": {"GET": publishing.predictions},
-            "submit": {"PUT": playing.submit, "DELETE": playing.cancel},
-            "active": {"GET": playing.active},
-            "account": {"GET": playing.account},
-            "balance": {"GET": playing.balance, "PUT": playing.transfer},
-            "performance": {"GET": playing.performance, "DELETE": playing.reset_performance},
-            "transactions": {"GET": playing.transactions},
-            "confirms": {"GET": playing.read_log},
+            "copula": {"PUT": owner_routes.set_together},
+            "predictions": {"GET": owner_routes.predictions},
+            "samples": {"GET": owner_routes.predictions},
+            "submit": {"PUT": player_routes.submit, "DELETE": player_routes.cancel},
+            "active": {"GET": player_routes.active},
+            "account": {"GET": player_routes.account},
+            "balance": {"GET": player_routes.balance, "PUT": player_routes.transfer},
+            "performance": {"GET": player_routes.performance, "DELETE": player_routes.reset_performance},
+            "transactions": {"GET": player_routes.transactions},
+            "confirms": {"GET": player_routes.read_log},
             "errors": log,
             "warnings": log,
-            "repository": {"GET": playing.repository, **note},
+            "repository": {"GET": player_routes.repository, **note},
             "email": note,
-            "state": {"GET": playing.read_note, **note},
+            "state": {"GET": player_routes.read_note, **note},
         }
 
-    async def send(self, request: Request, most_bytes: int) -> Response:
+    async def send(self, request: Request, max_bytes: int) -> Response:
         response = await self.answer(request)
-        if len(response.body) > most_bytes:
-            raise ExchangeError(f"the reply is over the limit of {most_bytes:,} bytes")
+        if len(response.body) > max_bytes:
+            raise ExchangeError(f"the reply is over the limit of {max_bytes:,} bytes")
         return response
 
     async def answer(self, request: Request, address: str = "") -> Response:
         """A write is acknowledged only once it would survive a crash."""
         try:
-            self.door.count_request(address, asyncio.get_running_loop().time())
-            call, writes = Call(request), request.method != "GET"
+            self.access.count_request(address, asyncio.get_running_loop().time())
+            call, writes = ApiCall(request), request.method != "GET"
             if writes and self._commits.failing and not await self._commits.saved():
-                raise Rejected(503, UNSAVED, retry_after=5)
+                raise HttpError(503, UNSAVED, retry_after=5)
             result = self._route(call, request.method)
             body = b"NaN" if isinstance(result, float) and math.isnan(result) else orjson.dumps(result)
             if (writes or call.route == "account") and not await self._commits.saved():
-                raise Rejected(503, UNSAVED, retry_after=5)
-        except Rejected as rejection:
-            return failure(rejection)
+                raise HttpError(503, UNSAVED, retry_after=5)
+        except HttpError as error:
+            return error_response(error)
         except Exception as error:
             self._events.fault("route_failed", request.method, type(error).__name__)
-            return failure(Rejected(500, "Internal Server Error"))
+            return error_response(HttpError(500, "Internal Server Error"))
         return Response(200, body)
 
-    def _route(self, call: Call, method: str) -> Any:
+    def _route(self, call: ApiCall, method: str) -> Any:
         if call.route not in self._routes:
-            raise Rejected(404, f"there is no such route; try {', '.join(f'/{route}' for route in self._routes)}")
+            raise HttpError(404, f"there is no such route; try {', '.join(f'/{route}' for route in self._routes)}")
         if method not in self._routes[call.route]:
-            raise Rejected(405, f"this route takes {', '.join(self._routes[call.route])}")
+            raise HttpError(405, f"this route takes {', '.join(self._routes[call.route])}")
         try:
             return self._routes[call.route][method](call)
-        except (Refused, Rejected) as refusal:
+        except (Refused, HttpError) as refusal:
             if call.code in self._engine.players:
-                self._records.add("errors", call.code, operation=call.route, success=False, reason=str(refusal))
+                self._activity.add("errors", call.code, operation=call.route, success=False, reason=str(refusal))
             if method != "GET":
                 self._events.add("requests_refused", f"{method} /{call.route}", str(refusal))
-            raise refusal if isinstance(refusal, Rejected) else Rejected(403, str(refusal)) from None
+            raise refusal if isinstance(refusal, HttpError) else HttpError(403, str(refusal)) from None
 
-    def _config(self, call: Call) -> dict[str, Any]:
+    def _config(self, call: ApiCall) -> dict[str, Any]:
         terms = self._engine.terms
         return {
             "num_predictions": terms.scenarios,
@@ -128,10 +128,13 @@ class Api:
             "min_len": MIN_DIFFICULTY,
             "min_balance": -1,
             "rules": terms.rules,
-            "forecast_crawler": {"books": self._books, "requests_per_second": self.door.settings.requests_per_second},
+            "forecast_crawler": {
+                "books": self._database_id,
+                "requests_per_second": self.access.settings.requests_per_second,
+            },
         }
 
 
-def failure(rejection: Rejected) -> Response:
-    headers = {"Retry-After": str(math.ceil(rejection.retry_after))} if rejection.retry_after else {}
-    return Response(rejection.status, orjson.dumps({"message": str(rejection)}), headers)
+def error_response(error: HttpError) -> Response:
+    headers = {"Retry-After": str(math.ceil(error.retry_after))} if error.retry_after else {}
+    return Response(error.status, orjson.dumps({"message": str(error)}), headers)

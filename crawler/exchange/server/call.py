@@ -15,7 +15,7 @@ MAX_BODY = 2**18
 MAX_PARAMETERS = 16
 
 
-class Rejected(Exception):
+class HttpError(Exception):
     """Becomes a reply with this status. The message never quotes the request, which may hold a key."""
 
     def __init__(self, status: int, message: str, retry_after: float = 0.0) -> None:
@@ -23,7 +23,7 @@ class Rejected(Exception):
         self.status, self.retry_after = status, retry_after
 
 
-class Call:
+class ApiCall:
     __slots__ = ("code", "parameters", "route", "subject")
 
     def __init__(self, request: Request) -> None:
@@ -34,15 +34,15 @@ class Call:
         self.code = ""
         """Of the caller's key, once it has been let in."""
         if len(request.body) > MAX_BODY:
-            raise Rejected(413, f"a body is at most {MAX_BODY:,} bytes")
+            raise HttpError(413, f"a body is at most {MAX_BODY:,} bytes")
         try:
             self.parameters = _form(query) | _body(request)
         except (ValueError, TypeError, AttributeError):
-            raise Rejected(400, f"send at most {MAX_PARAMETERS} parameters, as a form or a JSON object") from None
+            raise HttpError(400, f"send at most {MAX_PARAMETERS} parameters, as a form or a JSON object") from None
 
     def text(self, name: str) -> str:
         if name not in self.parameters:
-            raise Rejected(400, f"the parameter `{name}` is required")
+            raise HttpError(400, f"the parameter `{name}` is required")
         return self.parameters[name]
 
     def flag(self, name: str) -> bool:
@@ -56,12 +56,12 @@ class Call:
                 return found
         except ValueError:
             pass
-        raise Rejected(400, f"`{name}` must be a finite number")
+        raise HttpError(400, f"`{name}` must be a finite number")
 
-    def whole(self, name: str, default: int | None = None) -> int:
+    def integer(self, name: str, default: int | None = None) -> int:
         found = self.number(name, default)
         if found < 0 or found != int(found):
-            raise Rejected(400, f"`{name}` must be a whole number")
+            raise HttpError(400, f"`{name}` must be a whole number")
         return int(found)
 
     def numbers(self, name: str) -> Floats:
@@ -70,7 +70,7 @@ class Call:
                 return found
         except ValueError:
             pass
-        raise Rejected(400, f"`{name}` must be finite numbers, joined by commas")
+        raise HttpError(400, f"`{name}` must be finite numbers, joined by commas")
 
 
 def _form(text: str) -> dict[str, str]:

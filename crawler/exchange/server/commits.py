@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 
-GATHERING_SECONDS = 0.001
+COMMIT_DELAY_SECONDS = 0.001
 
 
 class GroupCommit:
@@ -17,7 +17,7 @@ class GroupCommit:
         """Resolves once the changes made so far are safe from a crash, or have failed to be."""
         loop = asyncio.get_running_loop()
         if not self._waiting:
-            loop.call_later(GATHERING_SECONDS, self._commit)
+            loop.call_later(COMMIT_DELAY_SECONDS, self._commit)
         self._waiting.append(loop.create_future())
         return self._waiting[-1]
 

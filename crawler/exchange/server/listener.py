@@ -15,27 +15,27 @@ from aiohttp.http import HttpProcessingError
 
 from crawler.errors import InputError, UnavailableError
 from crawler.exchange.addresses import is_loopback
-from crawler.exchange.server.api import Api, failure
-from crawler.exchange.server.call import MAX_BODY, Rejected
+from crawler.exchange.server.api import Api, error_response
+from crawler.exchange.server.call import MAX_BODY, HttpError
 from crawler.exchange.server.settings import ServerSettings
 from crawler.exchange.wire import Request
 
 MAX_LINE = 2**16
-SECONDS_FOR_A_BODY = 10.0
+BODY_TIMEOUT_SECONDS = 10.0
 IDLE_SECONDS = 75.0
 
-_SILENT = logging.Logger("aiohttp", logging.CRITICAL + 1)
+_SILENT_LOGGER = logging.Logger("aiohttp", logging.CRITICAL + 1)
 """The library's complaints quote the request, and with it any key."""
 
 
 @contextlib.asynccontextmanager
 async def listening(api: Api, port: int) -> AsyncIterator[str]:
     """Serve until the block ends. Gives the server's address; port 0 takes any that is free."""
-    settings = api.door.settings
+    settings = api.access.settings
     server = web.Server(
         partial(_handle, api),
         access_log=None,
-        logger=_SILENT,
+        logger=_SILENT_LOGGER,
         max_line_size=MAX_LINE,
         keepalive_timeout=IDLE_SECONDS,
         auto_decompress=False,
@@ -58,13 +58,13 @@ async def listening(api: Api, port: int) -> AsyncIterator[str]:
 
 async def _handle(api: Api, request: web.BaseRequest) -> web.Response:
     try:
-        if api.door.settings.admit is None and not _is_local(request):
-            raise Rejected(403, "this exchange admits callers from elsewhere only once it has server.admit")
+        if api.access.settings.admit is None and not _is_local(request):
+            raise HttpError(403, "this exchange admits callers from elsewhere only once it has server.admit")
         body = await _read(request) if request.body_exists else b""
         asked = Request(request.method, request.raw_path, body, request.headers.get("Content-Type", ""))
         answer = await api.answer(asked, request.remote or "")
-    except Rejected as rejection:
-        answer = failure(rejection)
+    except HttpError as error:
+        answer = error_response(error)
     headers = {"Content-Type": "application/json", "Server": "crawler", **answer.headers}
     return web.Response(body=answer.body, status=answer.status, headers=headers)
 
@@ -89,11 +89,11 @@ async def _read(request: web.BaseRequest) -> bytes:
     if request.headers.get("Expect", "").lower() == "100-continue":
         await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
     try:
-        async with asyncio.timeout(SECONDS_FOR_A_BODY):
+        async with asyncio.timeout(BODY_TIMEOUT_SECONDS):
             while len(body) <= MAX_BODY and (chunk := await request.content.readany()):
                 body += chunk
     except (OSError, HttpProcessingError, web.RequestPayloadError):
-        raise Rejected(408, f"the whole body must arrive within {SECONDS_FOR_A_BODY:g} s") from None
+        raise HttpError(408, f"the whole body must arrive within {BODY_TIMEOUT_SECONDS:g} s") from None
     return body
 
 

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, model_validator
 from crawler.exchange.addresses import is_loopback
 from crawler.runtime.settings import FilePath, Section
 
-USUAL_PORT = 8470
+DEFAULT_PORT = 8470
 
 
 def _code(given: str) -> str:
@@ -28,7 +28,7 @@ class ServerSettings(Section):
         None,
         ge=0,
         le=65535,
-        description=f"`crawler run` serves only if it is set; `crawler exchange` takes {USUAL_PORT}.",
+        description=f"`crawler run` serves only if it is set; `crawler exchange` takes {DEFAULT_PORT}.",
     )
     host: str = Field("127.0.0.1", min_length=1, description="The address to listen on.")
     admit: tuple[Annotated[str, AfterValidator(_code)], ...] | None = Field(
@@ -40,7 +40,7 @@ class ServerSettings(Section):
     submissions_per_key: int = Field(1_000_000, ge=1, description="The most that one key has live or in quarantine.")
 
     @model_validator(mode="after")
-    def _guarded(self) -> Self:
+    def _check_access(self) -> Self:
         if self.admit is None and not is_loopback(self.host):
             raise ValueError("beyond loopback only listed keys are let in; list their codes under `admit`")
         if self.tls_key and not self.tls_certificate:

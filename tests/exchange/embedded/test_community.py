@@ -8,7 +8,7 @@ from crawler.game.percentile import percentile, z_score
 from strategies.distribution import even_levels
 from strategies.morton import unfold
 from tests.exchange.support import FLAT, Host
-from tests.support import START, World, track, vectors
+from tests.support import START, World, make_recording, vectors
 
 
 def test_names_match_the_reference_except_that_inner_dots_are_kept():
@@ -58,13 +58,15 @@ def test_each_delay_has_its_own_pool_and_groups_are_folded_in_the_order_of_the_n
 
 
 def test_a_replay_has_no_z_streams_unless_asked():
-    assert list(World([track("a.json", range(10))]).run(600).engine.streams) == ["a.json"]
+    assert list(World([make_recording("a.json", range(10))]).run(600).engine.streams) == ["a.json"]
 
 
 def test_with_the_crawler_and_the_baseline_z1_is_standard_normal_and_surprises_come_at_their_rate():
     values = np.random.default_rng(0).standard_normal(2300).cumsum()
     exchange = {"z_streams": True, "delays": [310], "surprise_threshold": 2}
-    world = World([track("a.json", values, start=START - 18_000)], {"streams": {"include": "a"}}, exchange=exchange)
+    world = World(
+        [make_recording("a.json", values, start=START - 18_000)], {"streams": {"include": "a"}}, exchange=exchange
+    )
     with capture_logs() as logs:
         z = np.array(world.run(120_000).engine.streams["z1~a~310.json"].values)
     assert (z.mean(), z.std()) == pytest.approx((0, 1), abs=0.12)

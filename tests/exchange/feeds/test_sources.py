@@ -9,7 +9,7 @@ from aiohttp import web
 
 from crawler.config import Config
 from crawler.exchange.feeds.feed import Feed, FeedError
-from crawler.exchange.feeds.publisher import EngineOutlet, Publisher
+from crawler.exchange.feeds.publisher import EngineSink, Publisher
 from crawler.exchange.feeds.sources import open_feeds
 from crawler.runtime.clock import WallClock
 from crawler.runtime.virtual import VirtualDriver
@@ -43,7 +43,7 @@ def first_readings(folder, **feed):
                 feed[source] = f"http://127.0.0.1:{runner.addresses[0][1]}{feed[source]}"
             config = Config.model_validate({"feeds": [{"name": "a", **feed}]}, context={"folder": folder})
             publisher = Publisher(
-                EngineOutlet(host.engine), host.clock, await open_feeds(config.feeds, stack), host.events
+                EngineSink(host.engine), host.clock, await open_feeds(config.feeds, stack), host.events
             )
             await publisher.start()
             while publisher._tasks:
@@ -123,9 +123,7 @@ def test_a_feed_that_fails_hangs_or_is_slow_does_not_cost_its_group():
     host, batches = Host(VirtualDriver(START)), []
     host.engine.on_publication.append(lambda streams: batches.append(sorted(stream.name for stream in streams)))
     takes = {"a.json": 1, "b.json": 2, "slow.json": 7, "hung.json": 1e9, "failing.json": 0}
-    publisher = Publisher(
-        EngineOutlet(host.engine), host.clock, [Counter(*each) for each in takes.items()], host.events
-    )
+    publisher = Publisher(EngineSink(host.engine), host.clock, [Counter(*each) for each in takes.items()], host.events)
     host.clock.run(host.clock.drive([publisher.job()], START + 99))
     assert (batches.count(["a.json", "b.json"]), batches.count(["slow.json"]), len(batches)) == (10, 10, 20)
     assert host.events.faults["feed_failed"] >= 12
@@ -137,7 +135,7 @@ class Growing:
         self.path.write_text(text)
         config = Config.model_validate({"feeds": [{"name": "a", "csv": self.path, **options}]})
         (self.feed,) = asyncio.run(open_feeds(config.feeds, None))
-        self.past = asyncio.run(self.feed.past(2e9)).get("a.json", [[], []])
+        self.past = asyncio.run(self.feed.backfill(2e9)).get("a.json", [[], []])
 
     def append(self, text):
         with self.path.open("a") as file:

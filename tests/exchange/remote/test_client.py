@@ -12,8 +12,8 @@ from microprediction import MicroWriter
 from structlog.testing import capture_logs
 
 from crawler.exchange.interface import ExchangeError, Refused
-from crawler.exchange.remote.messages import listed, read_points, trimmed
-from crawler.exchange.remote.outlet import HttpOutlet
+from crawler.exchange.remote.messages import read_points, trimmed
+from crawler.exchange.remote.sink import HttpSink
 from crawler.exchange.remote.transport import HttpTransport
 from crawler.exchange.settings import ExchangeSettings
 from crawler.exchange.wire import Response
@@ -83,8 +83,8 @@ def test_its_requests_are_those_of_the_official_client():
         await exchange.streams(), await exchange.points("z1~a:b~70.json", 30), await exchange.active()
         await exchange.submit(DIE, scenarios, np.inf), await exchange.cancel(DIE)
         await exchange.crowd(DIE, np.array([1, 1e30])), await exchange.account()
-        outlet = HttpOutlet(exchange.caller, ALICE)
-        await outlet.publish({"a.json": 1.5}), await outlet.publish({"b.json": 2, "a.json": 1})
+        sink = HttpSink(exchange.http, ALICE)
+        await sink.publish({"a.json": 1.5}), await sink.publish({"b.json": 2, "a.json": 1})
         ours, connections = set(seen), len(set(ports))
         seen.clear()
         await asyncio.to_thread(official, url)
@@ -96,7 +96,7 @@ def test_its_requests_are_those_of_the_official_client():
 
 @pytest.mark.parametrize("fault", ["hang", "drip", "reset", "cut", "huge", "redirect"])
 def test_a_broken_reply_over_a_socket_is_an_error_without_the_key(fault, monkeypatch):
-    monkeypatch.setattr("crawler.exchange.remote.caller.FIRST_BACKOFF", 0.001)
+    monkeypatch.setattr("crawler.exchange.remote.retrying.FIRST_BACKOFF", 0.001)
     paths = set()
 
     async def misbehave(request):
@@ -133,7 +133,7 @@ def test_a_value_whose_reply_is_lost_is_not_published_again():
         return web.Response()
 
     with pytest.raises(ExchangeError):
-        over_a_socket(hang_up, lambda exchange, url: HttpOutlet(exchange.caller, ALICE).publish({"a.json": 1}))
+        over_a_socket(hang_up, lambda exchange, url: HttpSink(exchange.http, ALICE).publish({"a.json": 1}))
     assert len(received) == 1
 
 
@@ -144,7 +144,7 @@ class Script:
         self.driver, self.times, self._replies, self._config = VirtualDriver(START), [], list(replies), config
         self.exchange = client(self, self.driver, **settings)
 
-    async def send(self, request, most_bytes):
+    async def send(self, request, max_bytes):
         if request.target == "/config.json":
             return Response(200, json.dumps(self._config).encode()) if self._config else Response(404, b"")
         self.times.append(self.driver.now() - START)
@@ -256,7 +256,7 @@ def test_what_is_sent_keeps_atoms_and_moves_nothing_by_as_much_as_the_noise(seed
     scenarios = 10.0**power * (level + rng.standard_normal(225))
     scenarios[:20] = atom = scenarios[0]
     scenarios.sort()
-    text = listed(trimmed(scenarios, rules))
+    text = comma_joined(trimmed(scenarios, rules))
     sent = np.array(dict(parse_qsl(f"v={text.decode()}"))["v"].split(","), float)
     noise = classic_noise_scale(scenarios) if rules == "classic" else 1e-9 * (abs(scenarios[112]) + scenarios.std())
     assert (sent == atom).sum() >= 20
@@ -265,6 +265,6 @@ def test_what_is_sent_keeps_atoms_and_moves_nothing_by_as_much_as_the_noise(seed
 
 def test_ticks_and_counts_are_sent_exactly_and_briefly():
     ticks = np.arange(138600, 138825) / 1e5
-    assert listed(trimmed(ticks, "nearest")).decode() == ",".join(map(repr, ticks.tolist()))
-    assert listed(trimmed(np.array([10.0, 0, 0, 3]), "nearest")) == b"0,0,3,10"
-    assert len(listed(trimmed(np.random.default_rng(0).normal(50, 3, 225), "nearest"))) <= 225 * 12
+    assert comma_joined(trimmed(ticks, "nearest")).decode() == ",".join(map(repr, ticks.tolist()))
+    assert comma_joined(trimmed(np.array([10.0, 0, 0, 3]), "nearest")) == b"0,0,3,10"
+    assert len(comma_joined(trimmed(np.random.default_rng(0).normal(50, 3, 225), "nearest"))) <= 225 * 12

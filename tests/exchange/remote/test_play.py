@@ -17,7 +17,7 @@ from crawler.runtime.log_aggregator import LogAggregator
 from crawler.runtime.virtual import VirtualDriver
 from crawler.runtime.workers import InlineWorkers
 from tests.exchange.support import OFFICIAL_SETTINGS, RICH, Host, client
-from tests.support import START, track
+from tests.support import START, make_recording
 
 
 class Game:
@@ -27,7 +27,9 @@ class Game:
         monkeypatch.setattr("crawler.exchange.remote.client.bankruptcy_level", lambda difficulty: -1e6)
         self.driver, self.folder, self.foreign, self.requests = VirtualDriver(START), folder, foreign, []
         rng = np.random.default_rng(0)
-        self.tracks = [track(f"s{n}.json", rng.poisson(4, 150), start=START - 3003) for n in range(streams)]
+        self.recordings = [
+            make_recording(f"s{n}.json", rng.poisson(4, 150), start=START - 3003) for n in range(streams)
+        ]
         self.settings = {
             "rules": "classic",
             "rivals": ["baseline"],
@@ -39,7 +41,7 @@ class Game:
 
     def open_host(self, seed):
         self.host = Host(self.driver, seed=seed, **self.settings)
-        self.replay = Replay(self.host.engine, self.tracks).job(every=0)
+        self.replay = Replay(self.host.engine, self.recordings).job(every=0)
 
     def start(self):
         self.database, self.events = Database(self.folder), LogAggregator()
@@ -48,11 +50,11 @@ class Game:
         rng = np.random.default_rng(0)
         self.crawler = Crawler(plan, self.driver, rng, exchange, self.database, InlineWorkers(), self.events)
 
-    async def send(self, request, most_bytes):
+    async def send(self, request, max_bytes):
         self.requests.append(request.target.split("/")[1])
         if self.foreign and request.target == "/config.json":
             return Response(200, json.dumps(OFFICIAL_SETTINGS | {"delays": self.settings["delays"]}).encode())
-        return await self.host.api.send(request, most_bytes)
+        return await self.host.api.send(request, max_bytes)
 
     def run(self, seconds):
         async def play():
@@ -74,8 +76,8 @@ class Game:
 
     def books(self):
         """The ledger's and the exchange's total, subsidy and settlements for each horizon."""
-        truth, records = self.host.engine.players[RICH.code].earnings, self.crawler.context.ledger.records
-        assert len(truth) >= len(self.tracks) * 3
+        truth, records = self.host.engine.players[RICH.code].earnings, self.crawler.context.ledger.entries
+        assert len(truth) >= len(self.recordings) * 3
         ours = [(records[each].total, records[each].subsidy, records[each].settlements) for each in truth]
         return np.array(ours), np.array(list(truth.values()))
 
@@ -143,7 +145,7 @@ def test_a_transfer_is_not_taken_for_a_reset(tmp_path, monkeypatch):
 
 def test_a_player_logs_the_surprises_in_the_z1_streams_that_it_follows(tmp_path, monkeypatch):
     game = Game(tmp_path, 1, False, monkeypatch, z_streams=True, rules="nearest", surprise_threshold=99)
-    game.tracks[0].values[60] = 500
+    game.recordings[0].values[60] = 500
     with capture_logs() as logs:
         game.run(900)
     (surprise,) = (entry for entry in logs if entry["event"] == "surprise" and entry["z"] > 5)
@@ -152,13 +154,13 @@ def test_a_player_logs_the_surprises_in_the_z1_streams_that_it_follows(tmp_path,
 
 def test_a_slow_host_that_settles_between_the_requests_still_gives_true_books(tmp_path, monkeypatch):
     class Busy(Game):
-        async def send(self, request, most_bytes):
+        async def send(self, request, max_bytes):
             await asyncio.sleep(self.latency)
-            return await super().send(request, most_bytes)
+            return await super().send(request, max_bytes)
 
     game = Busy(tmp_path, 0, True, monkeypatch)
     game.latency, rng = 0.4, np.random.default_rng(0)
-    game.tracks = [track(f"s{n}.json", rng.poisson(4, 200), 11 + n / 7, START - 500) for n in range(16)]
+    game.recordings = [make_recording(f"s{n}.json", rng.poisson(4, 200), 11 + n / 7, START - 500) for n in range(16)]
     game.open_host(seed=0)
     game.run(400)
     game.reset_performance()

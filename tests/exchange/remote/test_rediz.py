@@ -6,7 +6,7 @@ import time
 import numpy as np
 import pytest
 
-from crawler.exchange.server.call import Call
+from crawler.exchange.server.call import ApiCall
 from crawler.exchange.wire import Response
 from crawler.game.names import Horizon
 from crawler.play.context import Plan
@@ -50,8 +50,8 @@ class Shim:
             "DELETE submit": lambda call: back.cancel(call.subject, call.text("write_key"), call.whole("delay")),
         }
 
-    async def send(self, request, most_bytes):
-        call = Call(request)
+    async def send(self, request, max_bytes):
+        call = ApiCall(request)
         return Response(200, json.dumps(self._routes[f"{request.method} {call.route}"](call)).encode())
 
 
@@ -94,7 +94,7 @@ def test_the_daemon_plays_keeps_true_books_and_really_leaves(monkeypatch):
         assert back.get_active(KEY) == ["310::die.json"]
 
     assert not events.faults
-    for horizon, record in crawler.context.ledger.records.items():
+    for horizon, record in crawler.context.ledger.entries.items():
         amounts = [float(each["amount"]) for each in paid.values() if int(each["delay"]) == horizon.delay]
         assert len(amounts) == record.settlements > 10
         assert (record.total, record.subsidy) == pytest.approx((sum(amounts), 0.04 * len(amounts)))

@@ -74,7 +74,7 @@ class Day:
         self.machine.events.flush(np.inf)
         for entry in self.logs:
             if entry["log_level"] == "warning":
-                self.machine.vitals.note_warning(entry)
+                self.machine.health.record_warning(entry)
         await self.machine.save()
         self.broken += promises.at_the_end(self)
         await self.machine.kill()

@@ -11,16 +11,16 @@ from pathlib import Path
 from crawler.config import Config
 from crawler.forecasting.defaults import ENSEMBLE
 from crawler.game.names import Horizon
-from crawler.play.bulletin import Bulletin
 from crawler.play.crawler import Crawler
 from crawler.runtime.clock import WallClock
 from crawler.runtime.database import FILE_NAME, Database
 from crawler.runtime.jobs import Job
 from crawler.runtime.log_aggregator import LogAggregator
 from crawler.runtime.workers import InlineWorkers
-from crawler.service.chronicle import Chronicle
-from crawler.service.identity import claim_books
-from crawler.service.vitals import Vitals
+from crawler.service.health import HealthMonitor
+from crawler.service.identity import claim_ledger
+from crawler.service.report_recorder import ReportRecorder
+from crawler.service.summary import SummaryLogger
 from tests.exchange.support import RICH, client
 
 PLUGIN = str(Path(__file__).with_name("moody.py"))
@@ -46,21 +46,21 @@ class Machine:
     def start(self):
         self.starts.append(self._market.now())
         clock = WallClock(lambda: self._market.now() + self.clock_error, self._driver.now)
-        self.database, self.events, config = Database(self.folder), LogAggregator(in_full=True), self._config()
-        claim_books(self.database, self.folder, RICH, config.exchange)
+        self.database, self.events, config = Database(self.folder), LogAggregator(log_each=True), self._config()
+        claim_ledger(self.database, self.folder, RICH, config.exchange)
         exchange = client(self._network, clock, RICH, self.database, requests_per_second=500)
         self.crawler = Crawler(
             config.plan(), clock, self._rng, exchange, self.database, InlineWorkers(), self.events, lambda: Guest(self)
         )
         self.crawler.discovery.withdraw(self.withdrawn)
-        self.crawler.context.watchers.append(self._watch)
-        self.vitals, self.chronicle = (
-            Vitals(self.crawler, self.database),
-            Chronicle(self.crawler, self.database, "Us", ()),
+        self.crawler.context.on_forecast.append(self._watch)
+        self.health, self.report_recorder = (
+            HealthMonitor(self.crawler, self.database),
+            ReportRecorder(self.crawler, self.database, "Us", ()),
         )
         self.fill_disk(self.disk_full)
-        chores = [self.crawler.checkpoint_job(), Bulletin(self.crawler, 30).job(), Job("save", self.save, 1)]
-        chores += [self.vitals.job(), self.chronicle.job()]
+        chores = [self.crawler.checkpoint_job(), SummaryLogger(self.crawler, 30).job(), Job("save", self.save, 1)]
+        chores += [self.health.job(), self.report_recorder.job()]
         jobs = [self._timed(job, clock) for job in [*self.crawler.jobs(self._pace), *chores]]
         self._running = asyncio.create_task(self._driver.drive(jobs, self._driver.now() + 1e8))
 

@@ -7,7 +7,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from crawler.exchange.interface import Earnings
-from crawler.exchange.server.call import Call
+from crawler.exchange.server.call import ApiCall
 from crawler.exchange.wire import Response
 from crawler.game.names import Horizon
 from tests.exchange.support import RICH, Host
@@ -108,7 +108,7 @@ class Market:
             self.totals_since_calm[horizon] = set(sorted(totals, key=lambda earned: earned.settlements)[-3:])
 
     def feed(self):
-        """Publish from now on. Call it again when time has jumped."""
+        """Publish from now on. ApiCall it again when time has jumped."""
 
         async def publish():
             while True:
@@ -133,7 +133,7 @@ class Market:
 
     async def answer(self, request):
         if request.target.startswith("/lagged/"):
-            call = Call(request)
+            call = ApiCall(request)
             rows = self.sources[call.subject].rows if call.subject in self.sources else []
             return Response(200, json.dumps(rows[: -call.whole("count") - 2 : -1]).encode())
         response = await self.host.api.answer(request)

@@ -5,7 +5,7 @@ import json
 from collections import defaultdict
 
 from crawler.exchange.interface import ExchangeError
-from crawler.exchange.server.call import Call
+from crawler.exchange.server.call import ApiCall
 from crawler.exchange.wire import Response
 from crawler.game.names import Horizon
 
@@ -31,7 +31,7 @@ class Network:
         self.malformed = []
         self.submissions = 0
 
-    async def send(self, request, most_bytes):
+    async def send(self, request, max_bytes):
         horizon = self._inspect(request) if request.method == "PUT" else None
         if self.down:
             raise ConnectionRefusedError(request.target)
@@ -54,7 +54,7 @@ class Network:
             await asyncio.sleep(self._rng.uniform(1, 20))
         if fault == "lost reply":
             raise ConnectionResetError(request.target)
-        if fault == "huge" or len(response.body) > most_bytes:
+        if fault == "huge" or len(response.body) > max_bytes:
             raise ExchangeError("the reply is over the limit")
         return response._replace(body=b"[" + response.body[: len(response.body) // 2]) if fault == "cut" else response
 
@@ -63,7 +63,7 @@ class Network:
         await self._market.answer(request)
 
     def _inspect(self, request):
-        call = Call(request)
+        call = ApiCall(request)
         horizon, values = Horizon(call.subject, call.whole("delay")), call.text("values")
         if values.count(",") != 224 or values.strip("0123456789.,e-"):
             self.malformed.append(horizon)

@@ -6,9 +6,9 @@ import numpy as np
 
 from crawler.analysis.status import read_status
 from crawler.exchange.interface import Earnings
-from crawler.play.bidding import BARRED_SECONDS
 from crawler.play.ledger import Ledger
-from crawler.service.metrics import Readings
+from crawler.play.submitter import REFUSAL_COOLDOWN_SECONDS
+from crawler.service.metrics import MetricsCollector
 from tests.exchange.support import RICH
 from tests.support import START
 
@@ -50,7 +50,7 @@ def well_formed(day):
 
 def books_agree(day):
     """As saved. Of an exchange that lost its books, the ledger keeps a total that they really held."""
-    market, records = day.market, Ledger(day.machine.database).records
+    market, records = day.market, Ledger(day.machine.database).entries
     # A foreign host states the pay alone; the count and the subsidy are estimates there.
     exact = slice(1 if market.foreign else 3)
     for horizon in sorted({*records, *market.earnings}):
@@ -73,14 +73,14 @@ def refusals_heeded(day):
     for horizon, times in day.network.refusals.items():
         # A step of the clock, or a restart of either side, may bring the next try forward.
         excuses = len(day.machine.starts) + sum(fault.startswith(("clock", "back_empty")) for _, fault, _ in day.story)
-        if (np.diff(times) < BARRED_SECONDS).sum() >= excuses:
+        if (np.diff(times) < REFUSAL_COOLDOWN_SECONDS).sum() >= excuses:
             yield f"refusal retried: {horizon}"
 
 
 def key_kept(day):
     """The log is taken before the last guard, which would blank the key out."""
     machine = day.machine
-    metrics = Readings(machine.crawler, machine.vitals, machine.chronicle.weights).collect()
+    metrics = MetricsCollector(machine.crawler, machine.health, machine.report_recorder.weights).collect()
     shown = {"log": day.logs, "status": read_status(machine.folder), "metrics": list(metrics)}
     # The report and the export are made from these files alone.
     files = {path.name: path.read_bytes() for path in machine.folder.iterdir()}

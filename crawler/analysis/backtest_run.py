@@ -1,0 +1,153 @@
+"""One group of recorded streams, played by the daemon's own code on a virtual clock."""
+
+import contextlib
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from crawler.analysis.predictions import PredictionLog, PredictionPairs
+from crawler.analysis.recorder import BacktestRecorder, ReportOptions
+from crawler.analysis.report_data import ReportData
+from crawler.analysis.scorer import ForecastScorer, HorizonResult
+from crawler.exchange.embedded.client import EmbeddedClient
+from crawler.exchange.embedded.factory import create_exchange
+from crawler.exchange.embedded.state import Stream
+from crawler.exchange.feeds.replay import Replay
+from crawler.exchange.interface import Listing
+from crawler.exchange.settings import ExchangeSettings
+from crawler.files import Recording
+from crawler.forecasting.arrivals import LATENCY
+from crawler.forecasting.sandbox import BlockingWorkers
+from crawler.game.forecast import Forecast
+from crawler.game.names import Horizon
+from crawler.play.context import Plan
+from crawler.play.crawler import REWARD_SECONDS, Crawler
+from crawler.runtime.database import Database
+from crawler.runtime.log_aggregator import LogAggregator
+from crawler.runtime.virtual import VirtualDriver
+from crawler.runtime.workers import InlineWorkers
+from strategies import Series
+from strategies.compiled import Floats
+
+PLAYER = "crawler"
+POINTS_BETWEEN_SYNCS = 4
+
+
+@dataclass(frozen=True)
+class RunResult:
+    horizons: list[HorizonResult]
+    balances: dict[str, float]
+    faults: Counter[tuple[str, str]]
+    """How often each event happened for each reason."""
+    predictions: list[PredictionPairs]
+    """Empty unless they were recorded."""
+    post_calls: Counter[str]
+    post_microseconds: Counter[str]
+    report_data: ReportData | None
+
+
+class BacktestRun:
+    """The daemon is told of each arrival and serves it a second later, where live it would have polled."""
+
+    def __init__(self, recordings: Sequence[Recording], plan: Plan, settings: ExchangeSettings) -> None:
+        self.recordings = {recording.name: recording for recording in recordings}
+        start = min(recording.times[0] for recording in recordings) - 1
+        self._end = max(recording.times[-1] for recording in recordings) + LATENCY + 0.5
+        mean_gap = (self._end - start) / max(len(recording.times) for recording in recordings)
+        interval_scale = max(POINTS_BETWEEN_SYNCS * mean_gap / REWARD_SECONDS, 1.0)
+        exchange_rng, crawler_rng, tie_rng = np.random.default_rng(plan.seed).spawn(3)
+        self._driver, self._events, self._database = VirtualDriver(start), LogAggregator(), Database(None)
+        workers = InlineWorkers()
+        settings = settings.model_copy(update={"lifetime_hours": math.inf})
+        self.engine, exchange_jobs = create_exchange(
+            settings, self._driver, exchange_rng, workers, interval_scale=10 * interval_scale
+        )
+        seat = EmbeddedClient(self.engine, PLAYER, PLAYER)
+        self.crawler = Crawler(
+            plan, self._driver, crawler_rng, seat, self._database, workers, self._events, worker_factory=BlockingWorkers
+        )
+        self._predictions = PredictionLog(self.recordings)
+        self._recorder: BacktestRecorder | None = None
+        self.scorer = ForecastScorer(self.engine.terms, self.engine.players[PLAYER], tie_rng)
+        self.crawler.context.on_forecast.append(self.scorer.record_forecast)
+        self.engine.on_arrival += [self.scorer.record_arrival, self._announce]
+        # The replay comes last, so that a turn due at the moment of the next row does not see that row.
+        self._jobs = [*self.crawler.jobs(interval_scale), *exchange_jobs, Replay(self.engine, recordings).job(every=0)]
+
+    def play(self) -> RunResult:
+        async def to_the_end() -> None:
+            await self._driver.drive(self._jobs, self._end)
+            await self.crawler.sync_rewards()
+
+        with contextlib.closing(self._database), contextlib.closing(self.crawler.groups), threadpool_limits(1):
+            self._driver.run(to_the_end())
+        horizons = []
+        for name, stream in self.crawler.context.streams.items():
+            standings = stream.pipeline.member_scores() if stream.pipeline else []
+            for delay in self.crawler.context.delays():
+                weights = {member: weight for at, member, weight, _ in standings if at == delay}
+                horizons.append(self.scorer.result(Horizon(name, delay), weights))
+        balances = {player.name: player.balance for player in self.engine.players.values()}
+        steps = [group.post_processors for group in self.crawler.groups.groups]
+        return RunResult(
+            horizons,
+            balances,
+            self._events.unreported_faults(),
+            list(self._predictions.pairs()),
+            sum((each.calls for each in steps), Counter()),
+            sum((each.microseconds for each in steps), Counter()),
+            self._recorder.finish(self.scorer.scores_by_horizon) if self._recorder else None,
+        )
+
+    def record_report_data(self, options: ReportOptions) -> None:
+        self._recorder = BacktestRecorder(self.crawler.context, self.engine, self.recordings, self._end, options)
+
+    def record_predictions(self) -> None:
+        self.crawler.context.on_forecast.append(self._predictions.record_forecast)
+        self.crawler.context.on_group_forecast.append(self._predictions.record_group_forecast)
+
+    def record_scenarios(self) -> dict[str, Floats]:
+        """Arrays [row, delay, scenario] that playing will fill in; NaN where there was no new forecast."""
+        terms = self.engine.terms
+        shape = (len(terms.delays), terms.scenarios)
+        recorded = {
+            name: np.full((len(recording.times), *shape), np.nan) for name, recording in self.recordings.items()
+        }
+
+        def record(series: Series, forecast: Forecast, scenarios: Floats) -> None:
+            if series.name in self.recordings:  # a z-stream has no file
+                row = self.recordings[series.name].times.searchsorted(series.times[-1])
+                recorded[series.name][row, terms.delays.index(forecast.delay)] = scenarios
+
+        self.crawler.context.on_forecast.append(record)
+        return recorded
+
+    def _announce(self, stream: Stream) -> None:
+        self.crawler.announce(stream.name, Listing(stream.budget), stream.times[-1] + LATENCY)
+
+
+def play_group(
+    recordings: Sequence[Recording],
+    plan: Plan,
+    settings: ExchangeSettings,
+    scenario_files: dict[str, Path],
+    options: ReportOptions | None = None,
+    on_row: Callable[[], None] | None = None,
+) -> RunResult:
+    run = BacktestRun(recordings, plan, settings)
+    recorded = run.record_scenarios() if scenario_files else {}
+    if any(each.group for each in recordings) or any(entry.confidence for entry in plan.strategies):
+        run.record_predictions()
+    if options:
+        run.record_report_data(options)
+    if on_row:
+        run.engine.on_arrival.append(lambda stream: on_row())
+    result = run.play()
+    for name, scenarios in recorded.items():
+        np.savez(scenario_files[name], scenarios=scenarios)
+    return result

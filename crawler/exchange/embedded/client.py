@@ -1,0 +1,44 @@
+"""The embedded exchange as one player in the same process sees it."""
+
+from collections.abc import Container
+
+import numpy as np
+
+from crawler.exchange.embedded.engine import Engine
+from crawler.exchange.interface import Account, Crowd, Listing
+from crawler.game.names import Horizon
+from crawler.game.rules import Terms
+from strategies.compiled import Floats
+
+
+class EmbeddedClient:
+    concurrency = 1
+
+    def __init__(self, engine: Engine, code: str, name: str, own: Container[str] = ()) -> None:
+        self._engine, self._own = engine, own
+        self._player = engine.join(code, name)
+
+    async def terms(self) -> Terms:
+        return self._engine.terms
+
+    async def streams(self) -> dict[str, Listing]:
+        return {name: Listing(stream.budget, name in self._own) for name, stream in self._engine.streams.items()}
+
+    async def points(self, stream: str, count: int) -> tuple[Floats, Floats]:
+        if stream not in self._engine.streams:
+            return np.empty(0), np.empty(0)
+        return self._engine.streams[stream].newest_points(count)
+
+    async def submit(self, horizon: Horizon, scenarios: Floats, stale_at: float) -> None:
+        self._engine.submit(self._player.code, horizon, scenarios)
+
+    async def cancel(self, horizon: Horizon) -> None:
+        self._engine.cancel(self._player.code, horizon)
+
+    async def account(self) -> Account:
+        player = self._player
+        bankruptcy = -self._engine.settings.credit
+        return Account(player.balance, bankruptcy, dict(player.earnings), *self._engine.rank(player))
+
+    async def crowd(self, horizon: Horizon, values: Floats) -> Crowd | None:
+        return self._engine.crowd(horizon, values)

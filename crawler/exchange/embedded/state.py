@@ -1,0 +1,113 @@
+"""What the embedded exchange keeps: streams, pools of scenarios and accounts."""
+
+import itertools
+from array import array
+from collections import deque
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from crawler.exchange.interface import Earnings
+from crawler.game.names import Horizon
+from strategies.compiled import Floats
+
+
+class PoolEntry(NamedTuple):
+    """A submission or, without scenarios, a cancellation."""
+
+    serial: int
+    code: str
+    live_at: float
+    scenarios: Floats | None
+
+
+@dataclass(slots=True)
+class Pool:
+    """The submissions for one horizon."""
+
+    horizon: Horizon
+    live: dict[str, PoolEntry] = field(default_factory=dict)
+    quarantine: deque[PoolEntry] = field(default_factory=deque)
+    newest: dict[str, PoolEntry] = field(default_factory=dict)
+    """Each player's latest submission, live or not, unless they have cancelled since."""
+
+    def add(self, entry: PoolEntry) -> None:
+        self.quarantine.append(entry)
+        if entry.scenarios is None:
+            self.newest.pop(entry.code, None)
+        else:
+            self.newest[entry.code] = entry
+
+    def promote(self, time: float) -> list[PoolEntry]:
+        """Let out what has served its quarantine by `time`. Returns the entries that no longer matter."""
+        expired = []
+        while self.quarantine and self.quarantine[0].live_at <= time:
+            entry = self.quarantine.popleft()
+            if entry.code in self.live:
+                expired.append(self.live.pop(entry.code))
+            if entry.scenarios is None:
+                expired.append(entry)
+            else:
+                self.live[entry.code] = entry
+        return expired
+
+    def is_playing(self, code: str, time: float) -> bool:
+        if self.quarantine and self.quarantine[0].live_at <= time:
+            return code in self.playing_at(time)
+        return code in self.live
+
+    def playing_at(self, time: float) -> dict[str, PoolEntry]:
+        """What an arrival at `time` would be settled against. It changes nothing."""
+        matured = itertools.takewhile(lambda entry: entry.live_at <= time, self.quarantine)
+        latest = self.live | {entry.code: entry for entry in matured}
+        return {code: entry for code, entry in latest.items() if entry.scenarios is not None}
+
+
+@dataclass(slots=True)
+class Stream:
+    name: str
+    owner: str
+    budget: float
+    touched: float
+    """When it last had a value, or its owner asked to keep it."""
+    pools: dict[int, Pool]
+    times: array = field(default_factory=lambda: array("d"))
+    values: array = field(default_factory=lambda: array("d"))
+    percentiles: dict[int, float] = field(default_factory=dict)
+    """The community's percentile of the newest value, at each delay that anyone played."""
+
+    def newest_points(self, count: int) -> tuple[Floats, Floats]:
+        first = max(len(self.times) - count, 0)
+        return np.frombuffer(self.times[first:]), np.frombuffer(self.values[first:])
+
+
+@dataclass(slots=True)
+class Player:
+    code: str
+    name: str
+    built_in: bool = False
+    """The exchange's own players have endless credit, so that there is always someone to play."""
+    balance: float = 0.0
+    earnings: dict[Horizon, Earnings] = field(default_factory=dict)
+    held: int = 0
+    """How many of its submissions are live or in quarantine."""
+
+
+class Journal:
+    """Is told of every change to the books. This one forgets them; the store keeps them."""
+
+    def stream_changed(self, stream: Stream, new_points: int) -> None:
+        pass
+
+    def stream_removed(self, stream: Stream) -> None:
+        pass
+
+    def entry_added(self, horizon: Horizon, entry: PoolEntry) -> None:
+        pass
+
+    def entries_expired(self, entries: list[PoolEntry]) -> None:
+        pass
+
+    def player_changed(self, player: Player, horizon: Horizon | None = None) -> None:
+        pass

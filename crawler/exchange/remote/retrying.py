@@ -1,0 +1,124 @@
+"""Makes one call to a host: paced, within a deadline, and again after a passing fault."""
+
+import asyncio
+import json
+import math
+from collections.abc import Callable
+from email.utils import mktime_tz, parsedate_tz
+from typing import Any, TypeVar
+
+import numpy as np
+
+from crawler.exchange.interface import ExchangeError, Refused
+from crawler.exchange.wire import Request, Response, Transport
+from crawler.game.keys import without_keys
+from crawler.runtime.clock import Clock
+from crawler.runtime.rate_limiter import RateLimiter
+
+Result = TypeVar("Result")
+
+DEFAULT_RATE = 20.0
+MAX_ATTEMPTS = 4
+FIRST_BACKOFF = 0.5
+RETRY_SECONDS = 15.0
+"""Seconds after which a call is not tried again, unless its caller says."""
+MAX_RETRY_SECONDS = 45.0
+MAX_PAUSE = 3600.0
+SMALL_REPLY, LARGE_REPLY = 2**20, 2**25
+MAX_CONTAINERS = 2**20
+"""Parsed, a list or object takes some twenty times the room of its text."""
+_TRANSIENT_STATUSES = (408, 425, 429)
+
+
+class RetryingClient:
+    def __init__(self, transport: Transport, clock: Clock, rng: np.random.Generator, timeout: float) -> None:
+        self._transport, self._clock, self._rng, self._timeout = transport, clock, rng, timeout
+        self.rate = RateLimiter(DEFAULT_RATE)
+        self._paused_until = -math.inf
+
+    async def call(
+        self,
+        request: Request,
+        read: Callable[[Any], Result],
+        retry_seconds: float = RETRY_SECONDS,
+        max_bytes: int = SMALL_REPLY,
+        attempts: int = MAX_ATTEMPTS,
+    ) -> Result:
+        """`read` makes sense of the reply's JSON; whatever it cannot read counts as a passing fault."""
+        now = asyncio.get_running_loop().time
+        give_up_at = now() + min(retry_seconds, MAX_RETRY_SECONDS)
+        attempt = 0
+        while True:
+            await self._wait_to_send(now, give_up_at)
+            try:
+                return await self._attempt(request, read, max_bytes)
+            except Refused:
+                raise
+            except ExchangeError:
+                backoff = FIRST_BACKOFF * 2**attempt * self._rng.uniform(0.5, 1)
+                attempt += 1
+                if attempt == attempts or max(now() + backoff, self._paused_until) + self.rate.wait(now()) > give_up_at:
+                    raise
+            await asyncio.sleep(backoff)
+
+    async def _wait_to_send(self, now: Callable[[], float], give_up_at: float) -> None:
+        while True:
+            while (pause := self._paused_until - now()) > 1e-3:
+                if self._paused_until > give_up_at:
+                    raise ExchangeError("the exchange has asked us to wait")
+                await asyncio.sleep(pause)
+            wait = self.rate.wait(now())
+            self.rate.consume(now())
+            if wait:
+                await asyncio.sleep(wait)
+            if self._paused_until - now() <= 1e-3:
+                return
+
+    async def _attempt(self, request: Request, read: Callable[[Any], Result], max_bytes: int) -> Result:
+        try:
+            async with asyncio.timeout(self._timeout):
+                response = await self._transport.send(request, max_bytes)
+        except TimeoutError:
+            raise ExchangeError(f"no whole reply within {self._timeout:g} s") from None
+        except OSError as error:
+            raise ExchangeError(f"the connection failed ({type(error).__name__})") from None
+        if response.status != 200:
+            raise self._failure(response)
+        if len(response.body) > SMALL_REPLY and response.body.count(b"[") + response.body.count(b"{") > MAX_CONTAINERS:
+            raise ExchangeError(f"the reply is over the limit of {MAX_CONTAINERS:,} lists and objects")
+        try:
+            # Hosts written in Python send NaN, which only this parser takes.
+            return read(json.loads(response.body))
+        except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError):
+            raise ExchangeError("the reply is not the JSON that the protocol describes") from None
+
+    def _failure(self, response: Response) -> ExchangeError:
+        status = response.status
+        if pause := self._retry_after(response.headers.get("Retry-After", "")):
+            self._paused_until = max(self._paused_until, asyncio.get_running_loop().time() + pause)
+        if 300 <= status < 400:
+            return ExchangeError(f"HTTP {status}: the host redirects; put its new address in exchange.url")
+        refused = 400 <= status < 500 and status not in _TRANSIENT_STATUSES
+        try:
+            reason = f"HTTP {status}: {sanitized(json.loads(response.body[:SMALL_REPLY])['message'])}"
+        except (ValueError, TypeError, LookupError, RecursionError):
+            reason = f"HTTP {status}"
+        return (NotFound if status == 404 else Refused if refused else ExchangeError)(reason)
+
+    def _retry_after(self, header: str) -> float:
+        """Seconds to wait. The header gives either those or a date."""
+        try:
+            date = parsedate_tz(header)
+            seconds = mktime_tz(date) - self._clock.now() if date else float(header)
+        except (ValueError, OverflowError):
+            return 0.0
+        return min(seconds, MAX_PAUSE) if seconds > 0 else 0.0
+
+
+class NotFound(Refused):
+    """The host has no such route or stream."""
+
+
+def sanitized(text: object) -> str:
+    """A host's words, made fit for a log."""
+    return "".join(filter(str.isprintable, without_keys(str(text)[:1000])))[:200]

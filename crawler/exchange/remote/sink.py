@@ -1,0 +1,45 @@
+"""Publishes the user's feeds on a host."""
+
+from urllib.parse import quote
+
+import numpy as np
+
+from crawler.exchange.interface import Refused
+from crawler.exchange.remote.client import last_error
+from crawler.exchange.remote.messages import comma_joined, request
+from crawler.exchange.remote.retrying import RetryingClient
+from crawler.exchange.wire import Request
+from crawler.game.keys import WriteKey
+from crawler.game.names import stem_of
+from strategies.compiled import Floats
+
+WEAK_KEY = "the host said no, as it does to a sponsor's key that is too easy; see `sponsor_key_file`"
+
+
+class HttpSink:
+    accepts_backfill = False
+
+    def __init__(self, http: RetryingClient, sponsor: WriteKey) -> None:
+        self._http, self._sponsor = http, sponsor
+
+    def backfill(self, name: str, times: Floats, values: Floats) -> None:
+        raise Refused("the protocol has no way to send history")
+
+    async def publish(self, reading: dict[str, float]) -> None:
+        # A host may take the coordinates of a z-stream in the order sent, and name it in sorted order.
+        names = sorted(reading, key=stem_of)
+        key, values = (
+            quote(self._sponsor.reveal(), safe="").encode(),
+            comma_joined(np.array([reading[n] for n in names])),
+        )
+        if len(names) == 1:
+            put_request = request(
+                "PUT", "live", names[0], body=b"write_key=%b&value=%b&with_percentiles=1" % (key, values)
+            )
+        else:
+            put_request = Request(
+                "PUT", "/copula/", b"names=%b&write_key=%b&values=%b" % (",".join(names).encode(), key, values)
+            )
+        # It is not sent twice: a value whose reply was lost may have been published.
+        if not await self._http.call(put_request, bool, attempts=1):
+            raise Refused(await last_error(self._http, self._sponsor) or WEAK_KEY)

@@ -1,0 +1,88 @@
+"""Totals for each horizon that go on from where they were, whatever the host forgets."""
+
+import sqlite3
+from collections.abc import Container
+from dataclasses import dataclass
+
+from crawler.exchange.interface import Earnings
+from crawler.game.names import RETIRED, Horizon
+from crawler.runtime.database import Database
+from crawler.runtime.retention import AbsenceTracker
+
+SCHEMA = """
+CREATE TABLE IF NOT EXISTS remote_tallies (
+    stream TEXT, delay INTEGER, total REAL NOT NULL, subsidy REAL NOT NULL, settlements INTEGER NOT NULL,
+    carried_total REAL NOT NULL, carried_subsidy REAL NOT NULL, carried_settlements INTEGER NOT NULL,
+    players INTEGER NOT NULL, arrivals INTEGER NOT NULL, PRIMARY KEY (stream, delay)) WITHOUT ROWID;
+"""
+
+NO_EARNINGS = Earnings()
+
+
+@dataclass(slots=True)
+class HorizonTotals:
+    current: Earnings = NO_EARNINGS
+    """Since the host last started from zero."""
+    carried: Earnings = NO_EARNINGS
+    """From before that."""
+    players: int = 0
+    """At the last settlement that was seen in detail."""
+    arrivals: int = 0
+    """How many of the stream's arrivals are accounted for."""
+
+
+class EarningsTotals:
+    """It is saved in one transaction with the ledger, so the two agree after a crash."""
+
+    def __init__(self, database: Database) -> None:
+        database.attach(self, SCHEMA)
+        self.rows = {
+            Horizon(*row[:2]): HorizonTotals(Earnings(*row[2:5]), Earnings(*row[5:8]), *row[8:])
+            for row in database.connection.execute("SELECT * FROM remote_tallies")
+        }
+        self._sums = {horizon: row.carried.plus(row.current) for horizon, row in self.rows.items()}
+        self._stale_sums: set[Horizon] = set()
+        self._unsaved: set[Horizon] = set()
+        self._absences = AbsenceTracker(database, "tally_absences")
+
+    def edit(self, horizon: Horizon) -> HorizonTotals:
+        self._stale_sums.add(horizon)
+        self._unsaved.add(horizon)
+        if horizon not in self.rows:
+            self.rows[horizon] = HorizonTotals()
+        return self.rows[horizon]
+
+    def carry_over(self) -> None:
+        """The host has started from zero."""
+        for row in map(self.edit, self.rows):
+            row.carried, row.current = row.carried.plus(row.current), NO_EARNINGS
+
+    def retire(self, listed: Container[str], now: float) -> None:
+        """Sum up the rows of streams that are long gone, unless the host still shows them."""
+        gone = self._absences.overdue((each.stream for each in self.rows if each != RETIRED), listed, now)
+        for horizon in [each for each in self.rows if each.stream in gone] if gone else ():
+            if self.rows[horizon].current == NO_EARNINGS:
+                retired = self.edit(RETIRED)
+                retired.carried = retired.carried.plus(self.rows.pop(horizon).carried)
+                self._sums.pop(horizon, None)
+                self._stale_sums.discard(horizon)
+                self._unsaved.add(horizon)
+
+    def sums(self) -> dict[Horizon, Earnings]:
+        # In order, so that a seed replays a run.
+        for horizon in sorted(self._stale_sums):
+            self._sums[horizon] = self.rows[horizon].carried.plus(self.rows[horizon].current)
+        self._stale_sums.clear()
+        return dict(self._sums)
+
+    def write(self, connection: sqlite3.Connection) -> None:
+        dropped = [horizon for horizon in self._unsaved if horizon not in self.rows]
+        connection.executemany("DELETE FROM remote_tallies WHERE stream = ? AND delay = ?", dropped)
+        rows = ((horizon, self.rows[horizon]) for horizon in self._unsaved if horizon in self.rows)
+        connection.executemany(
+            "REPLACE INTO remote_tallies VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            ((*horizon, *row.current, *row.carried, row.players, row.arrivals) for horizon, row in rows),
+        )
+
+    def written(self) -> None:
+        self._unsaved.clear()

@@ -1,0 +1,50 @@
+"""Decides who is let in, and how often."""
+
+from functools import lru_cache
+
+from crawler.exchange.embedded.engine import Engine
+from crawler.exchange.embedded.state import Player
+from crawler.exchange.interface import Refused
+from crawler.exchange.server.call import ApiCall, HttpError
+from crawler.exchange.server.settings import ServerSettings
+from crawler.game.keys import WriteKey
+from crawler.runtime.rate_limiter import RateLimiter
+
+MAX_PLAYERS = 1000
+MAX_ADDRESSES = 10_000
+MAX_KEY = 200
+
+
+class InvalidKey(Refused):
+    """The protocol gives this refusal a reply of its own."""
+
+
+class AccessControl:
+    def __init__(self, engine: Engine, settings: ServerSettings) -> None:
+        self._engine, self.settings = engine, settings
+        self._rate_of = lru_cache(MAX_ADDRESSES)(lambda address: RateLimiter(1))
+        self._key_of = lru_cache(2 * MAX_PLAYERS)(WriteKey)
+
+    def count_request(self, address: str, now: float) -> None:
+        rate = self._rate_of(address)
+        rate.per_second = self.settings.requests_per_second
+        if wait := rate.wait(now):
+            raise HttpError(429, f"one address may send {rate.per_second:g} requests a second", wait)
+        rate.consume(now)
+
+    def authenticate(self, call: ApiCall, secret: str) -> Player:
+        """The key's account, for reading: a key that has never written gets an empty one, which is not kept."""
+        key = self._key_of(secret[:MAX_KEY])
+        if key.animal is None:
+            raise InvalidKey("the write key is not valid; `crawler key` mines one")
+        if self.settings.admit is not None and key.code not in self.settings.admit:
+            raise Refused("this key is not admitted; ask the host to list its code under server.admit")
+        call.code = key.code
+        return self._engine.players.get(key.code) or Player(key.code, key.animal)
+
+    def register(self, call: ApiCall, secret: str) -> Player:
+        player = self.authenticate(call, secret)
+        if player.code not in self._engine.players and len(self._engine.players) >= MAX_PLAYERS:
+            call.code = ""
+            raise Refused(f"the exchange is at its limit of {MAX_PLAYERS:,} keys")
+        return self._engine.join(player.code, player.name)

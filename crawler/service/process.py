@@ -1,0 +1,94 @@
+"""What the daemon and the lone exchange share: the state folder, signals, saving and reloading."""
+
+import asyncio
+import contextlib
+import gc
+import signal
+import sys
+from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
+
+import structlog
+import uvloop
+from threadpoolctl import threadpool_limits
+
+from crawler.config import Config, load_config
+from crawler.errors import InputError
+from crawler.runtime.database import Database, explained
+from crawler.runtime.jobs import Job
+from crawler.runtime.live import drive
+from crawler.runtime.log_aggregator import LogAggregator
+from crawler.service.logs import configure_logging
+from crawler.service.notify import notify
+
+log = structlog.get_logger()
+
+SAVE_SECONDS = 1.0
+NEEDS_RESTART = ("state_dir", "key_file", "sponsor_key_file", "exchange", "feeds", "shard", "monitoring")
+LISTENER_SETTINGS = {"host", "port", "tls_certificate", "tls_key"}
+
+
+class ServiceProcess:
+    database: Database
+
+    def __init__(self, config: Config, config_path: Path | None, folder: Path) -> None:
+        self.config, self._config_path, self.folder = config, config_path, folder
+        self.events = LogAggregator(log_each=True)
+        self.stop = asyncio.Event()
+        self.stack = contextlib.AsyncExitStack()
+        """Closes whatever was opened, when the process ends."""
+        self.on_reload: list[Callable[[Config], None]] = []
+
+    def run(self, main: Callable[[], Awaitable[None]]) -> None:
+        async def run_and_close() -> None:
+            async with self.stack:
+                await main()
+            self.save()
+            self.events.flush(float("inf"))
+            log.info("stopped")
+
+        configure_logging(self.config.logging)
+        # Until the loop takes over the signals, there is nothing to save.
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        self.database = Database(self.folder)
+        with contextlib.closing(self.database), explained(self.folder), threadpool_limits(1):
+            uvloop.run(run_and_close())
+
+    async def run_jobs(self, jobs: Sequence[Job], speed: float, duration: float | None) -> None:
+        """Run the jobs until a signal, the duration or `stop` ends them."""
+
+        async def save() -> None:
+            self.save()
+
+        loop = asyncio.get_running_loop()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            loop.add_signal_handler(number, self.stop.set)
+        loop.add_signal_handler(signal.SIGHUP, self._reload)
+        if duration is not None:
+            loop.call_later(duration, self.stop.set)
+        # The libraries' objects never die, and looking them over again would stall the loop.
+        gc.freeze()
+        gc.set_threshold(20_000)
+        notify("READY=1")
+        await drive([*jobs, Job("save", save, SAVE_SECONDS, wall_clock=True)], speed, self.stop)
+        notify("STOPPING=1")
+
+    def save(self) -> bool:
+        return self.database.try_to_save(self.events.fault)
+
+    def _reload(self) -> None:
+        try:
+            config = load_config(self._config_path)
+            waiting = [key for key in NEEDS_RESTART if getattr(config, key) != getattr(self.config, key)]
+            listener = {key: getattr(self.config.server, key) for key in sorted(LISTENER_SETTINGS)}
+            waiting += [f"server.{key}" for key in listener if getattr(config.server, key) != listener[key]]
+            if "server.host" in waiting and config.server.admit is None:
+                raise InputError("server.admit must stay until the server has been restarted on its new host")
+        except InputError as error:
+            log.error("reload_rejected", reason=str(error))
+            return
+        configure_logging(config.logging)
+        for callback in self.on_reload:
+            callback(config)
+        log.info("reloaded", needs_restart=waiting)

@@ -1,0 +1,36 @@
+"""The horizons that the user has left by hand. They are listed in a file, which a running daemon watches."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from crawler.runtime.jobs import Job
+
+FILE_NAME = "withdrawn"
+WATCH_SECONDS = 1.0
+
+
+def horizon_pattern(given: str) -> str:
+    """A stream stands for all its horizons."""
+    pattern = given.strip().removesuffix(".json")
+    return pattern if "::" in pattern else f"*::{pattern}"
+
+
+def read_withdrawals(folder: Path) -> tuple[str, ...]:
+    path = folder / FILE_NAME
+    return tuple(map(horizon_pattern, path.read_text().split())) if path.exists() else ()
+
+
+def write_withdrawals(folder: Path, patterns: Iterable[str]) -> None:
+    temporary = folder / f"{FILE_NAME}.new"
+    temporary.write_text("".join(f"{pattern}\n" for pattern in dict.fromkeys(patterns)))
+    # Root may write it for a service that runs as someone else. The folder is private.
+    temporary.chmod(0o644)
+    temporary.replace(folder / FILE_NAME)
+
+
+def withdrawals_job(folder: Path, on_change: Callable[[tuple[str, ...]], None]) -> Job:
+    async def watch() -> None:
+        on_change(read_withdrawals(folder))
+
+    on_change(read_withdrawals(folder))
+    return Job("withdrawals", watch, WATCH_SECONDS, wall_clock=True)
