@@ -57,8 +57,8 @@ def play(kind: str, policy: str | int, rows: int, seed: int) -> float:
 
 def _stop_at(loss: int, bankroll: Bankroll) -> None:
     """Leave a horizon for good once it has lost this much, as the official crawler does."""
-    usual = bankroll.skip_reason
-    bankroll.skip_reason = lambda horizon, entry, *rest: (
+    usual = bankroll.reserve
+    bankroll.reserve = lambda horizon, entry, *rest: (
         "stop-loss" if entry.total < -loss else usual(horizon, entry, *rest)
     )
 

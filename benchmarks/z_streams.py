@@ -32,6 +32,7 @@ from crawler.runtime.log_aggregator import LogAggregator
 from crawler.runtime.virtual import VirtualDriver
 from crawler.runtime.workers import InlineWorkers
 from strategies.distribution import even_levels
+from strategies.z_streams import z_dimension
 
 WARM_UP = 200
 DELAYS = (70, 3555)
@@ -47,7 +48,7 @@ def publish(recordings: list[Recording], pooled: dict[int, list[float]]) -> list
     crawler.context.terms = engine.terms
 
     def arrived(stream) -> None:
-        if "~" not in stream.name:
+        if not z_dimension(stream.name):
             crawler.announce(stream.name, Listing(1.0, own=True), stream.times[-1] + 1)
             for delay, pool in stream.pools.items():
                 if len(stream.times) > WARM_UP and (everyone := [entry.scenarios for entry in pool.live.values()]):
@@ -57,7 +58,9 @@ def publish(recordings: list[Recording], pooled: dict[int, list[float]]) -> list
     jobs = [job for job in crawler.jobs() if job.name not in ("discover", "rewards")]
     end = max(recording.times[-1] for recording in recordings) + 1
     driver.run(driver.drive([*jobs, Replay(engine, recordings).job(every=0)], end))
-    return [Recording(name, *stream.newest_points(10**6)) for name, stream in engine.streams.items() if "~" in name]
+    return [
+        Recording(name, *stream.newest_points(10**6)) for name, stream in engine.streams.items() if z_dimension(name)
+    ]
 
 
 def submissions(recording: Recording, name_for_defaults: str) -> np.ndarray:

@@ -113,6 +113,6 @@ class World:
         return {horizon for horizon, record in self.records.items() if record.playing}
 
     def close(self):
-        self.crawler.checkpoint(most=10_000)
+        self.crawler.checkpoint(limit=10_000)
         self.database.save()
         self.database.close()

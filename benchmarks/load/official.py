@@ -1,7 +1,6 @@
 """The official crawler at its best: forecasting and submitting without a pause, and without its other chores."""
 
 import contextlib
-import functools
 import io
 import time
 
@@ -18,14 +17,11 @@ def loopback_bytes() -> int:
 
 def official_costs(url: str, streams: int) -> tuple[float, float]:
     """Plays every horizon of so many streams once. Returns CPU seconds for a submission and bytes for a stream."""
-    import microconventions.conventions
-    import requests
-    from microprediction import MicroCrawler, samplers
-    from scipy.stats import mode
+    from microprediction import MicroCrawler
 
-    # Otherwise its constructor asks the retired site.
-    microconventions.conventions.get_config = requests.get(f"{url}/config.json", timeout=10).json
-    samplers.mode = functools.partial(mode, keepdims=True)
+    from strategies.official_package import patch_official_package
+
+    patch_official_package()
     with contextlib.redirect_stdout(io.StringIO()):
         crawler = MicroCrawler(mine(7, 10**8).reveal(), url, quietude=10**9)
         crawler.end_time = time.time() + 3600

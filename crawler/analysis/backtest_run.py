@@ -58,8 +58,8 @@ class BacktestRun:
         self.recordings = {recording.name: recording for recording in recordings}
         start = min(recording.times[0] for recording in recordings) - 1
         self._end = max(recording.times[-1] for recording in recordings) + LATENCY + 0.5
-        mean_gap = (self._end - start) / max(len(recording.times) for recording in recordings)
-        interval_scale = max(POINTS_BETWEEN_SYNCS * mean_gap / REWARD_SECONDS, 1.0)
+        seconds_per_row = (self._end - start) / max(len(recording.times) for recording in recordings)
+        interval_scale = max(POINTS_BETWEEN_SYNCS * seconds_per_row / REWARD_SECONDS, 1.0)
         exchange_rng, crawler_rng, tie_rng = np.random.default_rng(plan.seed).spawn(3)
         self._driver, self._events, self._database = VirtualDriver(start), LogAggregator(), Database(None)
         workers = InlineWorkers()
@@ -67,14 +67,21 @@ class BacktestRun:
         self.engine, exchange_jobs = create_exchange(
             settings, self._driver, exchange_rng, workers, interval_scale=10 * interval_scale
         )
-        seat = EmbeddedClient(self.engine, PLAYER, PLAYER)
+        client = EmbeddedClient(self.engine, PLAYER, PLAYER)
         self.crawler = Crawler(
-            plan, self._driver, crawler_rng, seat, self._database, workers, self._events, worker_factory=BlockingWorkers
+            plan,
+            self._driver,
+            crawler_rng,
+            client,
+            self._database,
+            workers,
+            self._events,
+            worker_factory=BlockingWorkers,
         )
         self._predictions = PredictionLog(self.recordings)
         self._recorder: BacktestRecorder | None = None
         self.scorer = ForecastScorer(self.engine.terms, self.engine.players[PLAYER], tie_rng)
-        self.crawler.context.on_forecast.append(self.scorer.record_forecast)
+        self.crawler.on_forecast.append(self.scorer.record_forecast)
         self.engine.on_arrival += [self.scorer.record_arrival, self._announce]
         # The replay comes last, so that a turn due at the moment of the next row does not see that row.
         self._jobs = [*self.crawler.jobs(interval_scale), *exchange_jobs, Replay(self.engine, recordings).job(every=0)]
@@ -86,14 +93,11 @@ class BacktestRun:
 
         with contextlib.closing(self._database), contextlib.closing(self.crawler.groups), threadpool_limits(1):
             self._driver.run(to_the_end())
-        horizons = []
-        for name, stream in self.crawler.context.streams.items():
-            standings = stream.pipeline.member_scores() if stream.pipeline else []
-            for delay in self.crawler.context.delays():
-                weights = {member: weight for at, member, weight, _ in standings if at == delay}
-                horizons.append(self.scorer.result(Horizon(name, delay), weights))
+        snapshot = self.crawler.snapshot()
+        played = (Horizon(name, delay) for name in snapshot.streams for delay in snapshot.delays)
+        horizons = [self.scorer.result(horizon, snapshot.weights(horizon)) for horizon in played]
         balances = {player.name: player.balance for player in self.engine.players.values()}
-        steps = [group.post_processors for group in self.crawler.groups.groups]
+        steps = [group.post_processors for group in self.crawler.groups.all()]
         return RunResult(
             horizons,
             balances,
@@ -105,11 +109,11 @@ class BacktestRun:
         )
 
     def record_report_data(self, options: ReportOptions) -> None:
-        self._recorder = BacktestRecorder(self.crawler.context, self.engine, self.recordings, self._end, options)
+        self._recorder = BacktestRecorder(self.crawler, self.engine, self.recordings, self._end, options)
 
     def record_predictions(self) -> None:
-        self.crawler.context.on_forecast.append(self._predictions.record_forecast)
-        self.crawler.context.on_group_forecast.append(self._predictions.record_group_forecast)
+        self.crawler.on_forecast.append(self._predictions.record_forecast)
+        self.crawler.on_group_forecast.append(self._predictions.record_group_forecast)
 
     def record_scenarios(self) -> dict[str, Floats]:
         """Arrays [row, delay, scenario] that playing will fill in; NaN where there was no new forecast."""
@@ -124,7 +128,7 @@ class BacktestRun:
                 row = self.recordings[series.name].times.searchsorted(series.times[-1])
                 recorded[series.name][row, terms.delays.index(forecast.delay)] = scenarios
 
-        self.crawler.context.on_forecast.append(record)
+        self.crawler.on_forecast.append(record)
         return recorded
 
     def _announce(self, stream: Stream) -> None:

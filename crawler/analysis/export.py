@@ -5,22 +5,16 @@ import io
 from pathlib import Path
 
 from crawler.analysis.status import require_play
+from crawler.play.ledger import export_table
 from crawler.runtime.database import reading
 from crawler.runtime.text import printable
-
-TABLES = {
-    "horizons": """SELECT stream, delay, playing, reason, submissions, settlements, total - subsidy AS skill,
-        subsidy, total FROM horizons ORDER BY 1, 2""",
-    "balances": """SELECT strftime('%Y-%m-%dT%H:%M:%SZ', time, 'unixepoch') AS time, balance, skill, subsidy
-        FROM balances ORDER BY 1""",
-}
 
 
 def ledger_csv(folder: Path, table: str) -> str:
     text = io.StringIO()
     with reading(folder) as connection:
         require_play(connection, folder)
-        rows, writer = connection.execute(TABLES[table]), csv.writer(text)
+        rows, writer = export_table(connection, table), csv.writer(text)
         writer.writerow(column[0] for column in rows.description)
         writer.writerows([_escape_formula(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
     return text.getvalue()

@@ -1,6 +1,5 @@
 """What the tracer and the timeline recorded, read back for the report."""
 
-import json
 import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,19 +7,12 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from crawler.runtime.database import has_table
+from crawler.analysis.timeline import read_timeline
+from crawler.analysis.traces import Trace, read_traces
 from strategies.compiled import Floats
 
 BINS = 20
 PERCENTAGES = np.linspace(0, 100, 201)
-
-
-@dataclass
-class Trace:
-    times: Floats
-    values: Floats
-    fans: dict[int, Floats]
-    """For each delay, rows of a point's time and the five quantiles of the forecast that it met."""
 
 
 @dataclass
@@ -39,27 +31,10 @@ class ReportData:
 
 
 def read_report_data(connection: sqlite3.Connection) -> ReportData:
-    if not has_table(connection, "moments"):
-        return ReportData()
-    samples = connection.execute("SELECT * FROM moments ORDER BY time").fetchall()
-    data = ReportData(
-        np.array([moment[0] for moment in samples]),
-        _columns([json.loads(moment[1]) for moment in samples], np.nan),
-        _columns([json.loads(moment[2]) for moment in samples], 0.0),
-    )
-
-    def table(query: str, *parameters: object) -> Floats:
-        return np.array([tuple(row) for row in connection.execute(f"{query} ORDER BY time", parameters)])
-
-    for (name,) in connection.execute("SELECT DISTINCT stream FROM traced_points").fetchall():
-        times, values = table("SELECT time, value FROM traced_points WHERE stream = ?", name).T
-        data.traces[name] = Trace(times, values, {})
-    for name, delay in connection.execute("SELECT DISTINCT stream, delay FROM traced_forecasts").fetchall():
-        query = "SELECT percentile, time, q05, q25, q50, q75, q95 FROM traced_forecasts WHERE stream = ? AND delay = ?"
-        rows = table(query, name, delay)
-        data.count_outcomes(delay, rows[:, 0])
-        if name in data.traces:
-            data.traces[name].fans[delay] = rows[:, 1:]
+    traces, outcomes = read_traces(connection)
+    data = ReportData(*read_timeline(connection), traces)
+    for delay, percentiles in outcomes:
+        data.count_outcomes(delay, percentiles)
     return data
 
 
@@ -77,8 +52,3 @@ def merged(parts: Sequence[ReportData]) -> ReportData:
             whole.calibration[delay] = whole.calibration.get(delay, 0) + counts
         whole.traces |= part.traces
     return whole
-
-
-def _columns(rows: list[dict[str, float]], absent: float) -> dict[str, Floats]:
-    names = dict.fromkeys(name for row in reversed(rows) for name in row)
-    return {name: np.array([row.get(name, absent) for row in rows]) for name in names}

@@ -77,7 +77,7 @@ class ForecastScorer:
                 scores.naive.append(abs(truth - last_known))
                 scores.percentiles.append(percentile)
                 scores.medians.append(scenarios[len(scenarios) // 2])
-                scores.running_skill.append(earned.total - earned.subsidy)
+                scores.running_skill.append(earned.skill)
                 scores.max_overlap = max(scores.max_overlap, len(scores.forecasts))
 
     def result(self, horizon: Horizon, weights: dict[str, float]) -> HorizonResult:
@@ -93,7 +93,7 @@ class ForecastScorer:
             naive_error=float(np.mean(scores.naive)) if scored else np.nan,
             coverage=coverage(np.array(scores.percentiles)),
             settlements=earned.settlements,
-            winnings=earned.total - earned.subsidy,
+            winnings=earned.skill,
             winnings_error=scored * standard_error(pay, scores.max_overlap),
             subsidy=earned.subsidy,
             weights=weights,

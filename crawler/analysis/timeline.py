@@ -3,25 +3,16 @@
 import json
 import math
 import sqlite3
-from collections import defaultdict
-from collections.abc import Iterable
 
-from crawler.play.stream_state import StreamState
+import numpy as np
+
 from crawler.runtime.database import Database
+from crawler.runtime.queries import select
+from strategies.compiled import Floats
 
 MAX_SAMPLES = 1000
 
 SCHEMA = "CREATE TABLE IF NOT EXISTS moments (time REAL PRIMARY KEY, balances TEXT NOT NULL, weights TEXT NOT NULL);"
-
-
-def mean_weights(streams: Iterable[StreamState]) -> dict[str, float]:
-    """Each strategy's share of the trust over all the horizons of these streams, the greatest first."""
-    sums: dict[str, float] = defaultdict(float)
-    for stream in streams:
-        for _, strategy, weight, _ in stream.pipeline.member_scores() if stream.pipeline else ():
-            sums[strategy] += weight
-    total = sum(sums.values())
-    return {name: round(sums[name] / total, 3) for name in sorted(sums, key=sums.__getitem__, reverse=True)}
 
 
 class Timeline:
@@ -29,7 +20,7 @@ class Timeline:
         self._samples: list[tuple[float, str, str]] = []
         database.attach(self, SCHEMA)
 
-    def note(self, time: float, balances: dict[str, float], weights: dict[str, float]) -> None:
+    def record(self, time: float, balances: dict[str, float], weights: dict[str, float]) -> None:
         if len(self._samples) >= MAX_SAMPLES:  # saves have long been failing
             del self._samples[1::2]
         self._samples.append((time, json.dumps(balances), json.dumps(weights)))
@@ -49,3 +40,15 @@ class Timeline:
 
     def written(self) -> None:
         self._samples.clear()
+
+
+def read_timeline(connection: sqlite3.Connection) -> tuple[Floats, dict[str, Floats], dict[str, Floats]]:
+    """The samples' times, each player's balances and each strategy's weights."""
+    rows = select(connection, "moments", "SELECT * FROM moments ORDER BY time")
+    balances, weights = ([json.loads(row[column]) for row in rows] for column in ("balances", "weights"))
+    return np.array([row["time"] for row in rows]), _columns(balances, np.nan), _columns(weights, 0.0)
+
+
+def _columns(rows: list[dict[str, float]], absent: float) -> dict[str, Floats]:
+    names = dict.fromkeys(name for row in reversed(rows) for name in row)
+    return {name: np.array([row.get(name, absent) for row in rows]) for name in names}

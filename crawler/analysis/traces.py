@@ -4,16 +4,17 @@ import heapq
 import sqlite3
 import zlib
 from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
 
 import numpy as np
 
 from crawler.analysis.scores import score_scenarios
 from crawler.forecasting.pending import claim_slot, live_slot, new_spans
 from crawler.game.forecast import Forecast
-from crawler.play.stream_state import StreamState
-from crawler.runtime.database import Database
+from crawler.runtime.database import Database, has_table
 from strategies import Series
 from strategies.compiled import Floats
+from strategies.z_streams import z_dimension
 
 RING_SIZE = 300
 PLAIN_STREAMS, Z2_STREAMS = 24, 4
@@ -29,14 +30,22 @@ CREATE TABLE IF NOT EXISTS traced_forecasts (
 """
 
 
+@dataclass
+class Trace:
+    times: Floats
+    values: Floats
+    fans: dict[int, Floats]
+    """For each delay, rows of a point's time and the five quantiles of the forecast that it met."""
+
+
 def sample(names: Collection[str], preferred: Callable[[str], bool] = lambda name: False) -> list[str]:
     """The streams to trace: the favoured, then others by a hash, so that a restart picks the same."""
 
     def first(count: int, among: Iterable[str]) -> list[str]:
         return heapq.nsmallest(count, among, key=lambda name: (not preferred(name), zlib.crc32(name.encode())))
 
-    plain = first(PLAIN_STREAMS, (name for name in names if "~" not in name or preferred(name)))
-    z2 = first(Z2_STREAMS, (name for name in names if name.startswith("z2~") and name not in plain))
+    plain = first(PLAIN_STREAMS, (name for name in names if not z_dimension(name) or preferred(name)))
+    z2 = first(Z2_STREAMS, (name for name in names if z_dimension(name) == 2 and name not in plain))
     return plain + z2 or first(PLAIN_STREAMS, names)
 
 
@@ -68,12 +77,11 @@ class TraceRecorder:
             self._forecasts = {key: row for key, row in self._forecasts.items() if key[0] in self.traced}
             self._sample_changed = True
 
-    def record_points(self, streams: Iterable[StreamState]) -> None:
-        for stream in streams:
-            if stream.pipeline:
-                for place, time, value in _since(stream.pipeline.series, self._points_until.get(stream.name, -np.inf)):
-                    self._points[stream.name, place] = time, value
-                self._points_until[stream.name] = stream.pipeline.history.last_time
+    def record_points(self, streams: Iterable[Series]) -> None:
+        for series in streams:
+            for place, time, value in _since(series, self._points_until.get(series.name, -np.inf)):
+                self._points[series.name, place] = time, value
+            self._points_until[series.name] = float(series.times[-1])
 
     def record_forecast(self, series: Series, forecast: Forecast, scenarios: Floats) -> None:
         name, delay = series.name, forecast.delay
@@ -110,3 +118,24 @@ def _since(series: Series, time: float) -> Iterable[tuple[int, float, float]]:
     first = len(series.times) - count
     places = (number % RING_SIZE for number in range(series.count - count, series.count))
     return zip(places, series.times[first:].tolist(), series.values[first:].tolist(), strict=True)
+
+
+def read_traces(connection: sqlite3.Connection) -> tuple[dict[str, Trace], list[tuple[int, Floats]]]:
+    """Each traced stream, and each traced horizon's delay with the percentiles of its outcomes."""
+
+    def table(query: str, *parameters: object) -> Floats:
+        return np.array([tuple(row) for row in connection.execute(f"{query} ORDER BY time", parameters)])
+
+    traces, outcomes = {}, []
+    if not has_table(connection, "traced_points"):
+        return {}, []
+    for (name,) in connection.execute("SELECT DISTINCT stream FROM traced_points").fetchall():
+        times, values = table("SELECT time, value FROM traced_points WHERE stream = ?", name).T
+        traces[name] = Trace(times, values, {})
+    for name, delay in connection.execute("SELECT DISTINCT stream, delay FROM traced_forecasts").fetchall():
+        query = "SELECT percentile, time, q05, q25, q50, q75, q95 FROM traced_forecasts WHERE stream = ? AND delay = ?"
+        rows = table(query, name, delay)
+        outcomes.append((delay, rows[:, 0]))
+        if name in traces:
+            traces[name].fans[delay] = rows[:, 1:]
+    return traces, outcomes

@@ -1,11 +1,15 @@
 """All that the crawler knows of an exchange."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from crawler.game.names import Horizon
 from crawler.game.rules import Terms
-from strategies.compiled import Floats
+
+if TYPE_CHECKING:  # `crawler status` imports this module, and must not load numba
+    from strategies.compiled import Floats
 
 DISORDER_SECONDS = 60.0
 """How far a stream's stamps may be out of order before some are taken to be wrong."""
@@ -32,7 +36,12 @@ class Earnings(NamedTuple):
     subsidy: float = 0.0
     settlements: int = 0
 
-    def plus(self, other: "Earnings") -> "Earnings":
+    @property
+    def skill(self) -> float:
+        """The part that was won from, or lost to, other players."""
+        return self.total - self.subsidy
+
+    def plus(self, other: Earnings) -> Earnings:
         return Earnings(self[0] + other[0], self[1] + other[1], self[2] + other[2])
 
 

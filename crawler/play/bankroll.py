@@ -33,7 +33,7 @@ class Bankroll:
         self._stakes: dict[Horizon, float] = {}
         self._staked = 0.0
 
-    def skip_reason(self, horizon: Horizon, entry: LedgerEntry, at_stake: float, own: bool) -> str | None:
+    def reserve(self, horizon: Horizon, entry: LedgerEntry, at_stake: float, own: bool) -> str | None:
         """Why not to play the horizon now. Without an objection its stake is set aside."""
         held = horizon in self._stakes
         self.release(horizon)

@@ -18,8 +18,8 @@ from crawler.runtime.log_aggregator import LogAggregator
 from strategies import Series
 from strategies.compiled import Floats
 
-Watcher = Callable[[Series, Forecast, Floats], None]
-"""Is shown each forecast and its scenarios, whether or not they are submitted."""
+ForecastCallback = Callable[[Series, Forecast, Floats], None]
+"""A callback that receives each forecast and its scenarios, whether or not they are submitted."""
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,9 @@ class Context:
     positions: Positions
     terms: Terms = field(default_factory=Terms)
     streams: dict[str, StreamState] = field(default_factory=dict)
-    on_forecast: list[Watcher] = field(default_factory=list)
+    on_forecast: list[ForecastCallback] = field(default_factory=list)
     on_group_forecast: list[Callable[[Series, GroupForecast], None]] = field(default_factory=list)
-    """Are shown each forecast that was made in a round, with its uncertainty and its raw form."""
+    """Callbacks that receive each forecast that was made in a batch, with its uncertainty and its raw form."""
 
     def delays(self) -> tuple[int, ...]:
         """Those that the exchange offers and the user wants."""

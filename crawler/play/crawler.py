@@ -16,17 +16,15 @@ from crawler.play.bankroll import Bankroll
 from crawler.play.checkpoints import Checkpoints
 from crawler.play.context import Context, Plan
 from crawler.play.discovery import Discovery
-from crawler.play.fetching import Fetcher
-from crawler.play.groups import GroupScheduler
 from crawler.play.ledger import Ledger
 from crawler.play.overload import overload_job
 from crawler.play.positions import Positions
 from crawler.play.processor import StreamProcessor
 from crawler.play.refits import RefitQueue
 from crawler.play.rewards import RewardTracker
+from crawler.play.snapshot import Snapshot
 from crawler.play.stream_queue import StreamQueue
 from crawler.play.stream_state import StreamState
-from crawler.play.submitter import Submitter
 from crawler.runtime.clock import Clock
 from crawler.runtime.database import Database
 from crawler.runtime.jobs import Job, TaskSet
@@ -39,9 +37,9 @@ DISCOVERY_SECONDS = 30.0
 DISCOVERY_RETRY_SECONDS = 2.0
 REWARD_SECONDS = 10.0
 CHECKPOINT_SECONDS = 300.0
-STREAMS_SAVED_ON_TIME = 1500
+MAX_STREAMS_PER_CHECKPOINT_PERIOD = 1500
 """Of more streams each is saved less often, which bounds the writing."""
-FIRST_CHECKPOINTS_A_SECOND = 50
+STREAMS_CHECKED_PER_SECOND = 50
 
 
 @dataclass
@@ -78,11 +76,12 @@ class Crawler:
         self._checkpoints = Checkpoints(database, events)
         self.discovery = Discovery(self.context, self._queue, self._checkpoints)
         self._refits = RefitQueue(workers, events)
-        self._fetcher = Fetcher(self.context, self._checkpoints)
-        bidder = Submitter(self.context)
-        self.groups = GroupScheduler(self.context, bidder, self._refits, worker_factory or type(workers))
-        self._server = StreamProcessor(self.context, self._fetcher, bidder, self._refits, self.groups, rng)
-        self._lanes = TaskSet()
+        self._processor = StreamProcessor(
+            self.context, self._queue, self._checkpoints, self._refits, worker_factory or type(workers), rng
+        )
+        self.groups = self._processor.groups
+        self.on_forecast, self.on_group_forecast = self.context.on_forecast, self.context.on_group_forecast
+        self._turn_runners = TaskSet()
         self._connected = False
         self._discover_at = -math.inf
 
@@ -98,27 +97,36 @@ class Crawler:
             ),
             Job("dispatch", self._dispatch, DISPATCH_SECONDS, due=self._next_due),
             Job("rewards", self.sync_rewards, REWARD_SECONDS * interval_scale),
-            Job(
-                "cancel",
-                self.context.positions.send_cancels,
-                2.0,
-                due=lambda: -math.inf if owed else math.inf,
-            ),
+            Job("cancel", self.context.positions.send_cancels, 2.0, due=lambda: -math.inf if owed else math.inf),
             self._refits.job(),
             overload_job(self.context, self._queue, interval_scale),
         ]
 
+    def snapshot(self) -> Snapshot:
+        context = self.context
+        return Snapshot(
+            context.clock.now(),
+            context.delays(),
+            self.rewards.account,
+            self.discovery.ignored,
+            **vars(self.progress),
+            _streams=context.streams,
+            _ledger=context.ledger,
+        )
+
     def checkpoint_job(self) -> Job:
-        followed = self.context.streams
-        rota: list[str] = []
+        streams = self.context.streams
+        unvisited: list[str] = []
 
         async def checkpoint() -> None:
-            if not rota:
-                rota.extend(followed)
-            turn = [followed[name] for name in rota[-FIRST_CHECKPOINTS_A_SECOND:] if name in followed]
-            del rota[-FIRST_CHECKPOINTS_A_SECOND:]
-            stale_before = self.context.clock.now() - CHECKPOINT_SECONDS * max(len(followed) / STREAMS_SAVED_ON_TIME, 1)
-            self._keep([stream for stream in turn if stream.is_unsaved and stream.saved_at <= stale_before])
+            if not unvisited:
+                unvisited.extend(streams)
+            some = [streams[name] for name in unvisited[-STREAMS_CHECKED_PER_SECOND:] if name in streams]
+            del unvisited[-STREAMS_CHECKED_PER_SECOND:]
+            stale_before = self.context.clock.now() - CHECKPOINT_SECONDS * max(
+                len(streams) / MAX_STREAMS_PER_CHECKPOINT_PERIOD, 1
+            )
+            self._save([stream for stream in some if stream.is_unsaved and stream.saved_at <= stale_before])
 
         return Job("checkpoint", checkpoint, 1.0, wall_clock=True)
 
@@ -127,7 +135,8 @@ class Crawler:
         if name in self.context.streams or not self.discovery.consider(name, listing):
             stream = self.context.streams[name]
             if not stream.announced:
-                stream.announced, stream.due = True, math.inf
+                stream.stop_polling()
+                self._queue.unschedule(stream)
             self._queue.schedule(stream, at)
 
     def adopt(self, plan: Plan) -> None:
@@ -136,39 +145,36 @@ class Crawler:
         context.plan, context.bankroll.settings = plan, plan.bankroll
         for name, stream in context.streams.items():
             old = stream.pipeline
-            if old and (old.assignment, old.delays) != (
-                assignment_for(name, plan.strategies),
-                context.delays(),
-            ):
+            if old and (old.assignment, old.delays) != (assignment_for(name, plan.strategies), context.delays()):
                 self._checkpoints.keep(old)
-                stream.pipeline = None
+                stream.drop_pipeline()
 
-    def checkpoint(self, most: int) -> int:
+    def checkpoint(self, limit: int) -> int:
         """Mark the streams that have gone longest unsaved for the next save. Returns how many."""
         unsaved = (stream for stream in self.context.streams.values() if stream.is_unsaved)
-        return self._keep(heapq.nsmallest(most, unsaved, key=lambda stream: stream.saved_at))
+        return self._save(heapq.nsmallest(limit, unsaved, key=lambda stream: stream.saved_at))
 
     async def sync_rewards(self) -> None:
         if self._connected:
-            with self._tolerating("rewards"):
+            with self._logging_exchange_errors("rewards"):
                 await self.rewards.sync()
 
     async def stop(self) -> None:
-        await self._lanes.cancel()
-        await self.groups.stop()
+        await self._turn_runners.cancel()
+        await self._processor.stop()
 
-    def _keep(self, streams: list[StreamState]) -> int:
+    def _save(self, streams: list[StreamState]) -> int:
         for stream in streams:
             assert stream.pipeline is not None
             self._checkpoints.keep(stream.pipeline)
-            stream.saved_at, stream.saved_count = self.context.clock.now(), stream.pipeline.series.count
+            stream.mark_saved(self.context.clock.now())
         return len(streams)
 
     async def _discover(self, every: float) -> None:
         now = self.context.clock.now()
         if now < self._discover_at:
             return
-        with self._tolerating("discovery"):
+        with self._logging_exchange_errors("discovery"):
             terms = await self.context.exchange.terms()
             if terms != self.context.terms:
                 self.context.terms = terms
@@ -183,30 +189,29 @@ class Crawler:
         return min(self._queue.next_due(), self.groups.next_due())
 
     async def _dispatch(self) -> None:
-        self.groups.start_those_due()
+        self.groups.start_due_batches()
         self.progress.backlog = self._queue.enqueue_due(self.context.clock.now())
         self.progress.heartbeats += not self.progress.backlog
-        for _ in range(min(self.progress.backlog, self.context.exchange.concurrency - len(self._lanes))):
-            self._lanes.start(self._lane())
+        for _ in range(min(self.progress.backlog, self.context.exchange.concurrency - len(self._turn_runners))):
+            self._turn_runners.start(self._run_turns())
 
-    async def _lane(self) -> None:
+    async def _run_turns(self) -> None:
         context, progress = self.context, self.progress
         while turn := self._queue.take():
             stream, was_due = turn
-            due = math.inf
             if context.streams.get(stream.name) is stream:
                 progress.turns += 1
                 lateness = context.clock.now() - was_due
                 progress.late_turns += stream.pipeline is not None and lateness > max(stream.poller.period, 1)
-                due = await self._server.serve(stream)
-            self._queue.finish(stream, due)
+                await self._processor.process(stream)
+            self._queue.finish(stream)
             progress.heartbeats += 1
             # An exchange in this process never makes us wait, and the other jobs need their turn.
             await asyncio.sleep(0)
-        self.groups.start_those_due()
+        self.groups.start_due_batches()
 
     @contextlib.contextmanager
-    def _tolerating(self, subject: str) -> Iterator[None]:
+    def _logging_exchange_errors(self, subject: str) -> Iterator[None]:
         try:
             yield
         except ExchangeError as error:

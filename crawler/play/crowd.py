@@ -1,6 +1,7 @@
 """Looks at the crowd's CDF now and then: to place scenarios against it, and to play in the shadow."""
 
 import asyncio
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,111 +10,132 @@ from crawler.forecasting.arrivals import LATENCY
 from crawler.game.forecast import Forecast
 from crawler.game.grid import Grid
 from crawler.game.names import Horizon
-from crawler.game.placement.crowd import BANDS, CrowdShape
+from crawler.game.placement.crowd import BANDS
 from crawler.game.settlement import classic_noise_scale, settle, with_classic_noise
 from crawler.play import edge
 from crawler.play.context import Context
-from crawler.play.standing import Bid, HorizonState, Shadow
+from crawler.play.horizon_state import HorizonState, ShadowPool
 from crawler.runtime.jobs import TaskSet
 from strategies import Distribution, Series
 from strategies.compiled import Floats
 
-POINTS_BETWEEN_LOOKS = 32
+POINTS_BETWEEN_QUERIES = 32
 MAX_PAUSE = 20.0
-SHADOWS_AT_ONCE = 4
-SHADOW_TRUST = 0.7
+SHADOWS_PER_DELAY = 4
+SHADOW_WEIGHT = 0.7
 """The crowd is rebuilt from a few points of its CDF, so a shadow's pay is less telling than real pay."""
-NOISE_REACH, USUAL_LIFT = 6.0, 1.5
+NOISE_REACH, TYPICAL_OFFSET = 6.0, 1.5
+"""Under classic rules, in units of the noise: how far it moves a scenario, and how far above a value rivals aim."""
+_MEDIAN_LEVELS = np.array([0.002, 0.02, 0.1, 0.25, 0.4, 0.5, 0.6, 0.75, 0.9, 0.98, 0.998])
 _LEVELS = np.array([0.003, 0.02, *np.arange(1, 4 * BANDS) / (4 * BANDS), 0.98, 0.997])
+
+
+class PlacedForecast(NamedTuple):
+    """A forecast with the scenarios that were, or would have been, submitted for it."""
+
+    forecast: Forecast
+    scenarios: Floats
+    made_at: float
+    """The time of the point that it followed."""
+    submitted: bool
 
 
 class CrowdEstimator:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._rng = np.random.default_rng(context.plan.seed)
-        self._looks = TaskSet()
+        self._queries = TaskSet()
 
-    def look_soon(self, horizon: Horizon, standing: HorizonState, bid: Bid, period: float) -> None:
+    def query_soon(self, horizon: Horizon, state: HorizonState, placed: PlacedForecast, period: float) -> None:
         """Compare a bid with the crowd between two points: the others have answered this one, and not the next."""
-        if bid.submitted:
-            wait = period * min(4 * (1 + standing.looks), POINTS_BETWEEN_LOOKS)
+        if placed.submitted:
+            wait = period * min(4 * (1 + state.crowd_updates), POINTS_BETWEEN_QUERIES)
         else:
-            wait = max(horizon.delay / SHADOWS_AT_ONCE, period / 2)
-        standing.next_look = self._context.clock.now() + wait
-        self._looks.start(self._look(horizon, standing, bid, min(period / 2, MAX_PAUSE)))
+            wait = max(horizon.delay / SHADOWS_PER_DELAY, period / 2)
+        state.defer_crowd_query(self._context.clock.now() + wait)
+        self._queries.start(self._query(horizon, state, placed, min(period / 2, MAX_PAUSE)))
 
-    async def _look(self, horizon: Horizon, standing: HorizonState, bid: Bid, pause: float) -> None:
+    async def median(self, name: str, forecast: Forecast) -> float:
+        """The crowd's median for the horizon that `forecast` is for, or NaN if it is not shown."""
+        probes = np.unique(forecast.quantiles(_MEDIAN_LEVELS))
+        crowd = await self._fetch(Horizon(name, forecast.delay), probes)
+        return np.nan if crowd is None else float(np.interp(0.5, crowd.shares, probes))
+
+    async def stop(self) -> None:
+        await self._queries.cancel()
+
+    async def _query(self, horizon: Horizon, state: HorizonState, placed: PlacedForecast, pause: float) -> None:
         await asyncio.sleep(pause / self._context.clock.speed)
-        if rivals := await self._rivals(horizon, bid):
+        if rivals := await self._rivals(horizon, placed):
             distribution, count = rivals
             if self._context.terms.rules == "classic":
-                standing.looks += 1
-                standing.crowd = _revised(standing, bid, distribution, count)
-            if not bid.submitted:
-                theirs = _scenarios_of(distribution, bid)
-                pool = np.array([bid.scenarios, *[theirs] * min(count, 16)])
-                standing.shadows += (Shadow(bid.made_at + LATENCY + horizon.delay, pool),)
+                state.update_crowd(count, _presence(state, placed, distribution))
+            if not placed.submitted:
+                theirs = _scenarios_of(distribution, placed)
+                pool = np.array([placed.scenarios, *[theirs] * min(count, 16)])
+                state.add_shadow(ShadowPool(placed.made_at + LATENCY + horizon.delay, pool))
 
-    def settle_shadows(self, horizon: Horizon, standing: HorizonState, series: Series) -> None:
-        while standing.shadows and standing.shadows[0].live_at <= series.times[-1]:
-            shadow, standing.shadows = standing.shadows[0], standing.shadows[1:]
-            self._settle(horizon, shadow.pool, series.values[series.times.searchsorted(shadow.live_at)])
+    def settle_shadows(self, horizon: Horizon, state: HorizonState, series: Series) -> None:
+        while shadow := state.pop_shadow(series.times[-1]):
+            self._settle(horizon, shadow.scenarios, series.values[series.times.searchsorted(shadow.live_at)])
 
     def _settle(self, horizon: Horizon, pool: Floats, truth: float) -> None:
         rules = self._context.terms.rules
         if rules == "classic":
-            pool[1:] += USUAL_LIFT * classic_noise_scale(pool[1])
+            pool[1:] += TYPICAL_OFFSET * classic_noise_scale(pool[1])
             pool = np.array([with_classic_noise(scenarios, self._rng) for scenarios in pool])
         settlement = settle(rules, pool, truth, self._rng)
         assert settlement is not None
-        edge.observe(self._context.ledger.edit(horizon), settlement.skill[0], 1, overlap=2, weight=SHADOW_TRUST)
+        edge.observe(self._context.ledger.edit(horizon), settlement.skill[0], 1, overlap=2, weight=SHADOW_WEIGHT)
 
-    async def _rivals(self, horizon: Horizon, bid: Bid) -> tuple[Distribution, int] | None:
+    async def _rivals(self, horizon: Horizon, placed: PlacedForecast) -> tuple[Distribution, int] | None:
         """The others' scenarios as one distribution, and how many others there are."""
-        blur = classic_noise_scale(bid.scenarios) * NOISE_REACH if self._context.terms.rules == "classic" else 0.0
+        blur = classic_noise_scale(placed.scenarios) * NOISE_REACH if self._context.terms.rules == "classic" else 0.0
         # Asking on both sides of each quantile shows whether the others stand exactly on it.
-        quantiles = np.unique(bid.forecast.quantiles(_LEVELS))
+        quantiles = np.unique(placed.forecast.quantiles(_LEVELS))
         margin = 1e-10 * np.abs(quantiles) + 1e-300 + 2 * blur
-        asked = np.sort(np.concatenate([quantiles - margin, quantiles + margin]))
+        probes = np.sort(np.concatenate([quantiles - margin, quantiles + margin]))
+        crowd = await self._fetch(horizon, probes)
+        return _without_us(crowd, probes, placed) if crowd else None
+
+    async def _fetch(self, horizon: Horizon, probes: Floats) -> Crowd | None:
         try:
-            crowd = await self._context.exchange.crowd(horizon, asked)
+            return await self._context.exchange.crowd(horizon, probes)
         except ExchangeError as error:
             self._context.events.fault("request_failed", str(horizon), error)
             return None
-        return _without_us(crowd, asked, bid) if crowd else None
 
 
-def _without_us(crowd: Crowd, asked: Floats, bid: Bid) -> tuple[Distribution, int] | None:
-    others = crowd.players - bid.submitted
+def _without_us(crowd: Crowd, probes: Floats, placed: PlacedForecast) -> tuple[Distribution, int] | None:
+    others = crowd.players - placed.submitted
     if others < 1:
         return None
-    ours = np.sort(bid.scenarios).searchsorted(asked, side="right") / len(bid.scenarios) * bid.submitted
+    ours = np.sort(placed.scenarios).searchsorted(probes, side="right") / len(placed.scenarios) * placed.submitted
     shares = np.maximum.accumulate(((crowd.players * crowd.shares - ours) / others).clip(0, 1))
-    beyond = asked[-1] - asked[0] + 1e-3 * abs(asked[0])
-    values = np.concatenate([[asked[0] - beyond], asked, [asked[-1] + beyond]])
+    beyond = probes[-1] - probes[0] + 1e-3 * abs(probes[0])
+    values = np.concatenate([[probes[0] - beyond], probes, [probes[-1] + beyond]])
     return Distribution(values, np.concatenate([[0], shares, [1]])), others
 
 
-def _scenarios_of(theirs: Distribution, bid: Bid) -> Floats:
+def _scenarios_of(theirs: Distribution, placed: PlacedForecast) -> Floats:
     """Players who stand exactly on some of the values asked about are taken to know the whole grid."""
     exact = theirs.levels[2:-1:2] - theirs.levels[1:-1:2]
-    grid = bid.forecast.grid if exact.sum() > 0.02 else Grid()
-    return Forecast(bid.forecast.delay, theirs, grid).scenarios(len(bid.scenarios))
+    grid = placed.forecast.grid if exact.sum() > 0.02 else Grid()
+    return Forecast(placed.forecast.delay, theirs, grid).scenarios(len(placed.scenarios))
 
 
-def _revised(standing: HorizonState, bid: Bid, theirs: Distribution, rivals: int) -> CrowdShape:
+def _presence(state: HorizonState, placed: PlacedForecast, theirs: Distribution) -> Floats:
     """The crowd's shape, moved towards this sight of it."""
-    ours, blur = bid.forecast, 2.5 * NOISE_REACH * classic_noise_scale(bid.scenarios)
-    seen = standing.crowd.presence.copy()
-    honest = ours.scenarios(len(bid.scenarios))
-    borders = honest[np.linspace(0, len(honest) - 1, BANDS + 1).astype(int)]
+    ours, blur = placed.forecast, 2.5 * NOISE_REACH * classic_noise_scale(placed.scenarios)
+    presence = state.crowd.presence.copy()
+    unplaced = ours.scenarios(len(placed.scenarios))
+    borders = unplaced[np.linspace(0, len(unplaced) - 1, BANDS + 1).astype(int)]
     for band in range(BANDS):
         low, high = borders[band] - blur, borders[band + 1] + blur
-        seen[band] = (theirs.cdf(high) - theirs.cdf(low)) / np.mean((honest >= low) & (honest <= high))
-    values, counts = np.unique(honest, return_counts=True)
+        presence[band] = (theirs.cdf(high) - theirs.cdf(low)) / np.mean((unplaced >= low) & (unplaced <= high))
+    values, counts = np.unique(unplaced, return_counts=True)
     middle = np.isin(values, ours.quantiles(_LEVELS)) & (counts > 2)
     if middle.any():
         on_atoms = sum(theirs.cdf(value + blur) - theirs.cdf(value - blur) for value in values[middle])
-        seen[BANDS] = on_atoms * len(honest) / counts[middle].sum()
-    rate = max(1 / (1 + standing.looks), 0.15)
-    return CrowdShape(float(rivals), standing.crowd.presence + rate * (seen.clip(0.02, 5) - standing.crowd.presence))
+        presence[BANDS] = on_atoms * len(unplaced) / counts[middle].sum()
+    return presence.clip(0.02, 5)

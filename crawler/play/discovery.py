@@ -1,7 +1,5 @@
 """Follows streams as they appear, and lets go of those that vanish or are filtered out."""
 
-import math
-
 from crawler.exchange.interface import Listing
 from crawler.game.names import RETIRED, Horizon, is_valid_name
 from crawler.play.checkpoints import Checkpoints
@@ -58,10 +56,9 @@ class Discovery:
                 self._checkpoints.keep(pipeline)  # it may come back, on an exchange that has lost its history
         for name in context.ledger.retire(listings, context.clock.now()):
             self._checkpoints.forget(name)
-        # The delays may have changed, and a refusal that was on its way may have lowered a bar.
         for stream in context.streams.values() if self._withdrawn else ():
-            self._bar(stream)
-        self._leave_the_unwanted()
+            self._apply_withdrawals(stream)  # the exchange may offer other delays by now
+        self._leave_unwanted()
 
     def consider(self, name: str, listing: Listing) -> str | None:
         """Follow the stream, or say why not."""
@@ -69,13 +66,13 @@ class Discovery:
         if reason := ignore_reason(name, listing, context.plan.streams):
             return reason
         if name in context.streams:
-            context.streams[name].listing = listing
+            context.streams[name].update_listing(listing)
         else:
             now = context.clock.now()
-            context.streams[name] = StreamState(name, listing, heard_at=now)
+            context.streams[name] = StreamState(name, listing, last_point_at=now)
             self._queue.schedule(context.streams[name], now)
             if self._withdrawn:
-                self._bar(context.streams[name])
+                self._apply_withdrawals(context.streams[name])
         return None
 
     def withdraw(self, patterns: tuple[str, ...]) -> None:
@@ -84,21 +81,17 @@ class Discovery:
             return
         self._withdrawn = patterns
         for stream in self._context.streams.values():
-            self._bar(stream)
+            self._apply_withdrawals(stream)
         for horizon in self._context.ledger.entries:
             if horizon != RETIRED and matches(str(horizon), patterns):
                 self._context.positions.leave(horizon, WITHDRAWN)
 
-    def _bar(self, stream: StreamState) -> None:
-        for delay in self._context.terms.delays:
-            standing = stream.horizons[delay]
-            if matches(str(Horizon(stream.name, delay)), self._withdrawn):
-                standing.barred_until = math.inf
-            elif standing.barred_until == math.inf:
-                standing.barred_until, stream.owes_forecast = -math.inf, True
-                self._queue.schedule(stream, self._context.clock.now())
+    def _apply_withdrawals(self, stream: StreamState) -> None:
+        delays = self._context.terms.delays
+        if stream.set_withdrawn(tuple(at for at in delays if matches(str(Horizon(stream.name, at)), self._withdrawn))):
+            self._queue.schedule(stream, self._context.clock.now())
 
-    def _leave_the_unwanted(self) -> None:
+    def _leave_unwanted(self) -> None:
         context = self._context
         now, delays = context.clock.now(), context.delays()
         dead = {name for name, stream in context.streams.items() if stream.is_dead(now)}

@@ -8,12 +8,10 @@ from crawler.forecasting.pipeline import Pipeline
 from crawler.forecasting.settings import assignment_for
 from crawler.play.checkpoints import Checkpoints
 from crawler.play.context import Context
-from crawler.play.polling import PollScheduler
-from crawler.play.stream_state import StreamState
+from crawler.play.stream_state import MAX_SKEW, StreamState
 from strategies.compiled import Floats
 
-MAX_SKEW = 2 * 3600.0
-"""How far the exchange's clock may be behind ours before a live stream looks dead at first sight."""
+EMPTY_STREAM_POLL_SECONDS = 10.0
 
 
 class Fetcher:
@@ -23,7 +21,7 @@ class Fetcher:
     async def catch_up(self, stream: StreamState) -> tuple[int, float]:
         """Fetch and learn what is new. Returns how many points that was, and when to poll next."""
         context = self._context
-        pipeline = self._pipeline(stream)
+        pipeline = stream.pipeline or self._load_pipeline(stream)
         known_until, asked_at = pipeline.history.last_time, context.clock.now()
         count = (
             int(min(stream.poller.points_since(asked_at) + 2.5, MAX_RECENT_POINTS))
@@ -37,42 +35,32 @@ class Fetcher:
                 break
             count = min(8 * count, MAX_RECENT_POINTS)
         if not len(times) or (len(times) < count and times[0] > known_until):
-            # The exchange has lost the points that we knew, and our submissions with them.
-            doubt_submissions(stream)
-            stream.owes_forecast = False
-        if _ends_in_a_leap(times, known_until, asked_at):
+            stream.record_lost_history()
+        if _ends_in_the_future(times, known_until, asked_at):
             context.events.fault("points_dropped", stream.name, "its time is far in the future")
             times, values = times[:-1], values[:-1]
         if len(times) and times[-1] < known_until - DISORDER_SECONDS and _is_new(times[-1], values[-1], pipeline):
             context.events.fault("history_rewritten", stream.name, "its newest point is older than before")
-            self.start_afresh(stream)
+            self.reset(stream)
             return 0, asked_at
         new_points = pipeline.observe(times, values)
         if not new_points:
-            return 0, stream.poller.record_miss(asked_at) if pipeline.series.count else asked_at + 10
-        now = context.clock.now()
-        stream.owes_forecast = True
-        stream.heard_at = now if known_until > -np.inf else min(now, pipeline.history.last_time + MAX_SKEW)
-        return new_points, stream.poller.record_points(pipeline.series.times[-new_points:], now)
+            return 0, stream.poller.record_miss(
+                asked_at
+            ) if pipeline.series.count else asked_at + EMPTY_STREAM_POLL_SECONDS
+        return new_points, stream.record_points(new_points, context.clock.now(), first=known_until == -np.inf)
 
-    def start_afresh(self, stream: StreamState) -> None:
+    def reset(self, stream: StreamState) -> None:
         """Forget what was learned. The next turn learns again from the exchange's history."""
         self._checkpoints.forget(stream.name)
-        stream.pipeline, stream.poller = None, PollScheduler()
+        stream.reset()
 
-    def _pipeline(self, stream: StreamState) -> Pipeline:
-        if stream.pipeline is None:
-            stream.pipeline = self._new_pipeline(stream.name)
-            if not self._checkpoints.resume(stream.pipeline):
-                stream.pipeline = self._new_pipeline(stream.name)
-            series = stream.pipeline.series
-            if series.count:
-                now = self._context.clock.now()
-                stream.poller = PollScheduler()
-                stream.poller.record_points(series.times, now)
-                stream.heard_at = min(now, series.times[-1] + MAX_SKEW)
-                stream.saved_at, stream.saved_count = now, series.count
-        return stream.pipeline
+    def _load_pipeline(self, stream: StreamState) -> Pipeline:
+        pipeline = self._new_pipeline(stream.name)
+        if not self._checkpoints.resume(pipeline):
+            pipeline = self._new_pipeline(stream.name)
+        stream.attach_pipeline(pipeline, self._context.clock.now())
+        return pipeline
 
     def _new_pipeline(self, name: str) -> Pipeline:
         context = self._context
@@ -80,13 +68,7 @@ class Fetcher:
         return Pipeline(name, assignment, context.delays(), context.plan.seed, context.events.fault)
 
 
-def doubt_submissions(stream: StreamState) -> None:
-    """Have the next forecasts sent even if they are the same as the last."""
-    for standing in stream.horizons.values():
-        standing.fingerprint = None
-
-
-def _ends_in_a_leap(times: Floats, known_until: float, now: float) -> bool:
+def _ends_in_the_future(times: Floats, known_until: float, now: float) -> bool:
     """Whether the last stamp alone is far beyond our clock. If it is right, the next point will show that."""
     if not len(times) or times[-1] <= now + MAX_SKEW:
         return False

@@ -1,163 +1,114 @@
-"""Gathers the streams of a group as their points come in, then forecasts and bids for them together."""
+"""Gathers the streams of each group into batches as their points come in."""
 
-import asyncio
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
-import numpy as np
-
-from crawler.exchange.interface import ExchangeError
-from crawler.forecasting.group import Group, GroupForecast
-from crawler.forecasting.pipeline import Pipeline
-from crawler.game.forecast import Forecast
-from crawler.game.names import Horizon
+from crawler.forecasting.group import Group
+from crawler.forecasting.settings import Assignment
 from crawler.play.context import Context
-from crawler.play.discovery import DEAD
-from crawler.play.refits import RefitQueue
 from crawler.play.stream_state import StreamState
-from crawler.play.submitter import Submitter
 from crawler.runtime.jobs import TaskSet
 from crawler.runtime.workers import Workers
 
-SHORT_HISTORY = "it has fewer points than streams.min_history"
-UNCERTAIN = "its forecast is among the least certain"
 GATHER_SECONDS = 0.3
 """How long a polled stream waits for the rest of its group."""
-TIDY_SECONDS = 30.0
-CROWD_PROBES = np.array([0.002, 0.02, 0.1, 0.25, 0.4, 0.5, 0.6, 0.75, 0.9, 0.98, 0.998])
+PRUNE_SECONDS = 30.0
 
-
-def objection_to(stream: StreamState, context: Context) -> str | None:
-    """Why none of the stream's horizons is to be played."""
-    if stream.pipeline and stream.pipeline.series.count < context.plan.streams.min_history:
-        return SHORT_HISTORY
-    return DEAD if stream.is_dead(context.clock.now()) else None
+Batch = dict[StreamState, int]
+"""Streams to forecast together, each with its number of new points."""
 
 
 @dataclass
-class _Table:
+class PendingBatch:
+    """A group and its next batch, which waits while the group is `busy` with the one before."""
+
     group: Group
-    waiting: dict[StreamState, int] = field(default_factory=dict)
-    """With the number of points since the last bid."""
+    streams: Batch = field(default_factory=dict)
     starts_at: float = math.inf
     busy: bool = False
 
 
 class GroupScheduler:
+    """The owner of the groups, which hands each batch to `process_batch` when it is due."""
+
     def __init__(
-        self, context: Context, bidder: Submitter, refits: RefitQueue, worker_factory: Callable[[], Workers]
+        self,
+        context: Context,
+        worker_factory: Callable[[], Workers],
+        process_batch: Callable[[Group, Batch], Awaitable[None]],
     ) -> None:
-        self._context, self._bidder, self._refits, self._worker_factory = context, bidder, refits, worker_factory
-        self._tables: list[_Table] = []
-        self._playing = TaskSet()
-        self._tidied_at = -math.inf
+        self._context, self._worker_factory, self._process_batch = context, worker_factory, process_batch
+        self._pending: list[PendingBatch] = []
+        self._tasks = TaskSet()
+        self._pruned_at = -math.inf
 
-    @property
-    def groups(self) -> list[Group]:
-        return [table.group for table in self._tables]
+    def all(self) -> list[Group]:
+        return [pending.group for pending in self._pending]
 
-    def enter(self, stream: StreamState, new_points: int) -> None:
+    def add(self, stream: StreamState, new_points: int) -> None:
+        """Put the stream in its group's next batch."""
         assert stream.pipeline is not None
-        table = self._table_for(stream.pipeline)
-        table.group.join(stream.pipeline)
-        table.waiting[stream] = table.waiting.get(stream, 0) + new_points
-        patience = 0 if stream.announced else GATHER_SECONDS
-        table.starts_at = min(table.starts_at, self._context.clock.now() + patience)
-        stream.owes_forecast = False
+        pending = self._pending_for(stream.pipeline.assignment)
+        pending.group.join(stream.pipeline)
+        pending.streams[stream] = pending.streams.get(stream, 0) + new_points
+        wait = 0 if stream.announced else GATHER_SECONDS
+        pending.starts_at = min(pending.starts_at, self._context.clock.now() + wait)
 
     def next_due(self) -> float:
-        due = math.inf
-        for table in self._tables:
-            due = due if table.busy else min(due, table.starts_at)
-        return due
+        if not self._pending:  # the usual case, and a backtest asks at every step
+            return math.inf
+        return min(math.inf if pending.busy else pending.starts_at for pending in self._pending)
 
-    def start_those_due(self) -> None:
-        if not self._tables:
+    def start_due_batches(self) -> None:
+        if not self._pending:
             return
         now = self._context.clock.now()
-        if now - self._tidied_at >= TIDY_SECONDS:
-            self._tidied_at = now
-            self._tidy()
-        for table in self._tables:
-            if table.waiting and not table.busy and table.starts_at <= now:
-                table.busy = True
-                self._playing.start(self._play(table))
+        if now - self._pruned_at >= PRUNE_SECONDS:
+            self._pruned_at = now
+            self._prune()
+        for pending in self._pending:
+            if pending.streams and not pending.busy and pending.starts_at <= now:
+                pending.busy = True
+                self._tasks.start(self._run(pending))
 
     async def stop(self) -> None:
-        await self._playing.cancel()
+        await self._tasks.cancel()
         self.close()
 
     def close(self) -> None:
-        for table in self._tables:
-            table.group.close()
+        for group in self.all():
+            group.close()
 
-    def _table_for(self, pipeline: Pipeline) -> _Table:
-        assignment, context = pipeline.assignment, self._context
-        for table in self._tables:
-            if table.group.assignment is assignment or table.group.assignment == assignment:
-                return table
-        self._tables.append(
-            _Table(Group(assignment, context.plan.seed, self._worker_factory, context.clock.now, context.events))
-        )
-        return self._tables[-1]
-
-    def _tidy(self) -> None:
-        """Let go of streams that are no longer followed, and of groups that have none left."""
-        for table in list(self._tables):
-            for name, pipeline in list(table.group.pipelines.items()):
-                stream = self._context.streams.get(name)
-                if not table.busy and (stream is None or stream.pipeline is not pipeline):
-                    table.group.leave(name)
-            if not table.group.pipelines:
-                table.group.close()
-                self._tables.remove(table)
-
-    async def _play(self, table: _Table) -> None:
-        group, waiting = table.group, table.waiting
-        table.waiting, table.starts_at = {}, math.inf
-        try:
-            seated = {
-                stream: stream.pipeline
-                for stream in waiting
-                if stream.pipeline and stream.pipeline is group.pipelines.get(stream.name)
-            }
-            if not seated:
-                return
-            self._refits.add(group.fits(list(seated.values())))
-            verdicts = await group.forecast(list(seated.values()), self._crowd_median)
-            turns = (
-                (stream, verdicts[stream.name], waiting[stream])
-                for stream, pipeline in seated.items()
-                if stream.name in verdicts and stream.pipeline is pipeline
-            )
-            await asyncio.gather(*(self._bid(turns) for _ in range(self._context.exchange.concurrency)))
-        finally:
-            table.busy = False
-
-    async def _bid(self, turns: Iterator[tuple[StreamState, list[GroupForecast], int]]) -> None:
+    def _pending_for(self, assignment: Assignment) -> PendingBatch:
+        for pending in self._pending:
+            if pending.group.assignment is assignment or pending.group.assignment == assignment:
+                return pending
         context = self._context
-        for stream, verdicts, new_points in turns:
-            skip_reason = objection_to(stream, context)
-            try:
-                for verdict in verdicts:
-                    if context.streams.get(stream.name) is stream and stream.pipeline:
-                        for reviewer in context.on_group_forecast:
-                            reviewer(stream.pipeline.series, verdict)
-                        doubt = UNCERTAIN if verdict.sits_out else None
-                        await self._bidder.bid(stream, verdict.forecast, new_points, skip_reason or doubt)
-            except Exception as error:
-                context.events.fault(
-                    "request_failed" if isinstance(error, ExchangeError) else "stream_failed", stream.name, error
-                )
-                stream.owes_forecast = True
-            await asyncio.sleep(0)
+        group = Group(assignment, context.plan.seed, self._worker_factory, context.clock.now, context.events)
+        self._pending.append(PendingBatch(group))
+        return self._pending[-1]
 
-    async def _crowd_median(self, name: str, forecast: Forecast) -> float:
-        probes = np.unique(forecast.quantiles(CROWD_PROBES))
+    def _prune(self) -> None:
+        """Drop the streams that are no longer followed, and the groups that have none left."""
+        for pending in [each for each in self._pending if not each.busy]:
+            for name, pipeline in list(pending.group.pipelines.items()):
+                stream = self._context.streams.get(name)
+                if stream is None or stream.pipeline is not pipeline:
+                    pending.group.leave(name)
+            if not pending.group.pipelines:
+                pending.group.close()
+                self._pending.remove(pending)
+
+    async def _run(self, pending: PendingBatch) -> None:
+        batch = {
+            stream: new_points
+            for stream, new_points in pending.streams.items()
+            if stream.pipeline and stream.pipeline is pending.group.pipelines.get(stream.name)
+        }
+        pending.streams, pending.starts_at = {}, math.inf
         try:
-            crowd = await self._context.exchange.crowd(Horizon(name, forecast.delay), probes)
-        except ExchangeError as error:
-            self._context.events.fault("request_failed", name, error)
-            return np.nan
-        return np.nan if crowd is None else float(np.interp(0.5, crowd.shares, probes))
+            if batch:
+                await self._process_batch(pending.group, batch)
+        finally:
+            pending.busy = False

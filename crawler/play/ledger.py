@@ -5,15 +5,24 @@ import sqlite3
 from collections.abc import Container
 from dataclasses import dataclass, fields
 from operator import attrgetter
+from typing import Any
 
 from crawler.exchange.interface import Account, Earnings
 from crawler.game.names import RETIRED, Horizon
-from crawler.runtime.database import Database
+from crawler.runtime.database import Database, has_table
+from crawler.runtime.queries import Rows, select
 from crawler.runtime.retention import AbsenceTracker
 
 BALANCE_EVERY = 60.0
 BALANCE_DETAIL_SECONDS = 7 * 86400
 RETIRED_REASON = "the sum of the streams that are long gone"
+
+EXPORTS = {
+    "horizons": """SELECT stream, delay, playing, reason, submissions, settlements, total - subsidy AS skill,
+        subsidy, total FROM horizons ORDER BY 1, 2""",
+    "balances": """SELECT strftime('%Y-%m-%dT%H:%M:%SZ', time, 'unixepoch') AS time, balance, skill, subsidy
+        FROM balances ORDER BY 1""",
+}
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS horizons (
@@ -64,6 +73,10 @@ class Ledger:
             self.entries[horizon] = LedgerEntry(reason=RETIRED_REASON if horizon == RETIRED else "")
         return self.entries[horizon]
 
+    def active(self) -> set[Horizon]:
+        """The horizons where the exchange may hold a submission of ours."""
+        return {horizon for horizon, entry in self.entries.items() if entry.playing or entry.cancel_owed}
+
     def reconcile(self, account: Account, now: float) -> dict[Horizon, Earnings]:
         """Take over the exchange's totals, and return what each horizon has earned since the last time."""
         gains = {}
@@ -83,7 +96,7 @@ class Ledger:
         if gains:
             earned = self.totals()
             minute = int(now // BALANCE_EVERY * BALANCE_EVERY)
-            self._balances[minute] = account.balance, earned.total - earned.subsidy, earned.subsidy
+            self._balances[minute] = account.balance, earned.skill, earned.subsidy
         summary = {"balance": account.balance, "bankruptcy": account.bankruptcy, "rank": account.rank}
         self._database.note("account", summary | {"players": account.players, "time": now})
         return {horizon: gain for horizon, gain in gains.items() if horizon != RETIRED and gain.settlements >= 0}
@@ -128,3 +141,57 @@ class Ledger:
 
 
 _columns = attrgetter(*(field.name for field in fields(LedgerEntry)))
+
+
+def has_ledger(connection: sqlite3.Connection) -> bool:
+    return has_table(connection, "horizons")
+
+
+def read_horizons(connection: sqlite3.Connection, active_only: bool = False) -> list[Horizon]:
+    """The horizons in the ledger: all, or those where the exchange may hold a submission of ours."""
+    query = "SELECT stream, delay FROM horizons WHERE NOT ? OR playing OR cancel_owed"
+    return [Horizon(**row) for row in select(connection, "horizons", query, active_only)]
+
+
+def read_totals(connection: sqlite3.Connection) -> dict[str, Any]:
+    query = """SELECT count(DISTINCT iif(submissions > 0 AND delay > 0, stream, NULL)) AS streams,
+        count(DISTINCT iif(settlements > 0 AND delay > 0, stream, NULL)) AS streams_paid,
+        coalesce(sum(playing), 0) AS horizons, coalesce(sum(submissions), 0) AS submissions,
+        coalesce(sum(settlements), 0) AS settlements, total(total - subsidy) AS skill,
+        total(subsidy) AS subsidy FROM horizons"""
+    return select(connection, "horizons", query)[0]
+
+
+def rank_horizons(connection: sqlite3.Connection, sign: int, limit: int) -> Rows:
+    """The horizons that have won most (`sign` 1) or lost most (-1)."""
+    query = """SELECT stream, delay, total - subsidy AS skill, settlements, playing FROM horizons
+        WHERE (total - subsidy) * ? > 0 AND delay > 0 ORDER BY abs(skill) DESC LIMIT ?"""
+    return select(connection, "horizons", query, sign, limit)
+
+
+def count_not_playing(connection: sqlite3.Connection) -> Rows:
+    """For each of the commonest reasons, how many horizons are not played, with an example."""
+    query = """SELECT reason, count(*) AS horizons, min(stream) AS example FROM horizons
+        WHERE delay > 0 AND NOT playing GROUP BY 1 ORDER BY 2 DESC LIMIT 20"""
+    return select(connection, "horizons", query)
+
+
+def read_stream(connection: sqlite3.Connection, name: str) -> Rows:
+    """A row for each of the stream's horizons."""
+    query = """SELECT delay, playing, reason, submissions, settlements, total - subsidy AS skill, subsidy,
+        iif(settlements, edge, NULL) AS edge, doubt AS variance FROM horizons WHERE stream = ? AND delay > 0"""
+    rows = select(connection, "horizons", query, name)
+    for row in rows:
+        variance = row.pop("variance")
+        row["edge_error"] = math.sqrt(variance) if row["settlements"] and math.isfinite(variance) else None
+    return rows
+
+
+def read_stream_names(connection: sqlite3.Connection, prefix: str) -> list[str]:
+    """Up to 1,000 names of streams, first those that begin with the two letters of `prefix`."""
+    query = "SELECT DISTINCT stream FROM horizons WHERE delay > 0 ORDER BY substr(stream, 1, 2) != ? LIMIT 1000"
+    return [row["stream"] for row in select(connection, "horizons", query, prefix)]
+
+
+def export_table(connection: sqlite3.Connection, table: str) -> sqlite3.Cursor:
+    return connection.execute(EXPORTS[table])

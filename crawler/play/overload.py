@@ -15,7 +15,7 @@ def overload_job(context: Context, queue: StreamQueue, interval_scale: float) ->
 
     async def shed() -> None:
         now = context.clock.now()
-        for stream, due in queue.in_line():
+        for stream, due in queue.ready():
             if now - due < max(GRACE_PERIODS * stream.poller.period, GRACE_SECONDS):
                 continue
             for horizon in (Horizon(stream.name, delay) for delay in context.delays()):
@@ -23,6 +23,6 @@ def overload_job(context: Context, queue: StreamQueue, interval_scale: float) ->
                 if entry and entry.playing:
                     context.events.fault("overloaded", str(horizon), "narrow `streams`, or split them with `shard`")
                     context.positions.leave(horizon, SHED)
-                    stream.owes_forecast = True
+                    stream.request_forecast()
 
     return Job("overload", shed, REVIEW_SECONDS * interval_scale)

@@ -1,66 +1,140 @@
-"""One stream's turn: fetch, forecast, and submit to each horizon that is worth it."""
+"""The path from a stream's new point to its submissions, and the one policy for failures on the way."""
 
+import asyncio
 from collections import deque
+from collections.abc import Callable, Container, Iterator, Sequence
 
 import numpy as np
 
 from crawler.exchange.interface import ExchangeError
 from crawler.forecasting.fits import own_fits
+from crawler.forecasting.group import Group, GroupForecast
+from crawler.game.forecast import Forecast
+from crawler.play.checkpoints import Checkpoints
 from crawler.play.context import Context
+from crawler.play.crowd import CrowdEstimator
+from crawler.play.discovery import DEAD
 from crawler.play.fetching import Fetcher
-from crawler.play.groups import GroupScheduler, objection_to
+from crawler.play.groups import Batch, GroupScheduler
 from crawler.play.refits import RefitQueue
+from crawler.play.stream_queue import StreamQueue
 from crawler.play.stream_state import StreamState
 from crawler.play.submitter import Submitter
+from crawler.runtime.workers import Workers
 
-BREAKDOWNS_BETWEEN_REBUILDS = 64
+SHORT_HISTORY = "it has fewer points than streams.min_history"
+UNCERTAIN = "its forecast is among the least certain"
 
 
 class StreamProcessor:
+    """The runner of streams' turns: fetch, forecast, submit.
+
+    A stream is forecast at once, or in its group's next batch. Either way its forecasts go through `_submit`, and any
+    failure through `_fail`, so that it costs no other stream its turn.
+    """
+
     def __init__(
         self,
         context: Context,
-        fetcher: Fetcher,
-        bidder: Submitter,
+        queue: StreamQueue,
+        checkpoints: Checkpoints,
         refits: RefitQueue,
-        rounds: GroupScheduler,
+        worker_factory: Callable[[], Workers],
         rng: np.random.Generator,
     ) -> None:
-        self._context, self._fetcher, self._refits, self._rng = context, fetcher, refits, rng
-        self._bidder, self._rounds = bidder, rounds
+        self._context, self._queue, self._refits, self._rng = context, queue, refits, rng
+        self._fetcher, self._crowd = Fetcher(context, checkpoints), CrowdEstimator(context)
+        self._submitter = Submitter(context, self._crowd)
+        self.groups = GroupScheduler(context, worker_factory, self._process_batch)
 
-    async def serve(self, stream: StreamState) -> float:
-        """Returns when the stream is next due. No fault escapes to cost another stream its turn."""
+    async def process(self, stream: StreamState) -> None:
+        """Take one turn, and schedule the next."""
+        claimed = False
         try:
-            new_points, due = await self._fetcher.catch_up(stream)
-            if stream.owes_forecast and stream.pipeline is not None and stream.pipeline.series.count:
-                await self._play(stream, new_points)
-                stream.breakdowns = 0
+            new_points, next_poll = await self._fetcher.catch_up(stream)
+            claimed = stream.claim_forecast()
+            if not claimed or stream.pipeline is None:
+                stream.clear_backoff(forecast_made=False)
+            elif stream.pipeline.assignment.is_batched:
+                self.groups.add(stream, new_points)
+            else:
+                self._refits.add(own_fits(stream.pipeline))
+                await self._submit(stream, stream.pipeline.forecast(), new_points)
         except Exception as error:
-            event = "request_failed" if isinstance(error, ExchangeError) else "stream_failed"
-            self._context.events.fault(event, stream.name, error)
-            stream.failures += 1
-            if event == "stream_failed":
-                stream.breakdowns += 1
-                if stream.breakdowns % BREAKDOWNS_BETWEEN_REBUILDS == 2:
-                    self._fetcher.start_afresh(stream)  # what it has learned may be the cause
-            patience = min(2.0 ** min(stream.failures, 20) / 2, max(stream.poller.period, 1.0), 600.0)
-            return self._context.clock.now() + patience * self._rng.uniform(0.5, 1)
-        stream.failures = 0
-        return np.inf if stream.announced else due
+            self._fail(stream, error, claimed)
+        else:
+            if not stream.announced:
+                self._queue.schedule(stream, next_poll)
 
-    async def _play(self, stream: StreamState, new_points: int) -> None:
-        context, pipeline = self._context, stream.pipeline
-        assert pipeline is not None
-        if pipeline.assignment.is_batched:
-            self._rounds.enter(stream, new_points)
+    async def stop(self) -> None:
+        await self.groups.stop()
+        await self._crowd.stop()
+
+    async def _process_batch(self, group: Group, batch: Batch) -> None:
+        pipelines = {stream: group.pipelines[stream.name] for stream in batch}
+        try:
+            self._refits.add(group.fits(list(pipelines.values())))
+            results = await group.forecast(list(pipelines.values()), self._crowd.median)
+        except Exception as error:
+            for stream in batch:
+                self._fail(stream, error)
             return
-        self._refits.add(own_fits(pipeline))
-        skip_reason = objection_to(stream, context)
+
+        async def submit_each(streams: Iterator[StreamState]) -> None:
+            for stream in streams:
+                if stream.pipeline is not pipelines[stream]:
+                    stream.request_forecast()  # its pipeline was replaced meanwhile
+                elif stream.name not in results:
+                    self._fail(stream, None)
+                else:
+                    await self._submit_from_batch(stream, results[stream.name], batch[stream])
+                await asyncio.sleep(0)
+
+        remaining = iter(batch)
+        await asyncio.gather(*(submit_each(remaining) for _ in range(self._context.exchange.concurrency)))
+
+    async def _submit_from_batch(self, stream: StreamState, results: list[GroupForecast], new_points: int) -> None:
+        assert stream.pipeline is not None
+        try:
+            for result in results:
+                for callback in self._context.on_group_forecast:
+                    callback(stream.pipeline.series, result)
+            uncertain = {result.forecast.delay for result in results if result.sits_out}
+            await self._submit(stream, [result.forecast for result in results], new_points, uncertain)
+        except Exception as error:
+            self._fail(stream, error)
+
+    async def _submit(
+        self, stream: StreamState, forecasts: Sequence[Forecast], new_points: int, uncertain: Container[int] = ()
+    ) -> None:
+        """Submit to each horizon that is worth it, staying out of the `uncertain` delays."""
+        skip_reason = self._skip_reason(stream)
         # Each retry starts at another horizon, so that one which always fails does not hold back the rest.
-        forecasts = deque(pipeline.forecast())
-        forecasts.rotate(-stream.failures)
-        for forecast in forecasts:
-            if context.streams.get(stream.name) is stream:
-                await self._bidder.bid(stream, forecast, new_points, skip_reason)
-        stream.owes_forecast = False
+        rotated = deque(forecasts)
+        rotated.rotate(-stream.failures)
+        for forecast in rotated:
+            if self._context.streams.get(stream.name) is stream:
+                reason = skip_reason or (UNCERTAIN if forecast.delay in uncertain else None)
+                await self._submitter.submit(stream, forecast, new_points, reason)
+        stream.clear_backoff(forecast_made=True)
+
+    def _skip_reason(self, stream: StreamState) -> str | None:
+        """Why none of the stream's horizons is to be played, if that is so."""
+        if stream.pipeline and stream.pipeline.series.count < self._context.plan.streams.min_history:
+            return SHORT_HISTORY
+        return DEAD if stream.is_dead(self._context.clock.now()) else None
+
+    def _fail(self, stream: StreamState, error: Exception | None, claimed: bool = True) -> None:
+        """Log a failure, retry after a growing wait, and rebuild a pipeline that keeps failing.
+
+        `error` is None if the group has logged it already. A forecast that was `claimed` is owed again.
+        """
+        internal = not isinstance(error, ExchangeError)
+        if error is not None:
+            self._context.events.fault("stream_failed" if internal else "request_failed", stream.name, error)
+        if claimed:
+            stream.request_forecast()
+        wait = stream.back_off(internal)
+        if internal and stream.needs_rebuild:
+            self._fetcher.reset(stream)  # what it has learned may be the cause
+        self._queue.schedule(stream, self._context.clock.now() + wait * self._rng.uniform(0.5, 1))

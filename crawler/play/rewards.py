@@ -5,29 +5,32 @@ from crawler.game.names import Horizon
 from crawler.play import edge
 from crawler.play.bankroll import NO_CREDIT
 from crawler.play.context import Context
-from crawler.play.fetching import doubt_submissions
 
 
 class RewardTracker:
     def __init__(self, context: Context) -> None:
         self._context = context
         self.account: Account | None = None
-        self.unreported: dict[Horizon, Earnings] = {}
-        """What each horizon has earned since the log last said."""
+        self._unreported: dict[Horizon, Earnings] = {}
+
+    def take_unreported(self) -> dict[Horizon, Earnings]:
+        """What each horizon has earned since the last call."""
+        gains, self._unreported = self._unreported, {}
+        return gains
 
     async def sync(self) -> None:
         context = self._context
         previous, self.account = self.account, await context.exchange.account()
         if self.account.resets != (previous.resets if previous else 0):
-            for followed in context.streams.values():
-                doubt_submissions(followed)
+            for each in context.streams.values():
+                each.forget_submissions()
         for horizon, gain in context.ledger.reconcile(self.account, context.clock.now()).items():
-            self.unreported[horizon] = gain.plus(self.unreported.get(horizon) or Earnings())
+            self._unreported[horizon] = gain.plus(self._unreported.get(horizon) or Earnings())
             if gain.settlements:
                 context.positions.check_pay_after_leaving(horizon)
             stream = context.streams.get(horizon.stream)
             if stream is not None and gain.settlements > 0 and stream.listing.budget > 0:
-                mean_pay = (gain.total - gain.subsidy) / (gain.settlements * stream.listing.budget)
+                mean_pay = gain.skill / (gain.settlements * stream.listing.budget)
                 overlap = 1 + horizon.delay / stream.poller.period
                 edge.observe(context.ledger.edit(horizon), mean_pay, gain.settlements, overlap)
         for horizon in context.bankroll.overdrawn(self.account, context.ledger.entries):

@@ -1,4 +1,4 @@
-"""Which stream to serve next."""
+"""The order in which streams take their turns."""
 
 import heapq
 import itertools
@@ -7,53 +7,58 @@ import math
 from crawler.play.stream_state import StreamState
 
 
-def _precedence(stream: StreamState) -> tuple[bool, float, float]:
-    """Lowest first: streams in play before those still to be learned, then by budget, then by our edge."""
-    edge = sum(standing.edge for standing in stream.horizons.values())
-    return stream.pipeline is None, -stream.listing.budget, -edge
+def _priority(stream: StreamState) -> tuple[bool, float, float]:
+    """The sort key, lowest first: streams in play before those still to be learned, then by budget, then by edge."""
+    return stream.pipeline is None, -stream.listing.budget, -sum(each.priority for each in stream.horizons.values())
 
 
 class StreamQueue:
-    """A stream waits until it is due, and then behind any more valuable ones. It is never listed twice."""
+    """A priority queue of streams. Each waits until it is due, then behind more valuable ones, and is listed once."""
 
     def __init__(self) -> None:
+        self._due: dict[StreamState, float] = {}
         self._waiting: list[tuple[float, int, StreamState]] = []
         self._ready: list[tuple[tuple[bool, float, float], float, int, StreamState]] = []
-        self._in_hand: set[StreamState] = set()
-        self._tickets = itertools.count()
+        self._active: set[StreamState] = set()
+        """The streams that are ready or taking their turn."""
+        self._sequence = itertools.count()
 
     def schedule(self, stream: StreamState, due: float) -> None:
-        """Have the stream served at `due`, unless that is already planned for sooner."""
-        if due < stream.due:
-            stream.due = due
-            if stream not in self._in_hand:
-                heapq.heappush(self._waiting, (due, next(self._tickets), stream))
+        """Give the stream a turn at `due`, unless it has an earlier one."""
+        if due < self._due.get(stream, math.inf):
+            self._due[stream] = due
+            if stream not in self._active:
+                heapq.heappush(self._waiting, (due, next(self._sequence), stream))
+
+    def unschedule(self, stream: StreamState) -> float:
+        """Cancel the stream's next turn. Returns when it would have been."""
+        return self._due.pop(stream, math.inf)
 
     def next_due(self) -> float:
         return self._waiting[0][0] if self._waiting else math.inf
 
     def enqueue_due(self, now: float) -> int:
-        """Line up the streams that are due. Returns how many are in line."""
+        """Make the streams that are due ready. Returns how many are ready."""
         while self._waiting and self._waiting[0][0] <= now:
-            due, ticket, stream = heapq.heappop(self._waiting)
-            if due == stream.due and stream not in self._in_hand:
-                self._in_hand.add(stream)
-                heapq.heappush(self._ready, (_precedence(stream), due, ticket, stream))
+            due, sequence, stream = heapq.heappop(self._waiting)
+            if due == self._due.get(stream) and stream not in self._active:
+                self._active.add(stream)
+                heapq.heappush(self._ready, (_priority(stream), due, sequence, stream))
         return len(self._ready)
 
-    def in_line(self) -> list[tuple[StreamState, float]]:
-        """The streams that are due, and since when."""
+    def ready(self) -> list[tuple[StreamState, float]]:
+        """The streams that are ready, and since when."""
         return [(stream, due) for _, due, _, stream in self._ready]
 
     def take(self) -> tuple[StreamState, float] | None:
-        """The most valuable stream in line and when it was due. Hand it back with `finish`."""
+        """The most valuable ready stream and when it was due. Call `finish` after its turn."""
         if not self._ready:
             return None
         _, due, _, stream = heapq.heappop(self._ready)
-        stream.due = math.inf
+        self.unschedule(stream)
         return stream, due
 
-    def finish(self, stream: StreamState, due: float) -> None:
-        self._in_hand.discard(stream)
-        due, stream.due = min(due, stream.due), math.inf
-        self.schedule(stream, due)
+    def finish(self, stream: StreamState) -> None:
+        """End the stream's turn, and queue any that was scheduled meanwhile."""
+        self._active.discard(stream)
+        self.schedule(stream, self.unschedule(stream))

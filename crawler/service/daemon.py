@@ -49,8 +49,10 @@ async def play(
     health = HealthMonitor(crawler, process.database)
     on_warning.append(health.record_warning)
     process.stack.callback(on_warning.remove, health.record_warning)
-    report_recorder = ReportRecorder(crawler, process.database, key.animal or key.code, config.monitoring.trace)
-    summary = SummaryLogger(crawler, config.logging.summary_seconds, report_recorder.weights)
+    report_recorder = ReportRecorder(
+        crawler, process.database, process.events, key.animal or key.code, config.monitoring.trace
+    )
+    summary = SummaryLogger(crawler, process.events, config.logging.summary_seconds, report_recorder.weights)
 
     def adopt(config: Config) -> None:
         crawler.adopt(config.plan())
@@ -67,7 +69,7 @@ async def play(
         report_recorder.job(),
         summary.job(),
         health.job(),
-        watchdog_job(lambda: crawler.progress.heartbeats, lambda: health.trouble() or summary.headline),
+        watchdog_job(lambda: crawler.snapshot().heartbeats, lambda: health.trouble() or summary.headline),
     ]
     if isinstance(connection.exchange, HttpExchange):
         jobs.append(report_recorder.leaderboard_job(connection.exchange.http))
@@ -101,5 +103,5 @@ async def _shut_down(process: ServiceProcess, crawler: Crawler) -> None:
     with contextlib.suppress(TimeoutError):
         await asyncio.wait_for(crawler.sync_rewards(), 1.0)
     deadline = time.monotonic() + FINAL_CHECKPOINT_SECONDS
-    while process.save() and time.monotonic() < deadline and crawler.checkpoint(most=200):
+    while process.save() and time.monotonic() < deadline and crawler.checkpoint(limit=200):
         pass

@@ -28,24 +28,28 @@ async def host(process: ServiceProcess, port: int, duration: float | None) -> No
     """The `crawler exchange` process."""
     engine, jobs = await open_live_exchange(process)
     await serve(process, engine, port)
-    heartbeats, last_summary = 0, engine.clock.now()
+    heartbeats, last_summary, config = 0, engine.clock.now(), process.config
 
-    def standing() -> dict[str, int]:
+    def adopt(reloaded: Config) -> None:
+        nonlocal config
+        config = reloaded
+
+    process.on_reload.append(adopt)
+
+    def counts() -> dict[str, int]:
         return {"streams": len(engine.streams), "players": len(engine.players)}
 
     async def report() -> None:
         nonlocal heartbeats, last_summary
         heartbeats += 1
         process.events.flush(heartbeats * FLUSH_SECONDS)
-        if engine.clock.now() - last_summary >= process.config.logging.summary_seconds:
+        if engine.clock.now() - last_summary >= config.logging.summary_seconds:
             last_summary = engine.clock.now()
-            log.info("summary", **standing(), faults=process.events.faults.total())
+            log.info("summary", **counts(), faults=process.events.faults.total())
 
     jobs += [
-        Job("bulletin", report, FLUSH_SECONDS),
-        watchdog_job(
-            lambda: heartbeats, lambda: "Carrying {streams} streams for {players} players".format(**standing())
-        ),
+        Job("summary", report, FLUSH_SECONDS),
+        watchdog_job(lambda: heartbeats, lambda: "Carrying {streams} streams for {players} players".format(**counts())),
     ]
     log.info("started", rules=engine.terms.rules, state_dir=str(process.folder))
     await process.run_jobs(jobs, 1.0, duration)

@@ -8,7 +8,8 @@ import structlog
 from crawler.errors import InputError, UnavailableError
 from crawler.exchange.settings import ExchangeSettings
 from crawler.game.keys import WriteKey, mine
-from crawler.runtime.database import FILE_NAME, Database, has_table
+from crawler.play.ledger import read_horizons
+from crawler.runtime.database import FILE_NAME, Database
 from crawler.service.logs import conceal
 
 log = structlog.get_logger()
@@ -70,8 +71,8 @@ def write_key(key: WriteKey, path: Path) -> None:
 
 def claim_ledger(database: Database, folder: Path, key: WriteKey, exchange: ExchangeSettings) -> None:
     """Refuse to add to a ledger that another key, or another exchange, has filled."""
-    player, connection = database.recall("player"), database.connection
-    if player and has_table(connection, "horizons") and connection.execute("SELECT 1 FROM horizons").fetchone():
+    player = database.recall("player")
+    if player and read_horizons(database.connection):
         advice = f"To start new books, give another --state-dir, or move {FILE_NAME} out of it."
         if player["code"] != key.code:
             raise InputError(f"{folder} holds the books of another key, {player['name']}'s. {advice}")

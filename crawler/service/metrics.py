@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 
 from aiohttp import web
@@ -20,38 +19,35 @@ CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 class MetricsCollector(Collector):
     def __init__(self, crawler: Crawler, health: HealthMonitor, weights: Callable[[], dict[str, float]]) -> None:
-        self._crawler, self._vitals, self._weights = crawler, health, weights
+        self._snapshot, self._health, self._weights = crawler.snapshot, health, weights
 
     def collect(self) -> Iterator[Metric]:
-        crawler, gauge, counter = self._crawler, GaugeMetricFamily, CounterMetricFamily
-        context, progress, account = crawler.context, crawler.progress, crawler.rewards.account
-        records, earned = context.ledger.entries, context.ledger.totals()
-        playing = Counter(horizon.delay for horizon, record in records.items() if record.playing)
-        warnings = self._vitals.warnings
-        submissions = sum(record.submissions for record in records.values())
-        yield gauge("crawler_healthy", "1 while /health says so.", float(not self._vitals.trouble()))
-        yield gauge("crawler_streams", "Streams followed.", len(context.streams))
-        yield _by(gauge, "crawler_horizons", "Horizons played.", "delay", {at: playing[at] for at in context.delays()})
-        yield counter("crawler_submissions", "Submissions.", submissions)
+        snapshot, gauge, counter = self._snapshot(), GaugeMetricFamily, CounterMetricFamily
+        account, earned, warnings = snapshot.account, snapshot.earnings, self._health.warnings
+        playing = {delay: snapshot.horizons[delay] for delay in snapshot.delays}
+        yield gauge("crawler_healthy", "1 while /health says so.", float(not self._health.trouble()))
+        yield gauge("crawler_streams", "Streams followed.", len(snapshot.streams))
+        yield _labelled(gauge, "crawler_horizons", "Horizons played.", "delay", playing)
+        yield counter("crawler_submissions", "Submissions.", snapshot.submissions)
         yield counter("crawler_settlements", "Arrivals that were paid or charged for.", earned.settlements)
-        yield gauge("crawler_skill", "Credits won from other players.", earned.total - earned.subsidy)
+        yield gauge("crawler_skill", "Credits won from other players.", earned.skill)
         yield gauge("crawler_subsidy", "Credits given for taking part.", earned.subsidy)
         if account:
             yield gauge("crawler_balance", "The key's balance.", account.balance)
             yield gauge("crawler_bankruptcy", "The balance below which it is bankrupt.", account.bankruptcy)
-        if account and account.rank and earned.settlements:
-            yield gauge("crawler_rank", "Its place among the players.", account.rank)
-        yield gauge("crawler_backlog", "Streams that are waiting for their turn.", progress.backlog)
-        yield counter("crawler_turns", "Turns taken.", progress.turns)
-        yield counter("crawler_late_turns", "Turns that began over a period late.", progress.late_turns)
-        yield _by(gauge, "crawler_strategy_weight", "Share of the trust.", "strategy", self._weights())
+        if snapshot.rank:
+            yield gauge("crawler_rank", "Its place among the players.", snapshot.rank)
+        yield gauge("crawler_backlog", "Streams that are waiting for their turn.", snapshot.backlog)
+        yield counter("crawler_turns", "Turns taken.", snapshot.turns)
+        yield counter("crawler_late_turns", "Turns that began over a period late.", snapshot.late_turns)
+        yield _labelled(gauge, "crawler_strategy_weight", "Mean weight in the ensembles.", "strategy", self._weights())
         yield counter(
             "crawler_faults", "Warnings and errors but for surprises.", warnings.total() - warnings["surprise"]
         )
-        yield _by(counter, "crawler_warnings", "Warnings and errors that were logged.", "event", warnings)
+        yield _labelled(counter, "crawler_warnings", "Warnings and errors that were logged.", "event", warnings)
 
 
-def _by(
+def _labelled(
     family: type[GaugeMetricFamily | CounterMetricFamily], name: str, meaning: str, label: str, values: Mapping
 ) -> Metric:
     metric = family(name, meaning, labels=[label])

@@ -1,12 +1,15 @@
-"""What a person who follows the log is told, now and then."""
+"""The periodic `summary` and `rewards` lines of the log."""
 
 from collections.abc import Callable
 
 import structlog
 
+from crawler.exchange.interface import Earnings
 from crawler.game.names import Horizon
 from crawler.play.crawler import Crawler
+from crawler.play.snapshot import Snapshot
 from crawler.runtime.jobs import Job
+from crawler.runtime.log_aggregator import LogAggregator
 
 log = structlog.get_logger()
 
@@ -14,71 +17,69 @@ FLUSH_SECONDS = 2.0
 
 
 class SummaryLogger:
-    def __init__(self, crawler: Crawler, every: float, weights: Callable[[], dict[str, float]] = dict) -> None:
-        self._crawler, self.every, self._weights = crawler, every, weights
+    """A monitor that flushes aggregated events, and logs a summary every `every` seconds."""
+
+    def __init__(
+        self, crawler: Crawler, events: LogAggregator, every: float, weights: Callable[[], dict[str, float]] = dict
+    ) -> None:
+        self._snapshot, self._take_gains = crawler.snapshot, crawler.rewards.take_unreported
+        self._events, self.every, self._weights = events, every, weights
         self._elapsed = 0.0
         self._next_summary = FLUSH_SECONDS
         self._paid_yet = False
         self._late_turns = 0
         self.headline = "Starting"
+        """The latest summary in one line, for `systemctl status`."""
 
     def job(self) -> Job:
-        return Job("bulletin", self._publish, FLUSH_SECONDS, wall_clock=True)
+        return Job("summary", self._tick, FLUSH_SECONDS, wall_clock=True)
 
-    async def _publish(self) -> None:
+    async def _tick(self) -> None:
         self._elapsed += FLUSH_SECONDS
-        self._crawler.context.events.flush(self._elapsed)
-        # The first submissions and the first rewards are news; after that, a regular summary will do.
-        first_pay = not self._paid_yet and self._crawler.rewards.unreported
-        if first_pay or (self._elapsed >= self._next_summary and self._crawler.progress.turns):
+        self._events.flush(self._elapsed)
+        # The first submissions and the first rewards are logged at once, and later ones with the next summary.
+        first_gains = {} if self._paid_yet else self._take_gains()
+        if first_gains or (self._elapsed >= self._next_summary and self._snapshot().turns):
             self._next_summary = self._elapsed + self.every
-            self.summarise()
+            self.summarise(first_gains)
 
-    def summarise(self) -> None:
-        self._report_rewards()
-        crawler = self._crawler
-        context, account, progress = crawler.context, crawler.rewards.account, crawler.progress
-        records, earned = context.ledger.entries.values(), context.ledger.totals()
-        playing = sum(record.playing for record in records)
-        balance = round(account.balance, 2) if account else None
-        rank = account.rank if account and earned.settlements else None
-        late, self._late_turns = progress.late_turns - self._late_turns, progress.late_turns
+    def summarise(self, gains: dict[Horizon, Earnings] | None = None) -> None:
+        """Log the `gains`, by default those not yet reported, and then the summary."""
+        snapshot = self._snapshot()
+        if gains := gains or self._take_gains():
+            self._paid_yet = True
+            _log_rewards(gains, snapshot)
+        playing, rank = snapshot.horizons.total(), snapshot.rank
+        balance = round(snapshot.account.balance, 2) if snapshot.account else None
+        late, self._late_turns = snapshot.late_turns - self._late_turns, snapshot.late_turns
         log.info(
             "summary",
-            streams=len(context.streams),
+            streams=len(snapshot.streams),
             horizons=playing,
-            submissions=sum(record.submissions for record in records),
-            settlements=earned.settlements,
+            submissions=snapshot.submissions,
+            settlements=snapshot.earnings.settlements,
             balance=balance,
             rank=rank,
             weights=self._weights(),
-            backlog=progress.backlog,
+            backlog=snapshot.backlog,
             late=late,
-            faults=context.events.faults.total(),
+            faults=self._events.faults.total(),
         )
-        self.headline = f"Playing {playing} horizons of {len(context.streams)} streams; balance {balance}"
+        self.headline = f"Playing {playing} horizons of {len(snapshot.streams)} streams; balance {balance}"
         self.headline += f"; rank {rank}" if rank else ""
         self.headline += f"; {late} turns late" if late else ""
 
-    def _report_rewards(self) -> None:
-        gains, self._crawler.rewards.unreported = self._crawler.rewards.unreported, {}
-        if not gains:
-            return
-        self._paid_yet = True
-        skill = {horizon: gain.total - gain.subsidy for horizon, gain in gains.items()}
-        best, worst = max(skill, key=skill.__getitem__), min(skill, key=skill.__getitem__)
-        log.info(
-            "rewards",
-            settlements=sum(gain.settlements for gain in gains.values()),
-            skill=round(sum(skill.values()), 2),
-            subsidy=round(sum(gain.subsidy for gain in gains.values()), 2),
-            best=f"{best} {skill[best]:+.2f}",
-            thanks_to=self._most_trusted(best),
-            worst=f"{worst} {skill[worst]:+.2f}",
-        )
 
-    def _most_trusted(self, horizon: Horizon) -> str | None:
-        stream = self._crawler.context.streams.get(horizon.stream)
-        standings = stream.pipeline.member_scores() if stream and stream.pipeline else []
-        weights = {name: weight for delay, name, weight, _ in standings if delay == horizon.delay}
-        return max(weights, key=weights.__getitem__, default=None)
+def _log_rewards(gains: dict[Horizon, Earnings], snapshot: Snapshot) -> None:
+    skill = {horizon: gain.skill for horizon, gain in gains.items()}
+    best, worst = max(skill, key=skill.__getitem__), min(skill, key=skill.__getitem__)
+    weights = snapshot.weights(best)
+    log.info(
+        "rewards",
+        settlements=sum(gain.settlements for gain in gains.values()),
+        skill=round(sum(skill.values()), 2),
+        subsidy=round(sum(gain.subsidy for gain in gains.values()), 2),
+        best=f"{best} {skill[best]:+.2f}",
+        thanks_to=max(weights, key=weights.__getitem__, default=None),
+        worst=f"{worst} {skill[worst]:+.2f}",
+    )

@@ -16,9 +16,9 @@ from crawler.exchange.embedded.store import ExchangeStore
 from crawler.exchange.interface import Exchange, ExchangeError
 from crawler.game.names import Horizon
 from crawler.play.discovery import WITHDRAWN
-from crawler.play.ledger import Ledger
+from crawler.play.ledger import Ledger, read_horizons
 from crawler.runtime.clock import WallClock
-from crawler.runtime.database import Database, FolderInUse, has_table, reading
+from crawler.runtime.database import Database, FolderInUse, reading
 from crawler.runtime.settings import matches
 from crawler.service.connection import connect
 from crawler.service.identity import claim_ledger, key_path, read_key
@@ -35,7 +35,7 @@ class WithdrawalResult:
 
 
 async def withdraw(config: Config, folder: Path, patterns: tuple[str, ...]) -> WithdrawalResult:
-    if not config.exchange.url and not _in_ledger(folder, "TRUE"):
+    if not config.exchange.url and not _in_ledger(folder):
         raise InputError(f"No crawler has played from {folder} yet.")
     try:
         database = Database(folder)
@@ -55,7 +55,7 @@ async def _without_daemon(
     key, ledger, foreign = read_key(key_path(config.key_file, folder)), Ledger(database), False
     claim_ledger(database, folder, key, config.exchange)
     stack.callback(database.save)
-    active = {horizon for horizon, entry in ledger.entries.items() if entry.playing or entry.cancel_owed}
+    active = ledger.active()
     exchange: Exchange
     if config.exchange.url:
         exchange = remote = connect(config, key, WallClock(), database, stack)
@@ -80,10 +80,10 @@ async def _without_daemon(
 
 async def _through_daemon(folder: Path, patterns: tuple[str, ...]) -> WithdrawalResult:
     def active() -> list[Horizon]:
-        return [each for each in _in_ledger(folder, "playing OR cancel_owed") if matches(str(each), patterns)]
+        return [each for each in _in_ledger(folder, active_only=True) if matches(str(each), patterns)]
 
     leaving = remaining = active()
-    _save_patterns(folder, patterns, _in_ledger(folder, "TRUE"))
+    _save_patterns(folder, patterns, _in_ledger(folder))
     idle = 0.0
     while remaining:
         await asyncio.sleep(0.5)
@@ -94,11 +94,9 @@ async def _through_daemon(folder: Path, patterns: tuple[str, ...]) -> Withdrawal
     return WithdrawalResult(leaving)
 
 
-def _in_ledger(folder: Path, condition: str) -> list[Horizon]:
+def _in_ledger(folder: Path, active_only: bool = False) -> list[Horizon]:
     with reading(folder) as connection:
-        if not has_table(connection, "horizons"):
-            return []
-        return [Horizon(*row) for row in connection.execute(f"SELECT stream, delay FROM horizons WHERE {condition}")]
+        return read_horizons(connection, active_only)
 
 
 def _save_patterns(folder: Path, patterns: tuple[str, ...], known: Sequence[Horizon]) -> None:

@@ -1,5 +1,4 @@
 from statistics import NormalDist
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -21,8 +20,7 @@ def test_each_point_is_paired_with_the_forecast_that_was_playing_and_old_ones_ar
         known = series(values[:count])
         for delay in (70, 3555):
             recorder.record_forecast(known, Forecast(delay, Distribution.normal(known.values[-1], 2)), None)
-        pipeline = SimpleNamespace(series=known, history=SimpleNamespace(last_time=known.times[-1]))
-        recorder.record_points([SimpleNamespace(name="test.json", pipeline=pipeline)])
+        recorder.record_points([known])
         database.save()
     history = read_report_data(database.connection)
     trace = history.traces["test.json"]
@@ -48,7 +46,7 @@ def test_a_long_timeline_stays_small_and_covers_all_of_its_span():
     database = Database(None)
     moments = timeline.Timeline(database)
     for time in range(0, 200_000, 10):
-        moments.note(START + time, {"us": time}, {})
+        moments.record(START + time, {"us": time}, {})
         if time % 500 == 0:
             database.save()
     times = [time for (time,) in database.connection.execute("SELECT time FROM moments ORDER BY 1")]

@@ -10,7 +10,7 @@ import pytest
 from crawler.exchange.interface import ExchangeError
 from crawler.exchange.remote import client, retrying
 from crawler.exchange.remote.totals import EarningsTotals
-from crawler.play import submitter
+from crawler.play import horizon_state
 from crawler.play.fetching import Fetcher
 from crawler.play.ledger import Ledger
 from crawler.play.polling import PollScheduler
@@ -70,7 +70,7 @@ def failing(catch_up):
         (client.HttpExchange, "cancel", nothing, ["withdrawal"], "still playing"),
         (Positions, "leave", lambda *arguments: None, ["exclusion"], "still playing"),
         (PollScheduler, "record_miss", lambda poller, now: now + 9999, ["gap"], "not served"),
-        (submitter, "REFUSAL_COOLDOWN_SECONDS", 0, ["refusal", "gap"], "refusal retried"),
+        (horizon_state, "REFUSAL_COOLDOWN_SECONDS", 0, ["refusal", "gap"], "refusal retried"),
         (retrying, "without_keys", str, ["500"], "key leaked"),
         (Fetcher, "catch_up", failing(Fetcher.catch_up), ["outage"], "unforeseen"),
     ],

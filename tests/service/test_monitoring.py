@@ -5,6 +5,7 @@ import pytest
 import requests
 from prometheus_client.parser import text_string_to_metric_families
 
+from crawler.analysis.problem_log import MAX_FAULTS
 from crawler.analysis.report_data import read_report_data
 from crawler.analysis.status import read_status
 from crawler.runtime.database import reading
@@ -90,4 +91,4 @@ def test_only_the_latest_faults_are_kept(world):
             monitor.record_warning({"event": "request_failed", "reason": f"{number} \ud800", "count": 3})
             world.database.save()
     rows = world.database.connection.execute("SELECT reason, count FROM faults ORDER BY last_at").fetchall()
-    assert (len(rows), rows[-1]) == (health.MAX_FAULTS, (r"199 \ud800", 6))
+    assert (len(rows), rows[-1]) == (MAX_FAULTS, (r"199 \ud800", 6))

@@ -13,6 +13,7 @@ from crawler.analysis.report_data import ReportData, read_report_data
 from crawler.analysis.status import player_status
 from crawler.runtime.database import reading
 from crawler.runtime.text import printable
+from strategies.z_streams import z_dimension
 
 HORIZONS_SHOWN = 10
 MAX_PANELS = 6
@@ -73,7 +74,7 @@ def _page(data: ReportData, **content: Any) -> str:
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True, finalize=_shown)
     environment.filters["address"] = lambda svg: f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
     template = environment.from_string(files(__name__).joinpath("page.html").read_text("utf-8"))
-    pairs = {name: trace for name, trace in data.traces.items() if name.startswith("z2~")}
+    pairs = {name: trace for name, trace in data.traces.items() if z_dimension(name) == 2}
     fans = {name: trace for name, trace in sorted(data.traces.items()) if name not in pairs}
     with charts.style():
         return template.render(charts=charts, data=data, pairs=pairs, fans=fans, **content)

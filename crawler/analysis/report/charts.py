@@ -13,7 +13,8 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from crawler.analysis.report_data import ReportData, Trace
+from crawler.analysis.report_data import ReportData
+from crawler.analysis.traces import Trace
 from crawler.runtime.text import printable
 from strategies.compiled import Floats
 from strategies.morton import unfold

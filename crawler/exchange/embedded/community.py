@@ -8,7 +8,7 @@ import numpy as np
 from crawler.exchange.embedded.engine import Engine
 from crawler.exchange.embedded.state import PoolEntry, Stream
 from crawler.exchange.surprises import log_surprise
-from crawler.game.names import is_valid_name, stem_of, z_name
+from crawler.game.names import is_plain_name, is_valid_name, stem_of, z_name
 from crawler.game.percentile import percentile, z_score
 from strategies.compiled import Floats
 from strategies.morton import fold
@@ -42,7 +42,7 @@ class PercentilePublisher:
         engine.on_publication.append(self._on_publication)
 
     def _on_publication(self, published: Sequence[Stream]) -> None:
-        parents = [stream for stream in published if "~" not in stream.name]
+        parents = [stream for stream in published if is_plain_name(stream.name)]
         for stream in parents:
             self._compute_percentiles(stream)
         if self._z_streams and parents:

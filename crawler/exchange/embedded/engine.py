@@ -14,6 +14,7 @@ from crawler.game.rules import MAX_VALUE
 from crawler.game.settlement import Settlement, settle, with_classic_noise
 from crawler.runtime.clock import Clock
 from strategies.compiled import Floats
+from strategies.gaps import usual_gap
 
 LIFETIME_IN_GAPS = 10
 BANKRUPT_HORIZON_LIMIT = -1.0
@@ -148,7 +149,7 @@ class Engine:
         for stream in list(self.streams.values()):
             if since_last_sweep > lifetime / 2:  # the machine was asleep, which is not the publisher's fault
                 stream.touched = min(stream.touched + since_last_sweep, now)
-            if now - stream.touched > max(lifetime, LIFETIME_IN_GAPS * _mean_gap(stream)):
+            if (idle := now - stream.touched) > lifetime and idle > LIFETIME_IN_GAPS * _long_gap(stream):
                 self.remove(stream)
         for player in filter(self.is_bankrupt, self.players.values()):
             for stream in self.streams.values():
@@ -240,5 +241,6 @@ def _may_stay(bankrupt: Player, horizon: Horizon) -> bool:
     return horizon in bankrupt.earnings and bankrupt.earnings[horizon].total >= BANKRUPT_HORIZON_LIMIT
 
 
-def _mean_gap(stream: Stream) -> float:
-    return (stream.times[-1] - stream.times[0]) / (len(stream.times) - 1) if len(stream.times) > 1 else 0.0
+def _long_gap(stream: Stream) -> float:
+    """A high quantile of the gaps, so that a stream which comes in bursts does not lapse between them."""
+    return usual_gap(np.array(stream.times), len(stream.times), level=0.95) or 0.0

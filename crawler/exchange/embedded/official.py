@@ -1,7 +1,6 @@
 """The sampler of the official `microprediction` crawler, playing as a rival."""
 
 import contextlib
-import functools
 import io
 import random
 import warnings
@@ -16,6 +15,8 @@ from crawler.game.names import Horizon
 from crawler.runtime.jobs import Job
 from crawler.runtime.workers import Workers
 from strategies.compiled import Floats
+from strategies.official_package import patch_official_package
+from strategies.z_streams import z_dimension
 
 CODE, NAME = "official", "Official sampler"
 MIN_POINTS, MAX_POINTS = 25, 1000  # as the official crawler has them
@@ -39,7 +40,7 @@ class OfficialRival:
         return Job("official_rival", self._play, 0.25, due=lambda: -np.inf if self._waiting else np.inf)
 
     def _on_arrival(self, stream: Stream) -> None:
-        entered_z_stream = "~" in stream.name and CODE in stream.pools[self._engine.terms.delays[0]].newest
+        entered_z_stream = z_dimension(stream.name) and CODE in stream.pools[self._engine.terms.delays[0]].newest
         if len(stream.times) >= MIN_POINTS and not (entered_z_stream and self._rng.random() > Z_STREAM_PROBABILITY):
             self._waiting[stream.name] = None
 
@@ -64,10 +65,8 @@ class OfficialRival:
 def official_scenarios(name: str, times: Floats, values: Floats, delay: int, count: int) -> Floats:
     """What the official crawler would submit. It draws on the global random generators."""
     from microprediction import samplers
-    from scipy.stats import mode
 
-    # The package still expects the shape that SciPy returned before 1.11.
-    samplers.mode = functools.partial(mode, keepdims=True)
+    patch_official_package()
     with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
         scenarios = samplers.fox_sample(values[::-1].tolist(), times[::-1].tolist(), delay, count, name)
     return np.array(scenarios, float)

@@ -1,16 +1,18 @@
 """What the embedded exchange keeps: streams, pools of scenarios and accounts."""
 
+from __future__ import annotations
+
 import itertools
 from array import array
 from collections import deque
 from dataclasses import dataclass, field
-from typing import NamedTuple
-
-import numpy as np
+from typing import TYPE_CHECKING, NamedTuple
 
 from crawler.exchange.interface import Earnings
 from crawler.game.names import Horizon
-from strategies.compiled import Floats
+
+if TYPE_CHECKING:  # `crawler status` imports this module, and must not load numpy
+    from strategies.compiled import Floats
 
 
 class PoolEntry(NamedTuple):
@@ -78,6 +80,8 @@ class Stream:
     """The community's percentile of the newest value, at each delay that anyone played."""
 
     def newest_points(self, count: int) -> tuple[Floats, Floats]:
+        import numpy as np
+
         first = max(len(self.times) - count, 0)
         return np.frombuffer(self.times[first:]), np.frombuffer(self.values[first:])
 

@@ -3,15 +3,17 @@
 import sqlite3
 from collections import Counter
 from dataclasses import asdict
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from crawler.exchange.embedded.engine import Engine
 from crawler.exchange.embedded.state import Journal, Player, PoolEntry, Stream
 from crawler.exchange.interface import Earnings
 from crawler.game.names import RETIRED, Horizon
 from crawler.runtime.database import Database
+from crawler.runtime.queries import Rows, select
 from crawler.runtime.retention import AbsenceTracker
+
+if TYPE_CHECKING:
+    from crawler.exchange.embedded.engine import Engine
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS exchange_streams (
@@ -32,7 +34,7 @@ CREATE TABLE IF NOT EXISTS exchange_earnings (
 class ExchangeStore(Journal):
     """Loads the books into an empty engine, then gathers its changes for each save."""
 
-    def __init__(self, database: Database, engine: Engine) -> None:
+    def __init__(self, database: Database, engine: "Engine") -> None:
         self._engine = engine
         self._new_points: Counter[str] = Counter()
         self._removed_streams: set[str] = set()
@@ -117,6 +119,8 @@ class ExchangeStore(Journal):
             connection.execute("DELETE FROM exchange_points WHERE stream = ? AND time < ?", [name, stream.times[0]])
 
     def _load(self, connection: sqlite3.Connection) -> None:
+        import numpy as np
+
         engine = self._engine
         for code, name, built_in, balance in connection.execute("SELECT * FROM exchange_players"):
             engine.join(code, name, bool(built_in)).balance = balance
@@ -138,3 +142,24 @@ class ExchangeStore(Journal):
                 engine.hold(engine.streams[name].pools[delay], PoolEntry(serial, code, live_at, scenarios))
             else:
                 self._expired.append(serial)
+
+
+def count_streams(connection: sqlite3.Connection) -> int | None:
+    """How many streams the exchange carries, or None if the state folder has no embedded exchange."""
+    rows = select(connection, "exchange_streams", "SELECT count(*) AS streams FROM exchange_streams")
+    return rows[0]["streams"] if rows else None
+
+
+def read_balances(connection: sqlite3.Connection, limit: int) -> dict[str, float]:
+    """The highest balances other than zero, by player's name."""
+    query = "SELECT name, balance FROM exchange_players WHERE balance != 0 ORDER BY 2 DESC LIMIT ?"
+    return {row["name"]: row["balance"] for row in select(connection, "exchange_players", query, limit)}
+
+
+def read_leaderboard(connection: sqlite3.Connection, our_code: str | None, stream: str | None = None) -> Rows:
+    """The players, best first: by balance, or by their winnings on one stream."""
+    balance, where = ("won", "WHERE stream = ?") if stream else ("balance", "")
+    query = f"""SELECT name, {balance} AS balance, settlements, code = ? AS ours FROM exchange_players JOIN (
+        SELECT code, sum(settlements) AS settlements, total(total) AS won FROM exchange_earnings {where} GROUP BY code
+        ) USING (code) ORDER BY 2 DESC"""
+    return select(connection, "exchange_earnings", query, our_code, *([stream] if stream else []))

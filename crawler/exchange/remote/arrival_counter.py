@@ -4,8 +4,11 @@ import sqlite3
 from dataclasses import dataclass, fields
 from operator import attrgetter
 
+import numpy as np
+
 from crawler.runtime.database import Database
 from strategies.compiled import Floats
+from strategies.gaps import usual_gap
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS remote_pulses (
@@ -37,18 +40,17 @@ class ArrivalCounter:
         }
         self._unsaved: set[str] = set()
 
-    def note(self, stream: str, times: Floats, now: float) -> int:
+    def record(self, stream: str, times: Floats, now: float) -> int:
         """Returns how many of the points are new. Those of a stream's first poll are history, and do not count."""
         if not len(times):
             return 0
         newest, arrivals = times.item(-1), self.streams.get(stream)
         if arrivals is None or newest < arrivals.newest - 3600:
             count = arrivals.count if arrivals else 0
-            gap = (newest - times.item(0)) / max(len(times) - 1, 1)
-            arrivals = self.streams[stream] = Arrivals(newest, now, gap, count, count)
+            arrivals = self.streams[stream] = Arrivals(newest, now, usual_gap(times) or 0.0, count, count)
         new_points = len(times) - int(times.searchsorted(arrivals.newest, "right"))
         if new_points:
-            gap = (newest - arrivals.newest) / new_points
+            gap = usual_gap(np.append(arrivals.newest, times[-new_points:])) or arrivals.gap
             arrivals.gap += (gap - arrivals.gap) / (8 if arrivals.gap else 1)
             arrivals.newest, arrivals.count = newest, arrivals.count + new_points
         arrivals.polled_at = now

@@ -99,7 +99,7 @@ class HttpExchange:
         times, values = await self.http.call(query_request, partial(_plausible_points, count=count))
         parent = z1_parent(stream)
         if parent or not await self.is_native():
-            new_points = self._counter.note(stream, times, self._clock.now())
+            new_points = self._counter.record(stream, times, self._clock.now())
             if parent and new_points:
                 await self._log_surprises(parent, values[-new_points:])
         return times, values

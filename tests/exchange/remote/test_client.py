@@ -12,7 +12,7 @@ from microprediction import MicroWriter
 from structlog.testing import capture_logs
 
 from crawler.exchange.interface import ExchangeError, Refused
-from crawler.exchange.remote.messages import read_points, trimmed
+from crawler.exchange.remote.messages import comma_joined, read_points, trimmed
 from crawler.exchange.remote.sink import HttpSink
 from crawler.exchange.remote.transport import HttpTransport
 from crawler.exchange.settings import ExchangeSettings

@@ -24,7 +24,7 @@ from crawler.service.summary import SummaryLogger
 from tests.exchange.support import RICH, client
 
 PLUGIN = str(Path(__file__).with_name("moody.py"))
-CHORES = {"save": 30, "bulletin": 60, "checkpoint": 300, "cancel": 2, "vitals": 600, "chronicle": 600}
+CHORES = {"save": 30, "summary": 60, "checkpoint": 300, "cancel": 2, "health": 600, "report": 600}
 """Seconds between runs, before the pace. Saves are rarer than in life, so that a crash loses more."""
 
 
@@ -53,13 +53,17 @@ class Machine:
             config.plan(), clock, self._rng, exchange, self.database, InlineWorkers(), self.events, lambda: Guest(self)
         )
         self.crawler.discovery.withdraw(self.withdrawn)
-        self.crawler.context.on_forecast.append(self._watch)
+        self.crawler.on_forecast.append(self._watch)
         self.health, self.report_recorder = (
             HealthMonitor(self.crawler, self.database),
-            ReportRecorder(self.crawler, self.database, "Us", ()),
+            ReportRecorder(self.crawler, self.database, self.events, "Us", ()),
         )
         self.fill_disk(self.disk_full)
-        chores = [self.crawler.checkpoint_job(), SummaryLogger(self.crawler, 30).job(), Job("save", self.save, 1)]
+        chores = [
+            self.crawler.checkpoint_job(),
+            SummaryLogger(self.crawler, self.events, 30).job(),
+            Job("save", self.save, 1),
+        ]
         chores += [self.health.job(), self.report_recorder.job()]
         jobs = [self._timed(job, clock) for job in [*self.crawler.jobs(self._pace), *chores]]
         self._running = asyncio.create_task(self._driver.drive(jobs, self._driver.now() + 1e8))

@@ -6,8 +6,8 @@ import numpy as np
 
 from crawler.analysis.status import read_status
 from crawler.exchange.interface import Earnings
+from crawler.play.horizon_state import REFUSAL_COOLDOWN_SECONDS
 from crawler.play.ledger import Ledger
-from crawler.play.submitter import REFUSAL_COOLDOWN_SECONDS
 from crawler.service.metrics import MetricsCollector
 from tests.exchange.support import RICH
 from tests.support import START
