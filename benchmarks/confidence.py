@@ -35,7 +35,7 @@ def main(path: Path) -> None:
     print(f"{'':16}" + "".join(f"{share:7.0%}" for share in COVERAGES), "  mean   over the best baseline's (95%)")
 
     def area(name: str, rows: np.ndarray) -> float:
-        """The mean of the curve from 10% to 100%. Chance is held to its expectation."""
+        """The mean of the curve from 10% to 100%. The random score is held to its expectation."""
         scores = np.zeros(len(rows)) if name == "chance" else last[name][rows]
         return float(np.mean(error_by_coverage(errors[rows], scores, DENSE)))
 

@@ -32,7 +32,9 @@ VECTORS = json.loads((Path(__file__).parent.parent / "tests/vectors/keys.json").
 KEYS = [WriteKey(each["key"]) for each in sorted(VECTORS["keys"], key=lambda each: -each["difficulty"])]
 
 
-class Venue(NamedTuple):
+class Backend(NamedTuple):
+    """The operations that are timed, on our exchange or on the original."""
+
     submit: Callable[[WriteKey, Horizon, np.ndarray], object]
     publish: Callable[[str, float], object]
     commit: Callable[[], object]
@@ -41,13 +43,13 @@ class Venue(NamedTuple):
 
 
 @contextlib.contextmanager
-def ours(clock: VirtualDriver) -> Iterator[Venue]:
+def ours(clock: VirtualDriver) -> Iterator[Backend]:
     with tempfile.TemporaryDirectory() as folder, contextlib.closing(Database(Path(folder))) as database:
         settings = ExchangeSettings(rules="classic", rivals=())
         engine, _ = create_exchange(settings, clock, np.random.default_rng(0), InlineWorkers(), database)
         for key in KEYS:
             engine.join(key.code, key.code)
-        yield Venue(
+        yield Backend(
             lambda key, horizon, values: engine.submit(key.code, horizon, values),
             lambda name, value: engine.publish(engine.open_stream(name, "sponsor"), value),
             database.save,
@@ -57,7 +59,7 @@ def ours(clock: VirtualDriver) -> Iterator[Venue]:
 
 
 @contextlib.contextmanager
-def original(clock: VirtualDriver) -> Iterator[Venue]:
+def original(clock: VirtualDriver) -> Iterator[Backend]:
     import rediz
 
     with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -69,7 +71,7 @@ def original(clock: VirtualDriver) -> Iterator[Venue]:
             time.sleep(0.5)
             back = rediz.Rediz(**terms, windows=[0.01, 0.1], host="127.0.0.1", port=port, decode_responses=True)
             with mock.patch("time.time", clock.now):
-                yield Venue(
+                yield Backend(
                     lambda key, horizon, values: back.set_scenarios(
                         horizon.stream, values.tolist(), horizon.delay, key.reveal()
                     ),
@@ -82,33 +84,33 @@ def original(clock: VirtualDriver) -> Iterator[Venue]:
             server.terminate()
 
 
-def rates(venue: Venue, clock: VirtualDriver) -> tuple[float, float]:
+def rates(backend: Backend, clock: VirtualDriver) -> tuple[float, float]:
     rng, players = np.random.default_rng(0), KEYS[1 : 1 + PLAYERS]
     for name in NAMES:
-        venue.publish(name, 0.0)
+        backend.publish(name, 0.0)
     # The original loses all but one of the submissions that mature together, so the players enter in turn.
     for key in players:
         for name in NAMES:
             for delay in DELAYS:
-                venue.submit(key, Horizon(name, delay), rng.standard_normal(SCENARIOS))
+                backend.submit(key, Horizon(name, delay), rng.standard_normal(SCENARIOS))
         clock.stall(2)
     for _ in range(max(DELAYS) + 30):
         clock.stall(1)
-        venue.promote()
+        backend.promote()
 
     started = time.perf_counter()
     for name in NAMES * ROUNDS:
         for delay in DELAYS:
             for key in players:
-                venue.submit(key, Horizon(name, delay), rng.standard_normal(SCENARIOS))
-            venue.commit()
+                backend.submit(key, Horizon(name, delay), rng.standard_normal(SCENARIOS))
+            backend.commit()
     submitting = time.perf_counter() - started
-    before, started = [venue.balance(key) for key in players], time.perf_counter()
+    before, started = [backend.balance(key) for key in players], time.perf_counter()
     for name in NAMES * ROUNDS:
-        venue.publish(name, rng.standard_normal())
-        venue.commit()
+        backend.publish(name, rng.standard_normal())
+        backend.commit()
     settling = time.perf_counter() - started
-    assert all(venue.balance(key) != balance for key, balance in zip(players, before, strict=True)), "not all played"
+    assert all(backend.balance(key) != balance for key, balance in zip(players, before, strict=True)), "not all played"
     horizons = STREAMS * ROUNDS * len(DELAYS)
     return PLAYERS * horizons / submitting, horizons / settling
 
@@ -116,8 +118,8 @@ def rates(venue: Venue, clock: VirtualDriver) -> tuple[float, float]:
 def main() -> None:
     measured = {}
     for opened in (ours, original):
-        with opened(clock := VirtualDriver(time.time())) as venue:
-            measured[opened] = np.array(rates(venue, clock))
+        with opened(clock := VirtualDriver(time.time())) as backend:
+            measured[opened] = np.array(rates(backend, clock))
         print("{:9} {:8,.0f} submissions/s {:8,.0f} settlements/s".format(opened.__name__, *measured[opened]))
     print("ratio     {:8.1f} {:22.1f}".format(*measured[ours] / measured[original]))
 

@@ -33,7 +33,9 @@ from crawler.runtime.database import Database
 HOST = "exchange: {demo: [], rivals: [baseline], z_streams: false}\nserver: {requests_per_second: 1000000}"
 
 
-class Counting(HttpTransport):
+class CountingTransport(HttpTransport):
+    """A transport that counts what passes through it."""
+
     payload = 0
 
     async def send(self, request: Request, max_bytes: int) -> Response:
@@ -43,7 +45,7 @@ class Counting(HttpTransport):
 
 
 async def measure(url: str, server: psutil.Process, count: int) -> None:
-    rng, transport = np.random.default_rng(0), Counting(url)
+    rng, transport = np.random.default_rng(0), CountingTransport(url)
     player, sponsor = mine(7, 10**8), mine(7, 10**8)
     exchange = HttpExchange(ExchangeSettings(url=url), player, transport, WallClock(), rng, Database(None))
     sink, names = HttpSink(exchange.http, sponsor), [f"stream_{index}.json" for index in range(count)]
@@ -55,7 +57,7 @@ async def measure(url: str, server: psutil.Process, count: int) -> None:
     ) -> None:
         waiting = iter(items)
 
-        async def lane() -> None:
+        async def worker() -> None:
             for name in waiting:
                 await work(name)
 
@@ -63,7 +65,7 @@ async def measure(url: str, server: psutil.Process, count: int) -> None:
             return np.array([time.perf_counter(), time.process_time(), sum(server.cpu_times()[:2]), transport.payload])
 
         before = gauges()
-        await asyncio.gather(*(lane() for _ in range(exchange.concurrency)))
+        await asyncio.gather(*(worker() for _ in range(exchange.concurrency)))
         wall, ours, theirs, payload = (gauges() - before) / (len(items) * each)
         print(f"{label:24}{1 / wall:10,.0f}{1e3 * ours:11.2f}{1e3 * theirs:11.2f}{payload:10,.0f}")
 

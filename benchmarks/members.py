@@ -1,7 +1,7 @@
 """What each strategy adds to the default ensemble, and for how much CPU: members.py STREAMS [NAME...]
 
 It plays the first 600 rows of every tenth file, and scores the last 300 at each of the four delays.
-A guest starts with as much trust as the default's members have together.
+An added strategy starts with as much weight as the default's members have together.
 """
 
 import os

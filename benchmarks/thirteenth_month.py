@@ -28,9 +28,9 @@ def errors_of(whole: list[Recording], back: int) -> dict[str, np.ndarray]:
     guesses = {name: np.array([rule(each.values[-12:]) for each in known]) for name, rule in NAIVE.items()}
     for name, entry in ENTRIES.items():
         events = LogAggregator()
-        verdicts = forecast_once(known, [Assignment.model_validate(entry)], [DAY], 0, events)
+        results = forecast_once(known, [Assignment.model_validate(entry)], [DAY], 0, events)
         assert not events.faults, events.unreported_faults()
-        guesses[name] = np.array([each[0].forecast.median for each in verdicts])
+        guesses[name] = np.array([each[0].forecast.median for each in results])
     truths = np.array([each.values[-back] for each in whole])
     return {name: np.abs(own - truths) for name, own in guesses.items()}
 

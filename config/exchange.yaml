@@ -17,7 +17,7 @@ exchange:
   rules: nearest                  # or classic
   delays: [70, 310, 910, 3555]
   credit: 10000000                # how far below zero any key may go
-  rivals: [baseline, official]    # the house's own players
+  rivals: [baseline, official]    # the built-in players
   # demo: []                      # no built-in streams
   z_streams: true
   most_streams: 100000

@@ -7,7 +7,7 @@ exchange:
   # timeout: 10                   # seconds for one request
   # rules: classic                # used only if the host does not state its rules
 
-# A state folder holds the books of one key on one exchange.
+# A state folder holds the ledger of one key on one exchange.
 state_dir: ~/.local/state/forecast-player
 # key_file: strong.key            # from `crawler key --difficulty 11 --out strong.key`
 

@@ -14,7 +14,7 @@ strategies:
     use:
       - kde
       - strategy: ar
-        weight: 3                 # trusted three times as much until there is evidence
+        weight: 3                 # three times the usual weight until there is evidence
       - strategy: ar
         label: ar_5_to_20
         options: {lags: 5-20}

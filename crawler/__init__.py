@@ -1,17 +1,18 @@
-"""A daemon that forecasts live streams on a microprediction exchange."""
+"""A daemon that forecasts live streams on a microprediction exchange. docs/api.md describes the public names."""
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:
-    from crawler.api import forecast
+from crawler.errors import InputError
 
-__all__ = ["forecast"]
+if TYPE_CHECKING:
+    from crawler.api import BacktestResult, Forecast, backtest, forecast
+
+__all__ = ["BacktestResult", "Forecast", "InputError", "backtest", "forecast"]
 
 
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that the command line starts quickly.
-    if name != "forecast":
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from crawler.api import forecast
-
-    return forecast
+    return getattr(importlib.import_module("crawler.api"), name)

@@ -2,13 +2,13 @@
 
 
 class InputError(Exception):
-    """A file, option or setting is wrong. The message names the cause and, where it can, the fix."""
+    """An error in a file, option or argument. The message names the cause and, where it can, the fix."""
 
     exit_code = 2
     """The systemd units do not restart on this code."""
 
 
 class UnavailableError(InputError):
-    """Something is busy, full or down, so trying again later may work."""
+    """An error from something that is busy, full or down, so that trying again later may work."""
 
     exit_code = 1

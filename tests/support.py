@@ -73,6 +73,8 @@ def pipeline(use=None, delays=DELAYS, faults=None):
 
 
 class HandClock:
+    """A clock that moves only when its `time` is set."""
+
     speed = 1.0
 
     def __init__(self, time=START):
@@ -85,7 +87,7 @@ class HandClock:
 class World:
     """The polling daemon and the embedded exchange on a virtual clock. `wrap` may stand between them."""
 
-    def __init__(self, recordings, config=None, folder=None, start=START, wrap=lambda seat: seat, exchange=None):
+    def __init__(self, recordings, config=None, folder=None, start=START, wrap=lambda client: client, exchange=None):
         exchange = {"rivals": ["baseline"], **(exchange or {})}
         self.config = Config.model_validate({"exchange": exchange, **(config or {})})
         self.driver, self.events, self.database = VirtualDriver(start), LogAggregator(), Database(folder)

@@ -70,8 +70,8 @@ def test_forecasting_your_own_numbers(port):
         shortest = eventually(lambda: [each for each in requests.get(forecast[-1]).json()["horizons"] if each["z"]])[0]
         assert (shortest["delay"], shortest["players"]) == (10, 1)
         assert 0 <= shortest["quantiles"]["0.5"] <= 110
-        chances = requests.get(cdf[-1]).json()
-        assert (chances["x"], chances["y"]) == ([20, 50, 90], sorted(chances["y"]))
+        probabilities = requests.get(cdf[-1]).json()
+        assert (probabilities["x"], probabilities["y"]) == ([20, 50, 90], sorted(probabilities["y"]))
         names = requests.get(f"http://127.0.0.1:{port}/budgets").json()
         assert {name for name in names if "~" not in name} == {"cpu.json", "seconds.json"}
 
@@ -86,7 +86,7 @@ def test_feeds_are_published_on_a_host_under_another_key_and_always_played(tmp_p
         url = logged(host, "listening")["url"]
         with process("run", "--config", "mine.yaml") as daemon:
             assert logged(daemon, "horizons_entered")["count"] == 8
-    # The host's books outlive it.
+    # The host's state outlives a restart.
     with process("exchange", "--config", "host.yaml", "--port", port) as host:
         logged(host, "listening")
         sponsor = {"write_key": (tmp_path / "mine/sponsor_key").read_text().strip(), "delay": 70}

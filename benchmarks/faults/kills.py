@@ -1,4 +1,4 @@
-"""Kills a real daemon with SIGKILL at random moments, and audits its books after each kill."""
+"""Kills a real daemon with SIGKILL at random moments, and audits its database after each kill."""
 
 import sys
 import tempfile

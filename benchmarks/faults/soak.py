@@ -15,9 +15,11 @@ PASSED_OVER = ("crash", "damaged checkpoint", "back_empty", "refusal")
 
 
 class Month(Day):
+    """A long run of the fault simulation that measures its own growth."""
+
     days = 30
 
-    async def weather(self) -> None:
+    async def inject_faults(self) -> None:
         print("day  memory MB  objects  tasks  files  threads  database MB  ledger rows  settlements")
         market = self.market
         for day in range(self.days):

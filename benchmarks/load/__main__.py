@@ -24,6 +24,8 @@ LATE = 45.0
 
 
 class Bench:
+    """An exchange in a process of its own, and the crawlers that are measured against it."""
+
     def __init__(self, folder: Path, streams: int, history: int, together: bool) -> None:
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]

@@ -1,4 +1,4 @@
-"""The official crawler at its best: forecasting and submitting without a pause, and without its other chores."""
+"""The official crawler at its best: forecasting and submitting without a pause, and without its other work."""
 
 import contextlib
 import io

@@ -1,1 +1,1 @@
-"""Looking back: status, backtests and scores."""
+"""Backtests, scores, status and reports."""

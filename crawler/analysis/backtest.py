@@ -1,8 +1,10 @@
-"""Plays recorded streams on all cores, and sums up."""
+"""The backtest: plays groups of recorded streams in parallel, and pools their results."""
 
+import asyncio
 import dataclasses
 from collections import Counter
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -41,9 +43,10 @@ def backtest(
     jobs: int = -1,
     on_progress: Callable[[int], None] = lambda rows: None,
 ) -> dict[str, Any]:
-    """Each file is a group with a bankroll of its own, unless `together`. `advance` is told of rows played.
+    """Play the recordings, and return what `crawler backtest --json` prints.
 
-    With `trace`, patterns for the streams to draw first, the result also has a `history` for the report.
+    Each file is a group with a bankroll of its own, unless `together`. `on_progress` receives the number of rows just
+    played. With `trace`, patterns for the streams to draw first, the result also has `report_data`.
     """
     groups: dict[object, list[Recording]] = {}
     files: dict[str, Path] = {}
@@ -63,7 +66,7 @@ def backtest(
         own_files = {name: files[name] for name in names if files}
         tasks.append((group, plan, settings, own_files, None if trace is None else options))
     if sum(map(_rows, ordered[1:])) < MIN_ROWS_FOR_PARALLEL or effective_n_jobs(jobs) == 1:
-        results = [play_group(*task, on_row=lambda: on_progress(1)) for task in tasks]
+        results = _outside_event_loop(lambda: [play_group(*task, on_row=lambda: on_progress(1)) for task in tasks])
     else:
         results = []
         played = Parallel(jobs, return_as="generator")(delayed(play_group)(*task) for task in tasks)
@@ -85,6 +88,18 @@ def backtest(
     }
 
 
+def _outside_event_loop(play: Callable[[], list[RunResult]]) -> list[RunResult]:
+    """Call `play`, in another thread if this one is running an event loop, as a notebook's is."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(play).result()
+    return play()
+
+
 def _timings(results: list[RunResult]) -> list[dict[str, Any]]:
     calls: Counter[str] = sum((result.post_calls for result in results), Counter())
     spent: Counter[str] = sum((result.post_microseconds for result in results), Counter())
@@ -96,7 +111,7 @@ def _rows(recordings: list[Recording]) -> int:
 
 
 def _scenario_file(folder: Path, recording: Recording, stream: str) -> Path:
-    """Named like the file that the stream came from; a panel's ids are not trusted as file names."""
+    """The path for a stream's scenarios, named after its file. A panel's ids are sanitized first."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -126,6 +141,7 @@ def _summary(settings: ExchangeSettings, results: list[RunResult]) -> dict[str, 
 
 
 def _pooled(horizons: list[HorizonResult]) -> dict[str, Any]:
+    """The scores of several horizons of one delay, combined."""
     scored = [horizon for horizon in horizons if horizon.scored]
     counts = [horizon.scored for horizon in scored]
     ratios = [horizon.crps / horizon.naive_error for horizon in scored if horizon.naive_error and horizon.crps]

@@ -40,6 +40,8 @@ POINTS_BETWEEN_SYNCS = 4
 
 @dataclass(frozen=True)
 class RunResult:
+    """The outcome of one backtest run."""
+
     horizons: list[HorizonResult]
     balances: dict[str, float]
     faults: Counter[tuple[str, str]]
@@ -52,7 +54,10 @@ class RunResult:
 
 
 class BacktestRun:
-    """The daemon is told of each arrival and serves it a second later, where live it would have polled."""
+    """A crawler and an embedded exchange that play one group of recordings on a virtual clock.
+
+    The crawler is told of each arrival and takes its turn a second later, where live it would have polled.
+    """
 
     def __init__(self, recordings: Sequence[Recording], plan: Plan, settings: ExchangeSettings) -> None:
         self.recordings = {recording.name: recording for recording in recordings}
@@ -116,7 +121,7 @@ class BacktestRun:
         self.crawler.on_group_forecast.append(self._predictions.record_group_forecast)
 
     def record_scenarios(self) -> dict[str, Floats]:
-        """Arrays [row, delay, scenario] that playing will fill in; NaN where there was no new forecast."""
+        """Return an array [row, delay, scenario] for each stream, which `play` fills in; NaN means no new forecast."""
         terms = self.engine.terms
         shape = (len(terms.delays), terms.scenarios)
         recorded = {
@@ -143,6 +148,7 @@ def play_group(
     options: ReportOptions | None = None,
     on_row: Callable[[], None] | None = None,
 ) -> RunResult:
+    """Play one group of recordings, and write the scenarios of the streams in `scenario_files`."""
     run = BacktestRun(recordings, plan, settings)
     recorded = run.record_scenarios() if scenario_files else {}
     if any(each.group for each in recordings) or any(entry.confidence for entry in plan.strategies):

@@ -21,7 +21,7 @@ def error_by_coverage(errors: Floats, scores: Floats, coverages: Sequence[float]
 
 
 def coverage_report(pairs: Sequence[PredictionPairs]) -> list[dict[str, Any]]:
-    """For each delay and score, over the forecasts for which every score was known."""
+    """The error curve for each delay and uncertainty score, over the forecasts that have every score."""
     report = []
     for delay, scored in by_delay([each for each in pairs if SCORES.keys() & each.columns.keys()]):
         names = [name for name in SCORES if all(name in each.columns for each in scored)]

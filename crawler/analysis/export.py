@@ -21,6 +21,6 @@ def ledger_csv(folder: Path, table: str) -> str:
 
 
 def _escape_formula(text: str) -> str:
-    """A spreadsheet must not take it for a formula, even one that splits cells at semicolons."""
+    """The text, escaped so that no spreadsheet takes it for a formula, even one that splits at semicolons."""
     text = printable(text).replace(";", ",")
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

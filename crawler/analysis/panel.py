@@ -19,6 +19,7 @@ PREDICTIONS = ("raw", "neutralised", "submitted", "random")
 
 
 def panel_report(name: str, pairs: Sequence[PredictionPairs], rng: np.random.Generator) -> dict[str, Any]:
+    """The scores of one panel. An era is one time at which many of its series have a point."""
     recordings = list({each.recording.name: each.recording for each in pairs}.values())
     levels = _share_a_scale(recordings)
     return {
@@ -31,7 +32,7 @@ def panel_report(name: str, pairs: Sequence[PredictionPairs], rng: np.random.Gen
 
 
 def rank_correlation(first: Floats, second: Floats) -> float:
-    """Spearman's; 0 if either is all equal."""
+    """Spearman's rank correlation, or 0 if either array is constant."""
     left, right = uniform_ranks(first) - 0.5, uniform_ranks(second) - 0.5
     size = np.linalg.norm(left) * np.linalg.norm(right)
     return float(left @ right / size) if size else 0.0
@@ -49,7 +50,7 @@ def _trailing_mean(values: Floats, window: int) -> Floats:
 
 
 def _rows(pairs: PredictionPairs, levels: bool) -> Floats:
-    """For each prediction: the era, the truth, the raw and submitted means, and what was known of the series."""
+    """A row for each prediction: the era, the truth, the raw and submitted means, and the series' features."""
     values, origins, mean = pairs.recording.values, pairs.origins, pairs.columns["mean"]
     raw = pairs.columns.get("raw", mean)
     moves = np.abs(np.diff(values, prepend=values[0]))
@@ -71,7 +72,7 @@ def _eras(delay: int, pairs: Sequence[PredictionPairs], levels: bool, rng: np.ra
     for era in np.split(rows, np.flatnonzero(np.diff(rows[:, 0])) + 1):
         if len(era) >= MIN_ERA_SIZE:
             times, truths, raw, submitted, *known = era.T
-            # Rounding removes the dust that is left of predictions which the features explain wholly.
+            # Rounding removes the floating-point residue of predictions which the features explain wholly.
             neutral = neutralized(uniform_ranks(raw), np.column_stack(list(map(uniform_ranks, known)))).round(9)
             candidates = zip(PREDICTIONS, (raw, neutral, submitted, rng.random(len(era))), strict=True)
             eras.append({"time": times[0], **{name: rank_correlation(each, truths) for name, each in candidates}})
@@ -84,7 +85,7 @@ def _eras(delay: int, pairs: Sequence[PredictionPairs], levels: bool, rng: np.ra
 
 
 def _autocorrelations(recordings: Sequence[Recording]) -> list[dict[str, Any]]:
-    """At each lag, quantiles over the series that are at least twice that long."""
+    """Quantiles of the autocorrelation at each lag, over the series that are at least twice that long."""
     centred = [recording.values - recording.values.mean() for recording in recordings if np.ptp(recording.values) > 0]
     report = []
     for lag in range(1, LAGS + 1):

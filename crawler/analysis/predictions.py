@@ -1,4 +1,4 @@
-"""Notes what a backtest predicted, and pairs each prediction with the point that it met."""
+"""Records what a backtest predicted, and pairs each prediction with the point that settled it."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from strategies.post import expected
 
 
 class PredictionPairs(NamedTuple):
-    """One stream at one delay, with an item for each point that met a prediction."""
+    """Predictions and their outcomes for one stream at one delay, with an item for each outcome."""
 
     recording: Recording
     delay: int
@@ -23,7 +23,7 @@ class PredictionPairs(NamedTuple):
     origins: Integers
     """The rows of the points, and the newest row that each prediction knew."""
     columns: dict[str, Floats]
-    """The `mean` and `median`; from a round, also the `raw` mean and each uncertainty score."""
+    """The `mean` and `median`; from a batch, also the `raw` mean and each uncertainty score."""
 
     @property
     def truths(self) -> Floats:
@@ -31,6 +31,8 @@ class PredictionPairs(NamedTuple):
 
 
 class PredictionLog:
+    """A record of each forecast's mean, median and uncertainty scores, by the row that it followed."""
+
     def __init__(self, recordings: Mapping[str, Recording]) -> None:
         self._recordings = recordings
         self._tables: dict[tuple[str, int], dict[str, Floats]] = {}

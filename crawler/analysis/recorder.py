@@ -1,4 +1,4 @@
-"""Records a match's history for the report."""
+"""Records the report's data during a backtest."""
 
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
@@ -18,7 +18,7 @@ from strategies.z_streams import z_dimension
 
 
 class ReportOptions(NamedTuple):
-    """What to record of one match."""
+    """What to record of one run: the streams to trace, and how many samples the timeline has."""
 
     traced: Collection[str]
     samples: int
@@ -27,6 +27,8 @@ class ReportOptions(NamedTuple):
 
 
 class BacktestRecorder:
+    """A monitor that gathers the report's timeline and traces during one backtest run."""
+
     def __init__(
         self, crawler: Crawler, engine: Engine, names: Collection[str], end: float, options: ReportOptions
     ) -> None:
@@ -52,7 +54,7 @@ class BacktestRecorder:
         self._database.save()
         data = read_report_data(self._database.connection)
         self._database.close()
-        # The scorekeeper has seen every outcome, and the tracer only a sample.
+        # The scorer has seen every outcome, and the traces only a sample.
         data.calibration.clear()
         for horizon, scores in scores_by_horizon.items():
             if scores.percentiles:

@@ -1,4 +1,4 @@
-"""What the tracer and the timeline recorded, read back for the report."""
+"""The data that the report's charts are drawn from."""
 
 import sqlite3
 from collections.abc import Sequence
@@ -17,6 +17,8 @@ PERCENTAGES = np.linspace(0, 100, 201)
 
 @dataclass
 class ReportData:
+    """Balances and strategy weights over time, the traced streams, and calibration counts."""
+
     times: Floats = field(default_factory=lambda: np.empty(0))
     balances: dict[str, Floats] = field(default_factory=dict)
     weights: dict[str, Floats] = field(default_factory=dict)
@@ -39,7 +41,7 @@ def read_report_data(connection: sqlite3.Connection) -> ReportData:
 
 
 def merged(parts: Sequence[ReportData]) -> ReportData:
-    """Of matches that were played apart, perhaps years apart: balances are summed and weights averaged."""
+    """The data of separate runs on one axis of percentages, with balances summed and weights averaged."""
     if len(parts) == 1:
         return parts[0]
     whole = ReportData(PERCENTAGES, in_percent=True)

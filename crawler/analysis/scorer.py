@@ -1,4 +1,4 @@
-"""Watches a backtest, and scores each forecast against the points that it would have met."""
+"""Scores each forecast of a backtest against the points that arrive while it is live."""
 
 from array import array
 from collections import deque
@@ -19,6 +19,8 @@ from strategies.compiled import Floats
 
 @dataclass(frozen=True)
 class HorizonResult:
+    """One horizon's scores over a backtest. `crps_error` and `winnings_error` are standard errors."""
+
     stream: str
     delay: int
     scored: int
@@ -37,7 +39,7 @@ class HorizonResult:
 
 @dataclass(slots=True)
 class HorizonScores:
-    """One horizon's forecasts that are waiting or live, and the scores so far."""
+    """One horizon's forecasts that are in quarantine or live, and its scores so far."""
 
     forecasts: deque[tuple[float, Floats, float]] = field(default_factory=deque)
     times: array = field(default_factory=lambda: array("d"))
@@ -50,6 +52,8 @@ class HorizonScores:
 
 
 class ForecastScorer:
+    """A listener to a backtest's forecasts and arrivals, which scores each arrival against the live forecast."""
+
     def __init__(self, terms: Terms, player: Player, rng: np.random.Generator) -> None:
         self._terms, self._player, self._rng = terms, player, rng
         self.scores_by_horizon: dict[Horizon, HorizonScores] = {}

@@ -9,7 +9,7 @@ INTERVALS = (50, 90, 98)
 
 @kernel
 def score_scenarios(ordered: Floats, truth: float, tie_break: float) -> tuple[float, float]:
-    """The CRPS of ascending scenarios, and the truth's percentile among them, with `chance` breaking ties."""
+    """The CRPS of ascending scenarios, and the truth's percentile among them, with ties broken by a random number."""
     count = len(ordered)
     crps, below, equal = 0.0, 0, 0
     for rank in range(count):
@@ -30,9 +30,9 @@ def coverage(percentiles: Floats) -> dict[int, float]:
 
 
 def standard_error(terms: Floats, overlap: int) -> float:
-    """Of the mean of terms in time order, where `overlap` neighbours share one stretch of the future.
+    """The standard error of the mean of terms in time order, of which `overlap` neighbours are correlated.
 
-    It comes from the means of batches several overlaps long, which are nearly independent.
+    It uses batch means: batches several overlaps long are nearly independent.
     """
     batches = min(len(terms) // (4 * max(overlap, 1)), 30)
     if batches < 3:

@@ -1,4 +1,4 @@
-"""Reads the standing of a state folder, whether or not its daemon is running."""
+"""Reads the status of a state folder, whether or not its daemon is running."""
 
 import sqlite3
 import time
@@ -79,6 +79,7 @@ def explain_stream(folder: Path, given: str) -> dict[str, Any]:
 
 
 def require_play(connection: sqlite3.Connection, folder: Path) -> None:
+    """Raise InputError unless a crawler has run on the folder."""
     if not strategy_scores.has_scores(connection):
         raise InputError(f"No crawler has played from {folder} yet.")
 

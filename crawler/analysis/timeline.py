@@ -1,4 +1,4 @@
-"""Notes the players' balances and the strategies' weights as time goes by, in bounded room."""
+"""The players' balances and the strategies' weights over time, stored in bounded space."""
 
 import json
 import math
@@ -16,6 +16,8 @@ SCHEMA = "CREATE TABLE IF NOT EXISTS moments (time REAL PRIMARY KEY, balances TE
 
 
 class Timeline:
+    """The writer of the `moments` table, which it thins evenly once there are over MAX_SAMPLES rows."""
+
     def __init__(self, database: Database) -> None:
         self._samples: list[tuple[float, str, str]] = []
         database.attach(self, SCHEMA)
@@ -31,7 +33,7 @@ class Timeline:
         connection.executemany("REPLACE INTO moments VALUES (?, ?, ?)", self._samples)
         count, span = connection.execute("SELECT count(*), max(time) - min(time) FROM moments").fetchone()
         if count > MAX_SAMPLES:
-            # A power of two, so that thinning again leaves alone what is thin enough already.
+            # A power of two, so that thinning again leaves alone the part that is thin enough already.
             width = 2.0 ** math.ceil(math.log2(2 * span / MAX_SAMPLES))
             connection.execute(
                 "DELETE FROM moments WHERE time NOT IN (SELECT min(time) FROM moments GROUP BY CAST(time / ? AS INT))",

@@ -1,4 +1,4 @@
-"""Keeps the recent points of a few streams, beside the forecasts that those points met."""
+"""The recent points of a few streams, stored beside the forecasts that were live for them."""
 
 import heapq
 import sqlite3
@@ -20,7 +20,7 @@ RING_SIZE = 300
 PLAIN_STREAMS, Z2_STREAMS = 24, 4
 FAN_LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
 
-# Each table is a ring of KEPT places for a stream, so nothing needs pruning.
+# Each table is a ring buffer of RING_SIZE rows for each stream, so nothing needs pruning.
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS traced_points (
     stream TEXT, place INTEGER, time REAL NOT NULL, value REAL NOT NULL, PRIMARY KEY (stream, place)) WITHOUT ROWID;
@@ -32,14 +32,16 @@ CREATE TABLE IF NOT EXISTS traced_forecasts (
 
 @dataclass
 class Trace:
+    """One traced stream's recent points and forecasts."""
+
     times: Floats
     values: Floats
     fans: dict[int, Floats]
-    """For each delay, rows of a point's time and the five quantiles of the forecast that it met."""
+    """For each delay, rows of a point's time and the five quantiles of the forecast that was live for it."""
 
 
 def sample(names: Collection[str], preferred: Callable[[str], bool] = lambda name: False) -> list[str]:
-    """The streams to trace: the favoured, then others by a hash, so that a restart picks the same."""
+    """The streams to trace: the preferred, then others by a hash, so that a restart picks the same."""
 
     def first(count: int, among: Iterable[str]) -> list[str]:
         return heapq.nsmallest(count, among, key=lambda name: (not preferred(name), zlib.crc32(name.encode())))
@@ -50,7 +52,7 @@ def sample(names: Collection[str], preferred: Callable[[str], bool] = lambda nam
 
 
 class _PendingForecasts:
-    """One horizon's forecasts that have yet to meet their points."""
+    """One horizon's forecasts whose outcomes have yet to arrive."""
 
     def __init__(self) -> None:
         self.spans = new_spans(1)[0]
@@ -59,6 +61,8 @@ class _PendingForecasts:
 
 
 class TraceRecorder:
+    """The writer of the `traced_points` and `traced_forecasts` tables."""
+
     def __init__(self, database: Database, rng: np.random.Generator) -> None:
         self._rng = rng
         self.traced: dict[str, dict[int, _PendingForecasts]] = {}
@@ -69,7 +73,7 @@ class TraceRecorder:
         database.attach(self, SCHEMA)
 
     def trace(self, names: Collection[str]) -> None:
-        """From now on these streams, and no others."""
+        """Trace these streams from now on, and drop the traces of all others."""
         if self.traced.keys() != set(names):
             self.traced = {name: self.traced.get(name, {}) for name in names}
             self._points_until = {name: time for name, time in self._points_until.items() if name in self.traced}
@@ -113,7 +117,7 @@ class TraceRecorder:
 
 
 def _since(series: Series, time: float) -> Iterable[tuple[int, float, float]]:
-    """The place in the ring, time and value of each later point."""
+    """The position in the ring buffer, the time and the value of each point after `time`."""
     count = min(len(series.times) - int(series.times.searchsorted(time, side="right")), RING_SIZE)
     first = len(series.times) - count
     places = (number % RING_SIZE for number in range(series.count - count, series.count))

@@ -10,6 +10,8 @@ from crawler.errors import InputError
 
 
 class _Commands(click.Group):
+    """The command group. It imports a command's module on demand, and prints an InputError as a message."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_")]
 

@@ -20,6 +20,8 @@ PATH = click.Path(path_type=Path)
 
 
 class _Positive(click.FloatRange):
+    """An option type for finite numbers above zero."""
+
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
         number = super().convert(value, param, ctx)
         if not math.isfinite(number):
@@ -54,7 +56,7 @@ _FILE_OPTIONS = [
 
 
 def file_options(command: Callable[..., None]) -> Callable[..., None]:
-    """The options that settle an ambiguous data file, handed over together as `file_format`."""
+    """Add the options that settle an ambiguous data file; the command receives them as `file_format`."""
 
     @functools.wraps(command)
     def with_format(**options: Any) -> None:
@@ -68,7 +70,7 @@ def file_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def chosen_folder(state_dir: Path | None, config_path: Path | None) -> Path:
-    """The state folder, reading the configuration only if it has a say."""
+    """The state folder. The configuration is only loaded if it is needed."""
     if state_dir is not None or config_path is None:
         return state_folder(state_dir)
     from crawler.config import load_config
@@ -77,7 +79,7 @@ def chosen_folder(state_dir: Path | None, config_path: Path | None) -> Path:
 
 
 def with_exchange(settings: "ExchangeSettings", **flags: Any) -> "ExchangeSettings":
-    """The settings, with those flags in their place that were given."""
+    """The settings, overridden by those flags that were given."""
     from pydantic import ValidationError
 
     given = {name: value for name, value in flags.items() if value is not None}
@@ -90,7 +92,7 @@ def with_exchange(settings: "ExchangeSettings", **flags: Any) -> "ExchangeSettin
 
 
 def print_json(document: Any) -> None:
-    """NaN, which JSON lacks, becomes null."""
+    """Print a document as JSON, with null for NaN."""
     click.echo(json.dumps(json.loads(json.dumps(document), parse_constant=lambda _: None), indent=2))
 
 

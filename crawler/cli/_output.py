@@ -8,7 +8,7 @@ from crawler.errors import InputError
 
 
 def report_path(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
-    """In `--report a.csv b.csv` the report's name was forgotten, and a.csv must not pay for that."""
+    """Check that the report's path ends in .html, so that `--report a.csv b.csv` cannot overwrite a.csv."""
     if path and path.suffix.lower() not in (".html", ".htm"):
         raise click.BadParameter(f"the report's file must end in .html, and {path} does not.")
     return path

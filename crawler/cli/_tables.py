@@ -9,7 +9,7 @@ from crawler.runtime.text import printable
 
 
 def print_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[object]], words: int = 1) -> None:
-    """The first `words` columns are set left, the rest right. Cells are text, never markup."""
+    """Print a table whose first `words` columns are aligned left. Cells are text, never markup."""
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text

@@ -57,10 +57,8 @@ def command(
     from crawler.forecasting.warm_up import warm_up
 
     config = load_config(config_path)
-    if rivals is None and "rivals" not in config.exchange.model_fields_set:
-        rivals = "baseline"  # the official sampler would take far longer than all the rest
     chosen = None if rivals is None else [name for name in rivals.replace(",", " ").split() if name != "none"]
-    settings = with_exchange(config.exchange, rules=rules, rivals=chosen, delays=delays)
+    settings = with_exchange(config.exchange.for_backtest(), rules=rules, rivals=chosen, delays=delays)
     if confidence:
         from crawler.forecasting.uncertainty import with_every_score
 
@@ -80,7 +78,7 @@ def command(
             jobs=jobs or -1,
             on_progress=lambda rows: progress.advance(bar, rows),
         )
-    history = result.pop("report_data", None)
+    report_data = result.pop("report_data", None)
     if as_json:
         print_json(result)
     else:
@@ -88,12 +86,12 @@ def command(
     if report:
         from crawler.analysis.report import backtest_report
 
-        write_file(report, backtest_report(result, history))
+        write_file(report, backtest_report(result, report_data))
 
 
 def _show(result: dict[str, Any]) -> None:
     shared = ["inside 50/90/98%", "winnings", "weights"]
-    # The rows of a large panel would bury its own scores.
+    # The rows of a large panel would push its own scores off the screen.
     streams = list(dict.fromkeys(row["stream"] for row in result["horizons"]))
     shown = set(streams[:PANEL_STREAMS_SHOWN] if result["panels"] else streams)
     cut = f"; the first {len(shown)} streams, and --json has all" if len(shown) < len(streams) else ""

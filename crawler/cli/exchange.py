@@ -10,7 +10,7 @@ from crawler.service.state_dir import state_folder
 
 @click.command()
 @config_option
-@click.option("--state-dir", type=PATH, help="Where the books are kept.  [default: ~/.local/state/forecast-exchange]")
+@click.option("--state-dir", type=PATH, help="Where the state is kept.  [default: ~/.local/state/forecast-exchange]")
 @click.option("--port", type=click.IntRange(0, 65535), help="The port; 0 takes any that is free.  [default: 8470]")
 @click.option("--duration", type=POSITIVE, help="Stop after this many seconds.")
 def command(config_path: Path | None, state_dir: Path | None, port: int | None, duration: float | None) -> None:

@@ -52,12 +52,12 @@ def _show(status: dict[str, Any]) -> None:
     for side in ("best", "worst"):
         _table(
             f"{side.title()} horizons",
-            ["stream", "most trusted", "delay", "skill", "settlements"],
+            ["stream", "top strategy", "delay", "skill", "settlements"],
             [(x["stream"], x["strategy"], x["delay"], f"{x['skill']:+,.2f}", x["settlements"]) for x in status[side]],
             words=2,
         )
     weights = [(row["strategy"], f"{row['weight']:.0%}", row["horizons"]) for row in status["strategies"]]
-    _table("Strategies", ["strategy", "share of the trust", "horizons"], weights)
+    _table("Strategies", ["strategy", "weight", "horizons"], weights)
     for title, key, unit in (("Not playing", "not_playing", "horizons"), ("Ignored", "ignored", "streams")):
         rows = [(row["reason"], row["example"], row[unit]) for row in status[key]]
         _table(title, ["reason", "for example", unit], rows, words=2)

@@ -1,4 +1,4 @@
-"""The YAML configuration. Each room of the program declares its own section."""
+"""The YAML configuration. Each subpackage declares its own section."""
 
 from crawler.config.loading import load_config
 from crawler.config.model import Config

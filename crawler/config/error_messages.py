@@ -1,4 +1,4 @@
-"""Words each mistake in a configuration with its file, its line and the likely fix."""
+"""Describes each mistake in a configuration, with its file, its line and the likely fix."""
 
 import re
 import typing
@@ -26,10 +26,11 @@ Location = Sequence[int | str]
 
 
 def explain(path: Path, document: Any, error: ValidationError) -> Iterator[str]:
+    """A message for each of the first mistakes in a validation error."""
     problems = error.errors(include_url=False)
     for problem in problems[:MAX_SHOWN]:
         location = problem["loc"]
-        # A list is also called too short when all that it held was refused.
+        # A list is also called too short when all its items were invalid.
         if problem["type"] == "too_short" and problem["input"]:
             continue
         line, written = _find(document, location)

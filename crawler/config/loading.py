@@ -14,11 +14,11 @@ from crawler.errors import InputError
 MAX_FILE_BYTES = 1_000_000
 MAX_NESTING = 32
 MAX_VALUES = 100_000
-"""With aliases spelled out."""
+"""The limit applies after aliases are expanded."""
 
 
 def load_config(path: Path | None) -> Config:
-    """The defaults if there is no file. Raises InputError, with a line for each mistake."""
+    """The configuration in a file, or the defaults for None. Raises InputError, with a line for each mistake."""
     if path is None:
         return Config()
     document = _parse(path)
@@ -59,7 +59,7 @@ def _parse(path: Path) -> Any:
 
 
 def _check_size(path: Path, content: bytes) -> None:
-    """Walk the parser's events, which builds nothing, so that a bomb of aliases is refused unopened."""
+    """Refuse a file that aliases would expand past the limits. It walks the parser's events, and builds nothing."""
     open_nodes: list[tuple[str | None, int]] = []
     anchors: dict[str | None, int] = {}
     values = 0
@@ -79,7 +79,7 @@ def _check_size(path: Path, content: bytes) -> None:
 
 
 def _plain(node: Any, depth: int = 0) -> Any:
-    """Ordinary dicts and lists. A key left without a value, as when all below it is commented out, is unset."""
+    """The node as ordinary dicts and lists, without keys that have no value, as when all below is commented out."""
     if depth > 2 * MAX_NESTING:
         raise InputError(f"Aliases nest the configuration deeper than {MAX_NESTING} levels.")
     if isinstance(node, dict):

@@ -43,7 +43,7 @@ class Config(Section):
     sponsor_key_file: FilePath | None = Field(
         None, description="A file that holds another key, which publishes the feeds at `exchange.url`."
     )
-    seed: int = Field(0, ge=0, lt=2**32, description="Seeds the strategies, and all chance in a backtest.")
+    seed: int = Field(0, ge=0, lt=2**32, description="Seeds the strategies, and all randomness in a backtest.")
     shard: Annotated[Shard, PlainValidator(Shard.parse, json_schema_input_type=str)] | None = Field(
         None, description="Play only a part of the streams at `exchange.url`: 2/4 is the second of four."
     )

@@ -14,7 +14,7 @@ _WORDS = {"string": "text", "boolean": "`true` or `false`", "object": "mapping"}
 
 
 def json_schema() -> Schema:
-    """With the names and options of the strategies and post-processors that are installed."""
+    """The JSON Schema, with the names and options of the strategies and post-processors that are installed."""
     schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", **Config.model_json_schema()}
     for part in (MemberSettings, StepSettings):
         definition, names = schema["$defs"][part.__name__], list(installed(part.kind))

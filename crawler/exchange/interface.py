@@ -1,4 +1,4 @@
-"""All that the crawler knows of an exchange."""
+"""The interface through which the crawler uses any exchange."""
 
 from __future__ import annotations
 
@@ -16,14 +16,16 @@ DISORDER_SECONDS = 60.0
 
 
 class ExchangeError(Exception):
-    """The request failed, and may work later. The message never holds a key."""
+    """A request that failed, and may work later. The message never holds a key."""
 
 
 class Refused(ExchangeError):
-    """The exchange understood the request and said no. Repeating it will not help."""
+    """A request that the exchange understood and refused. Repeating it will not help."""
 
 
 class Listing(NamedTuple):
+    """What the exchange's list says about one stream."""
+
     budget: float
     own: bool = False
     """Whether the user publishes this stream, and so wants it forecast whatever it pays."""
@@ -47,6 +49,8 @@ class Earnings(NamedTuple):
 
 @dataclass(frozen=True)
 class Account:
+    """One key's balance, earnings and rank."""
+
     balance: float
     bankruptcy: float
     """The balance below which the key is bankrupt."""
@@ -59,7 +63,7 @@ class Account:
 
 
 class Crowd(NamedTuple):
-    """Everyone's newest scenarios for a horizon, ours included."""
+    """The CDF of everyone's newest scenarios for a horizon, ours included."""
 
     shares: Floats
     """The share at or below each value that was asked about."""
@@ -70,7 +74,7 @@ class Exchange(Protocol):
     """An exchange as one key sees it. Every method may raise ExchangeError."""
 
     concurrency: int
-    """How many streams are worth serving at once."""
+    """How many streams are worth processing at once."""
 
     async def terms(self) -> Terms: ...
 

@@ -19,7 +19,7 @@ class ExchangeSettings(Section):
 
     url: BaseUrl | None = Field(None, description="Play on the exchange at this address.")
     allow_plain_http: bool = Field(False, description="Send the key unencrypted to a host other than loopback.")
-    moved_from: BaseUrl | None = Field(None, description="The former `url` of this same exchange, to keep its books.")
+    moved_from: BaseUrl | None = Field(None, description="The former `url` of this same exchange, to keep the ledger.")
     requests_per_second: float | None = Field(
         None, ge=0.1, description="The most that are sent to `url`; by default what the host allows, or else 20."
     )
@@ -53,6 +53,10 @@ class ExchangeSettings(Section):
     def terms(self) -> Terms:
         return Terms(self.rules, tuple(sorted(set(self.delays))), self.scenarios)
 
+    def for_backtest(self) -> Self:
+        """These settings, without the official rival unless it was asked for: it is slower than all the rest."""
+        return self if "rivals" in self.model_fields_set else self.model_copy(update={"rivals": ("baseline",)})
+
     def assumed_terms(self) -> Terms:
-        """Those of a host at `url`, as far as it does not state its own."""
+        """The terms to assume of a host at `url`, as far as it does not state its own."""
         return replace(self.terms(), rules=self.rules if "rules" in self.model_fields_set else "classic")

@@ -11,6 +11,8 @@ NAMES_REMEMBERED = 2**18
 
 
 class ShardedExchange:
+    """A view of an exchange with only one shard's streams, and an equal part of the key's credit."""
+
     def __init__(self, whole: Exchange, shard: Shard) -> None:
         self._whole, self._shard = whole, shard
         self._holds = lru_cache(NAMES_REMEMBERED)(shard.holds)

@@ -10,6 +10,8 @@ EMPTY_CDF = {"x": [-1000, 10000], "y": [0, 1]}
 
 
 class Request(NamedTuple):
+    """An HTTP request."""
+
     method: str
     target: str
     """The path and any query, percent-encoded. It may hold a key, so it is never logged."""
@@ -18,14 +20,18 @@ class Request(NamedTuple):
 
 
 class Response(NamedTuple):
+    """An HTTP response."""
+
     status: int
     body: bytes
     headers: Mapping[str, str] = MappingProxyType({})
 
 
 class Transport(Protocol):
+    """A carrier of HTTP requests."""
+
     async def send(self, request: Request, max_bytes: int) -> Response:
-        """Raises ExchangeError or OSError if no whole reply comes, or one longer than `most_bytes`.
+        """Send a request. Raises ExchangeError or OSError if no whole reply comes, or one longer than `max_bytes`.
 
         It may hang: the caller keeps the deadline.
         """

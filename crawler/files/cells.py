@@ -30,7 +30,7 @@ def is_missing(cell: str) -> bool:
 
 
 def kind_of(cell: str) -> str:
-    """One of epoch, date, clock, number, text and missing. A first impression, which parsing then checks."""
+    """A quick guess at a cell's kind: epoch, date, clock, number, text or missing. Parsing checks it later."""
     if match := _KINDS.match(cell.strip()[:64]):
         return str(match.lastgroup)
     return "missing" if is_missing(cell) else "text"
@@ -38,6 +38,8 @@ def kind_of(cell: str) -> str:
 
 @dataclass(frozen=True)
 class Column:
+    """One column's cells, with their places in the file for error messages."""
+
     name: str  # "" where the file gives none
     position: int  # counted from 1
     cells: list[str]
@@ -58,5 +60,7 @@ class Column:
 
 @dataclass(frozen=True)
 class Table:
+    """A file's columns, and the separator that it uses."""
+
     columns: list[Column]
     separator: str = ","

@@ -19,6 +19,8 @@ _SERIES_NAMES = frozenset({"series", "stream", "symbol", "ticker", "unique id", 
 
 @dataclass(frozen=True)
 class Roles:
+    """The columns that hold the times, the values and the series' names, and the spare ones."""
+
     time: Column | None  # None: the rows are --every seconds apart
     value: Column
     series: list[Column]
@@ -26,7 +28,7 @@ class Roles:
 
 
 def _plain(name: str) -> str:
-    """'Value (kW)' gives 'value', and 'unique_id' gives 'unique id'."""
+    """A column's name without case, punctuation or unit: 'Value (kW)' gives 'value'."""
     return " ".join(re.findall(r"[^\W_]+", re.split(r"[(\[]", name[:200])[0].casefold()))
 
 
@@ -139,7 +141,7 @@ def assign_roles(table: Table, format: FileFormat) -> Roles:
 
 
 def _is_row_index(column: Column) -> bool:
-    """The index that pandas and R write as a first column."""
+    """Whether the column is the row index that pandas and R write first."""
     if column.position > 1 or _plain(column.name) not in ("", "index", "id", "row", "unnamed 0"):
         return False
     first = 0 if column.cells[0] == "0" else 1

@@ -22,7 +22,7 @@ class Recording:
 
 @dataclass(frozen=True)
 class FileFormat:
-    """Settles what a file leaves open. Each field is the command-line option of the same name."""
+    """The choices that settle an ambiguous file. Each field is the command-line option of the same name."""
 
     time_column: str | None = None
     value_column: str | None = None

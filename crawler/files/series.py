@@ -36,8 +36,7 @@ def split_series(table: Table, stem: str, format: FileFormat) -> list[Recording]
     if len(names) > 1 and "" in names and (unnamed := rows[codes[rows] == names.index("")]).size:
         raise roles.series[0].error(unnamed[0], "names no series. Fill in the name on every row.")
 
-    rows = _in_order(rows, codes, times)
-    rows = rows[np.append(~_repeats(rows, codes, times), True)]
+    rows = last_at_each_time(rows, codes, times)
     parts = np.split(rows, np.flatnonzero(np.diff(codes[rows])) + 1)
     if roles.series and not format.series_column:
         _check_spelling(roles.series[0], [names[codes[part[0]]] for part in parts], parts, times)
@@ -69,13 +68,13 @@ def _label_rows(columns: list[Column], count: int) -> tuple[list[str], np.ndarra
 
 
 def _normalize_name(name: str) -> str:
-    """Names that look alike are one name, and none can steer a terminal."""
+    """The name in one Unicode form, with single spaces and no control characters."""
     words = " ".join(unicodedata.normalize("NFC", name).split())
     return words if words.isprintable() else "".join(c for c in words if unicodedata.category(c) != "Cc")
 
 
 def _check_spelling(column: Column, names: list[str], parts: list[np.ndarray], times: np.ndarray) -> None:
-    """'north' and 'North' with no time in common are more likely a slip than two series."""
+    """Refuse names such as 'north' and 'North' that have no time in common, as they are likely a typo."""
     seen: dict[str, np.ndarray] = {}
     for name, rows in zip(names, parts, strict=True):
         other = seen.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), rows)
@@ -94,8 +93,14 @@ def _space_evenly(codes: np.ndarray, every: float) -> np.ndarray:
     return steps * every
 
 
+def last_at_each_time(rows: np.ndarray, codes: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """The rows sorted by series code and time, with only the newest entry of any that share both."""
+    rows = _in_order(rows, codes, times)
+    return rows[np.append(~_repeats(rows, codes, times), True)]
+
+
 def _in_order(rows: np.ndarray, codes: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """By series, then time. Of rows with one time, the newest entry comes last, even in a reversed file."""
+    """The rows sorted by series, then time. Of rows with one time the newest comes last, even in a reversed file."""
     rows = rows[np.argsort(codes[rows], kind="stable")]
     if np.sign(np.diff(times[rows]))[np.diff(codes[rows]) == 0].sum() < 0:
         rows = rows[::-1]

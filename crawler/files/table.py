@@ -213,7 +213,7 @@ def _read_rows(
 
 
 def _is_footer(row: list[str], first_row: list[str]) -> bool:
-    """Totals and notes below the data."""
+    """Whether the row is a total or a note below the data."""
     kinds = list(map(kind_of, row))
     if "text" not in kinds or not _TIME_KINDS.isdisjoint(kinds):
         return False

@@ -71,7 +71,7 @@ def _from_numbers(column: Column, numbers: np.ndarray, format: FileFormat) -> np
 
 
 def _packed_dates(column: Column, numbers: np.ndarray) -> np.ndarray | None:
-    """Years, and dates such as 20240131."""
+    """Epoch seconds if the numbers are years or dates such as 20240131, and otherwise None."""
     known = numbers[~np.isnan(numbers)]
     digits = len(str(int(known[0])))
     years = known // 10.0 ** (digits - 4)

@@ -19,12 +19,14 @@ REACTION_SECONDS = 30.0
 
 
 def stake(budget: float, delay: int, period: float) -> float:
-    """What a horizon could plausibly lose between turning bad and our leaving it taking effect."""
+    """The most that a horizon could plausibly lose between turning bad and our cancellation taking effect."""
     arrivals = 1 + (delay + REACTION_SECONDS) / period
     return budget * min(arrivals, arrivals / 4 + 2 * math.sqrt(arrivals))
 
 
 class Bankroll:
+    """The allocator of the key's credit among horizons, each of which reserves a stake."""
+
     def __init__(self, settings: BankrollSettings) -> None:
         self.settings = settings
         self.headroom = 0.0
@@ -34,7 +36,7 @@ class Bankroll:
         self._staked = 0.0
 
     def reserve(self, horizon: Horizon, entry: LedgerEntry, at_stake: float, own: bool) -> str | None:
-        """Why not to play the horizon now. Without an objection its stake is set aside."""
+        """Reserve the horizon's stake, or return the reason not to play it. The user's `own` streams always play."""
         held = horizon in self._stakes
         self.release(horizon)
         if not own:

@@ -1,4 +1,4 @@
-"""What the parts of the loop share."""
+"""The dependencies and settings that the parts of the loop share. Code outside `play` reads a Snapshot instead."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -34,6 +34,8 @@ class Plan:
 
 @dataclass
 class Context:
+    """The loop's shared dependencies. Only Crawler replaces `plan` and `terms`, and only Discovery edits `streams`."""
+
     plan: Plan
     clock: Clock
     exchange: Exchange
@@ -48,6 +50,6 @@ class Context:
     """Callbacks that receive each forecast that was made in a batch, with its uncertainty and its raw form."""
 
     def delays(self) -> tuple[int, ...]:
-        """Those that the exchange offers and the user wants."""
+        """The delays that the exchange offers and the user wants."""
         wanted = self.plan.streams.delays
         return tuple(delay for delay in self.terms.delays if wanted is None or delay in wanted)

@@ -1,4 +1,4 @@
-"""The daemon itself: its parts, and the table of jobs that drives them."""
+"""The crawler: its parts, and the table of jobs that drives them."""
 
 import asyncio
 import contextlib
@@ -32,29 +32,31 @@ from crawler.runtime.log_aggregator import LogAggregator
 from crawler.runtime.workers import Workers
 
 DISPATCH_SECONDS = 0.25
-"""Streams that fall due within this time are served together, which spares the processor's caches."""
+"""Streams that fall due within this time take their turns together, which keeps the CPU's caches warm."""
 DISCOVERY_SECONDS = 30.0
 DISCOVERY_RETRY_SECONDS = 2.0
 REWARD_SECONDS = 10.0
 CHECKPOINT_SECONDS = 300.0
 MAX_STREAMS_PER_CHECKPOINT_PERIOD = 1500
-"""Of more streams each is saved less often, which bounds the writing."""
+"""With more streams than this each is saved less often, which bounds the rate of writing."""
 STREAMS_CHECKED_PER_SECOND = 50
 
 
 @dataclass
 class Progress:
-    """Counts since the start."""
+    """The loop's counters since the start, and the current number of streams that wait for a turn."""
 
     turns: int = 0
     late_turns: int = 0
     """Turns that began more than one of the stream's periods after they were due."""
     backlog: int = 0
     heartbeats: int = 0
-    """Rises whenever the loop serves a stream or finds none waiting."""
+    """Rises whenever the loop finishes a turn or finds no stream waiting."""
 
 
 class Crawler:
+    """The whole player, given a clock, an exchange and a database. A driver runs its `jobs`."""
+
     def __init__(
         self,
         plan: Plan,
@@ -66,7 +68,7 @@ class Crawler:
         events: LogAggregator,
         worker_factory: Callable[[], Workers] | None = None,
     ) -> None:
-        """`workers` runs the built-in fits. `hire` makes a worker for a plugin; by default, one of the same kind."""
+        """`workers` runs the built-in fits. `worker_factory` makes a plugin's worker; by default of that kind."""
         ledger, bankroll = Ledger(database), Bankroll(plan.bankroll)
         positions = Positions(exchange, ledger, bankroll, events)
         self.context = Context(plan, clock, exchange, events, ledger, bankroll, positions)
@@ -86,7 +88,7 @@ class Crawler:
         self._discover_at = -math.inf
 
     def jobs(self, interval_scale: float = 1.0) -> list[Job]:
-        """`pace` stretches the time between chores, for slow recorded streams."""
+        """The periodic jobs. `interval_scale` stretches the housekeeping intervals, for slow recorded streams."""
         owed = self.context.positions.cancels_owed
         return [
             Job(
@@ -115,6 +117,7 @@ class Crawler:
         )
 
     def checkpoint_job(self) -> Job:
+        """The job that visits a few streams each second, and saves those whose checkpoints are stale."""
         streams = self.context.streams
         unvisited: list[str] = []
 
@@ -131,7 +134,7 @@ class Crawler:
         return Job("checkpoint", checkpoint, 1.0, wall_clock=True)
 
     def announce(self, name: str, listing: Listing, at: float) -> None:
-        """Have a stream served at the given time, and from now on only when announced."""
+        """Give a stream a turn at the given time, and from now on only when announced."""
         if name in self.context.streams or not self.discovery.consider(name, listing):
             stream = self.context.streams[name]
             if not stream.announced:
@@ -206,7 +209,7 @@ class Crawler:
                 await self._processor.process(stream)
             self._queue.finish(stream)
             progress.heartbeats += 1
-            # An exchange in this process never makes us wait, and the other jobs need their turn.
+            # An exchange in this process never makes us wait, and the other jobs must get to run.
             await asyncio.sleep(0)
         self.groups.start_due_batches()
 

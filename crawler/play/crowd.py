@@ -1,4 +1,4 @@
-"""Looks at the crowd's CDF now and then: to place scenarios against it, and to play in the shadow."""
+"""Estimates the other players' scenarios from the exchange's CDF."""
 
 import asyncio
 from typing import NamedTuple
@@ -41,13 +41,19 @@ class PlacedForecast(NamedTuple):
 
 
 class CrowdEstimator:
+    """The reader of the crowd's CDF.
+
+    Under classic rules it updates the crowd's shape, which placement uses. On a horizon that we have left it builds
+    shadow pools, whose simulated pay tells when to come back.
+    """
+
     def __init__(self, context: Context) -> None:
         self._context = context
         self._rng = np.random.default_rng(context.plan.seed)
         self._queries = TaskSet()
 
     def query_soon(self, horizon: Horizon, state: HorizonState, placed: PlacedForecast, period: float) -> None:
-        """Compare a bid with the crowd between two points: the others have answered this one, and not the next."""
+        """Compare a forecast with the crowd's after half a period, when the others have answered the same point."""
         if placed.submitted:
             wait = period * min(4 * (1 + state.crowd_updates), POINTS_BETWEEN_QUERIES)
         else:
@@ -76,6 +82,7 @@ class CrowdEstimator:
                 state.add_shadow(ShadowPool(placed.made_at + LATENCY + horizon.delay, pool))
 
     def settle_shadows(self, horizon: Horizon, state: HorizonState, series: Series) -> None:
+        """Settle the shadow pools whose outcomes have arrived, and update the horizon's edge."""
         while shadow := state.pop_shadow(series.times[-1]):
             self._settle(horizon, shadow.scenarios, series.values[series.times.searchsorted(shadow.live_at)])
 
@@ -107,6 +114,7 @@ class CrowdEstimator:
 
 
 def _without_us(crowd: Crowd, probes: Floats, placed: PlacedForecast) -> tuple[Distribution, int] | None:
+    """The other players' distribution and their number, with our own submission subtracted from the CDF."""
     others = crowd.players - placed.submitted
     if others < 1:
         return None
@@ -118,14 +126,14 @@ def _without_us(crowd: Crowd, probes: Floats, placed: PlacedForecast) -> tuple[D
 
 
 def _scenarios_of(theirs: Distribution, placed: PlacedForecast) -> Floats:
-    """Players who stand exactly on some of the values asked about are taken to know the whole grid."""
+    """A rival's likely scenarios. Rivals who stand exactly on some probes are taken to know the whole grid."""
     exact = theirs.levels[2:-1:2] - theirs.levels[1:-1:2]
     grid = placed.forecast.grid if exact.sum() > 0.02 else Grid()
     return Forecast(placed.forecast.delay, theirs, grid).scenarios(len(placed.scenarios))
 
 
 def _presence(state: HorizonState, placed: PlacedForecast, theirs: Distribution) -> Floats:
-    """The crowd's shape, moved towards this sight of it."""
+    """The crowd's density relative to ours, in each band of our forecast and on its repeated values."""
     ours, blur = placed.forecast, 2.5 * NOISE_REACH * classic_noise_scale(placed.scenarios)
     presence = state.crowd.presence.copy()
     unplaced = ours.scenarios(len(placed.scenarios))

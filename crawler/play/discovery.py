@@ -16,7 +16,7 @@ WITHDRAWN = "withdrawn by hand; `crawler withdraw --undo` lets it back"
 
 
 def ignore_reason(name: str, listing: Listing, settings: StreamSettings) -> str | None:
-    """Why the configuration rules a stream out."""
+    """Why the configuration rules a stream out, or None if it does not."""
     if not is_valid_name(name):
         return "its name is not valid"
     if matches(name, settings.exclude):
@@ -33,6 +33,8 @@ def ignore_reason(name: str, listing: Listing, settings: StreamSettings) -> str 
 
 
 class Discovery:
+    """The keeper of the set of followed streams, which also leaves the horizons that are no longer wanted."""
+
     def __init__(self, context: Context, queue: StreamQueue, checkpoints: Checkpoints) -> None:
         self._context, self._queue, self._checkpoints = context, queue, checkpoints
         self.ignored: dict[str, str] = {}
@@ -97,7 +99,7 @@ class Discovery:
         dead = {name for name, stream in context.streams.items() if stream.is_dead(now)}
         for horizon, entry in context.ledger.entries.items():
             if not entry.playing:
-                # Without a reason it is known only from its pay, as after a crash before the first save.
+                # An entry with no reason was created by its pay alone, as after a crash before the first save.
                 if not entry.reason and matches(str(horizon), self._withdrawn):
                     context.positions.leave(horizon, WITHDRAWN)
                 continue

@@ -7,12 +7,12 @@ from crawler.play.ledger import LedgerEntry
 PRIOR_EDGE = 0.05
 PRIOR_VARIANCE = 0.2**2
 DRIFT = 0.006**2
-"""How much the true edge may wander from one arrival to the next."""
+"""The variance of the true edge's change from one arrival to the next."""
 MIN_PAY_VARIANCE = 0.01**2
 
 
 def observe(entry: LedgerEntry, mean_pay: float, settlements: int, overlap: float, weight: float = 1.0) -> None:
-    """Weigh the mean pay of some settlements. `overlap` is how many forecasts are in quarantine at once."""
+    """Update the edge with the mean pay of some settlements. `overlap` is how many forecasts are in quarantine."""
     decay(entry, settlements)
     residual = mean_pay - entry.edge
     rate = min(settlements / 30, 0.2)
@@ -36,5 +36,5 @@ def decay(entry: LedgerEntry, arrivals: int) -> None:
 
 
 def is_losing(entry: LedgerEntry, confidence: float) -> bool:
-    """Whether the edge is surely negative. To come back takes more than it takes to stay."""
+    """Whether the edge is surely negative. Re-entering takes better evidence than staying, to avoid flapping."""
     return entry.edge + (confidence if entry.playing else confidence / 2) * math.sqrt(entry.edge_variance) < 0

@@ -15,6 +15,8 @@ EMPTY_STREAM_POLL_SECONDS = 10.0
 
 
 class Fetcher:
+    """The first step of a turn: it loads a stream's pipeline if need be, and feeds it the new points."""
+
     def __init__(self, context: Context, checkpoints: Checkpoints) -> None:
         self._context, self._checkpoints = context, checkpoints
 

@@ -36,6 +36,8 @@ CREATE TABLE IF NOT EXISTS balances (
 
 @dataclass(slots=True)
 class LedgerEntry:
+    """One horizon's row of the ledger. Its fields are in the order of the table's columns."""
+
     playing: bool = False
     cancel_owed: bool = False
     """Whether the exchange has yet to confirm that we left."""
@@ -54,6 +56,8 @@ class LedgerEntry:
 
 
 class Ledger:
+    """The writer of the `horizons` and `balances` tables, which holds every entry in memory."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         database.attach(self, SCHEMA)
@@ -67,7 +71,7 @@ class Ledger:
         self._on_account: Container[Horizon] | None = None
 
     def edit(self, horizon: Horizon) -> LedgerEntry:
-        """The horizon's record, which will be included in the next save."""
+        """The horizon's entry, marked to be written at the next save."""
         self._changed.add(horizon)
         if horizon not in self.entries:
             self.entries[horizon] = LedgerEntry(reason=RETIRED_REASON if horizon == RETIRED else "")
@@ -85,7 +89,7 @@ class Ledger:
             RETIRED in earnings
             and earnings[RETIRED].settlements != self.entries.get(RETIRED, LedgerEntry()).settlements
         ):
-            # What the exchange has summed up must not also count in its own row.
+            # What the exchange has merged into RETIRED must not also count in its own row.
             earnings = dict.fromkeys(self.entries, Earnings()) | earnings
         for horizon, (total, subsidy, settlements) in earnings.items():
             known = self.entries.get(horizon)

@@ -1,4 +1,4 @@
-"""When there is more to do than time allows, gives up the streams that the agenda never gets to."""
+"""Load shedding: leaves the horizons of streams that wait too long for a turn."""
 
 from crawler.game.names import Horizon
 from crawler.play.context import Context
@@ -11,7 +11,7 @@ GRACE_PERIODS, GRACE_SECONDS = 2, 120.0
 
 
 def overload_job(context: Context, queue: StreamQueue, interval_scale: float) -> Job:
-    """A stale submission would keep playing, so it is cancelled. The stream comes back at its next turn."""
+    """The job that cancels those streams' stale submissions. A stream comes back at its next turn."""
 
     async def shed() -> None:
         now = context.clock.now()

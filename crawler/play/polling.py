@@ -18,10 +18,11 @@ FEW_GAPS, MAX_WAIT_IF_FEW = 4, 45.0
 
 
 class PollScheduler:
-    """Aims each poll just after the next point is due.
+    """The timer of one stream's polls, which aims each just after the next point is due.
 
-    `lag` is how long after its stamp a point can be fetched, by our clock, so it absorbs any skew between
-    the clocks. Each poll bounds it from one side; while polls succeed it creeps earlier, to find out more.
+    `_lag` is how long after its stamp a point can be fetched, by our clock, so it absorbs any skew between the clocks.
+    A poll that misses raises it. While polls succeed it is lowered by a growing `_probe`, to find how early a poll can
+    be.
     """
 
     __slots__ = ("_lag", "_missed_at", "_probe", "_stamp", "_times", "period", "short_gap")
@@ -34,7 +35,7 @@ class PollScheduler:
         self._probe = FIRST_PROBE
 
     def record_points(self, times: Floats, now: float) -> float:
-        """Note the stamps of points that a poll at `now` brought. Returns when to poll next."""
+        """Record the stamps of points that a poll at `now` brought. Returns when to poll next."""
         times = times[-MAX_GAPS - 1 :]
         if self._stamp > -math.inf:
             if self._missed_at > -math.inf:
@@ -53,7 +54,7 @@ class PollScheduler:
         return now + min(max(self._stamp + self._lag + expected - now, MIN_WAIT), self._max_wait)
 
     def record_miss(self, now: float) -> float:
-        """Note a poll that brought nothing. Returns when to poll next: later, the longer the point is overdue."""
+        """Record a poll that brought nothing. Returns when to poll next: later, the longer the point is overdue."""
         self._missed_at = now
         overdue = now - (self._stamp + self._lag + self.period)
         if overdue < -self._max_wait:

@@ -1,4 +1,4 @@
-"""Enters and leaves horizons, and keeps the books on both."""
+"""Enters and leaves horizons, and records both in the ledger."""
 
 import asyncio
 from collections.abc import Iterator
@@ -13,10 +13,12 @@ from strategies.compiled import Floats
 
 CANCEL_RUN_SECONDS = 20.0
 LATE_PAY_SECONDS = 30.0
-"""How long after a cancellation takes effect the account may still bring news of pay."""
+"""How long after a cancellation takes effect the account may still show new pay."""
 
 
 class Positions:
+    """The sender of submissions and cancellations, which keeps them in order and retries the cancellations."""
+
     def __init__(self, exchange: Exchange, ledger: Ledger, bankroll: Bankroll, events: LogAggregator) -> None:
         self._exchange, self._ledger, self._bankroll, self._events = exchange, ledger, bankroll, events
         self.cancels_owed = {horizon: None for horizon, entry in ledger.entries.items() if entry.cancel_owed}
@@ -25,7 +27,7 @@ class Positions:
         self._pay_expected_until: dict[Horizon, float] = {}
 
     async def submit(self, horizon: Horizon, scenarios: Floats, stale_at: float) -> None:
-        """Raises ExchangeError. Since a submission may land although its reply is lost, it counts as playing."""
+        """Submit, or raise ExchangeError. A submission whose reply was lost may have landed, so counts as playing."""
         entry = self._ledger.edit(horizon)
         entering, owed = not entry.playing, entry.cancel_owed
         entry.playing, entry.cancel_owed, entry.reason = True, False, ""
@@ -47,7 +49,7 @@ class Positions:
             self._events.add("horizons_entered", str(horizon), reason)
 
     def leave(self, horizon: Horizon, reason: str) -> None:
-        """Stay out of a horizon. A stale submission would keep playing, so one is cancelled if it stands."""
+        """Stay out of a horizon. Any submission there is cancelled, since it would keep playing."""
         self._bankroll.release(horizon)
         known = self._ledger.entries.get(horizon)
         if known is not None and not known.playing and known.reason == reason:
@@ -59,7 +61,7 @@ class Positions:
         entry.playing, entry.reason = False, reason
 
     def check_pay_after_leaving(self, horizon: Horizon) -> None:
-        """Pay on a horizon that we left shows a submission that got past the cancellation, or past a crash."""
+        """Cancel again if a horizon that we left has paid: a submission got past the cancellation, or a crash."""
         entry = self._ledger.entries[horizon]
         if not entry.playing and entry.reason and _loop_time() > self._pay_expected_until.get(horizon, 0.0):
             self._owe_cancel(horizon)

@@ -12,10 +12,12 @@ from crawler.runtime.workers import Workers
 
 MAX_BATCH = 32
 IDLE_SECONDS = 120.0
-"""The worker holds 150 MB of libraries, so it is let go after this long without work."""
+"""The worker holds 150 MB of libraries, so it is stopped after this long without work."""
 
 
 class RefitQueue:
+    """A queue of fits that run in a worker, oldest first. A newer fit of one model replaces a waiting one."""
+
     def __init__(self, workers: Workers, events: LogAggregator) -> None:
         self._workers, self._events = workers, events
         self._waiting: dict[object, Fit] = {}

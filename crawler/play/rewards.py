@@ -1,4 +1,4 @@
-"""Brings the ledger level with the exchange's account, and acts on what it shows."""
+"""Brings the ledger up to date with the exchange's account."""
 
 from crawler.exchange.interface import Account, Earnings
 from crawler.game.names import Horizon
@@ -8,6 +8,8 @@ from crawler.play.context import Context
 
 
 class RewardTracker:
+    """The reader of the account, which updates the ledger and the edges, and leaves what credit cannot cover."""
+
     def __init__(self, context: Context) -> None:
         self._context = context
         self.account: Account | None = None

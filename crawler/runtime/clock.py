@@ -8,6 +8,8 @@ MIN_SPEED = 0.9
 
 
 class Clock(Protocol):
+    """A source of the time: real, accelerated or virtual."""
+
     speed: float
     """Seconds on this clock for each second of the event loop."""
 
@@ -16,7 +18,7 @@ class Clock(Protocol):
 
 
 class WallClock:
-    """The machine's time. A step forward is followed at once; after a step back it runs slow until level."""
+    """The machine's time. A step forward is followed at once; after a step back it runs slow until it agrees."""
 
     speed = 1.0
 
@@ -32,7 +34,7 @@ class WallClock:
 
 
 class FastClock:
-    """Runs `speed` times faster than life, from `start`."""
+    """A clock that runs `speed` times faster than real time, from `start`."""
 
     def __init__(self, start: float, speed: float) -> None:
         self.speed = speed

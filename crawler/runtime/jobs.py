@@ -1,4 +1,4 @@
-"""A row of the table of jobs, which APScheduler drives live and the virtual driver in a replay."""
+"""Periodic jobs, which APScheduler drives live and the virtual driver in a backtest, and background tasks."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
@@ -14,6 +14,8 @@ MAX_RUN_SECONDS = 120.0
 
 @dataclass(frozen=True)
 class Job:
+    """A coroutine function that is run at an interval."""
+
     name: str
     run: Callable[[], Awaitable[None]]
     every: float
@@ -33,7 +35,7 @@ class Job:
 
 
 class TaskSet:
-    """Work that outlives the job that started it."""
+    """A set of background tasks, which logs their failures and can cancel them all."""
 
     def __init__(self) -> None:
         self._running: set[asyncio.Task[None]] = set()

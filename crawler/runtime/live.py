@@ -46,7 +46,7 @@ async def drive(jobs: Sequence[Job], speed: float, stop: asyncio.Event) -> None:
 
 
 def _reschedule_after_clock_step(scheduler: AsyncIOScheduler) -> None:
-    """APScheduler waits for a time of day, so a clock that is set back would stop it for as long."""
+    """Bring forward the jobs that a clock which was set back has left far in the future."""
     now = datetime.now(UTC)
     for scheduled in scheduler.get_jobs():
         if scheduled.next_run_time > now + scheduled.trigger.interval + timedelta(seconds=1):

@@ -15,13 +15,15 @@ MAX_KINDS = 200
 
 @dataclass
 class _Aggregate:
+    """The occurrences of one event with one reason since the last flush."""
+
     level: int
     count: int = 0
     examples: list[str] = field(default_factory=list)
 
 
 class LogAggregator:
-    """Logs each event once for each reason when flushed; with `in_full`, also singly at debug level."""
+    """A buffer that logs each event once for each reason when flushed; with `log_each`, also at debug level."""
 
     def __init__(self, log_each: bool = False) -> None:
         self.log_each = log_each
@@ -40,7 +42,7 @@ class LogAggregator:
             aggregate.examples.append(subject)
 
     def fault(self, event: str, subject: str, reason: object) -> None:
-        """A warning. While it keeps happening it is logged once a minute, with a count."""
+        """Add a warning. While it keeps happening it is logged once a minute, with a count."""
         self.faults[event] += 1
         if isinstance(reason, BaseException):
             reason = f"{type(reason).__name__}: {reason}".removesuffix(": ")

@@ -4,7 +4,7 @@ import math
 
 
 class RateLimiter:
-    """Allows `per_second` events, and a second's worth at once after a pause."""
+    """A token bucket that allows `per_second` events, and a second's worth at once after a pause."""
 
     __slots__ = ("_next_allowed_at", "per_second")
 

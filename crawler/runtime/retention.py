@@ -9,7 +9,7 @@ REVIEW_SECONDS = 3600.0
 
 
 class AbsenceTracker:
-    """Remembers, through restarts, since when each stream has been gone."""
+    """A stored record of since when each stream has been missing."""
 
     def __init__(self, database: Database, topic: str) -> None:
         self._database, self._topic = database, topic
@@ -17,7 +17,7 @@ class AbsenceTracker:
         self._reviewed_at = 0.0
 
     def overdue(self, known: Iterable[str], present: Container[str], now: float) -> set[str]:
-        """The known streams that have been gone too long. It looks once an hour, and otherwise finds none."""
+        """The known streams that have been gone too long. It checks once an hour, and in between returns none."""
         if now - self._reviewed_at < REVIEW_SECONDS:
             return set()
         self._reviewed_at = now

@@ -12,6 +12,8 @@ Result = TypeVar("Result")
 
 
 class _IdleSelector(selectors.SelectSelector):
+    """A selector that calls `on_idle` with the timeout instead of blocking."""
+
     def __init__(self, on_idle: Callable[[float], None]) -> None:
         super().__init__()
         self._on_idle = on_idle
@@ -23,6 +25,8 @@ class _IdleSelector(selectors.SelectSelector):
 
 
 class _VirtualLoop(asyncio.SelectorEventLoop):
+    """An event loop that takes its time from a VirtualDriver."""
+
     def __init__(self, driver: "VirtualDriver") -> None:
         super().__init__(_IdleSelector(driver.skip_ahead))
         self._driver = driver
@@ -65,6 +69,7 @@ class VirtualDriver:
             await self._tasks.cancel()
 
     def skip_ahead(self, until_next_timer: float) -> None:
+        """Advance the clock to the next timer or job, and start that job."""
         first, soonest = None, self._now + until_next_timer
         for index, job in enumerate(self._jobs):
             due = self._last_started[index] + job.every

@@ -15,6 +15,8 @@ TASKS_PER_PROCESS = 5000
 
 
 class Workers(Protocol):
+    """An executor for functions that must not block the loop."""
+
     async def run(self, seconds: float, function: Callable[..., Result], *arguments: Any) -> Result:
         """Call a module-level function on copies of the arguments. Raises TimeoutError after `seconds`."""
 
@@ -46,7 +48,7 @@ class ProcessWorkers:
 
 
 class InlineWorkers:
-    """For a virtual clock: the work is done at once, and its result lands a fixed time later."""
+    """An executor for a virtual clock: it does the work at once, and returns the result a fixed time later."""
 
     def __init__(self, lands_after: float = 0.5) -> None:
         self._lands_after = lands_after

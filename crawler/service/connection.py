@@ -33,12 +33,16 @@ log = structlog.get_logger()
 
 @dataclass(frozen=True)
 class ReplayOptions:
+    """The recordings to replay, and how many times faster than real time."""
+
     recordings: Sequence[Recording]
     speed: float
 
 
 @dataclass(frozen=True)
 class ExchangeConnection:
+    """The exchange to play on, with its clock and the jobs that keep it or its feeds running."""
+
     clock: Clock
     exchange: Exchange
     jobs: list[Job]
@@ -47,6 +51,7 @@ class ExchangeConnection:
 async def open_connection(
     process: ServiceProcess, key: WriteKey, replay: ReplayOptions | None, port: int | None
 ) -> ExchangeConnection:
+    """Connect to `exchange.url`, or else start the embedded exchange, live or as a replay."""
     if process.config.exchange.url:
         return await _remote_connection(process, key)
     if replay is None:
@@ -92,7 +97,7 @@ def _own(config: Config) -> set[str]:
 def _replay_jobs(
     engine: Engine, recordings: Sequence[Recording], database: Database, stop: Callable[[], None]
 ) -> list[Job]:
-    """A replay of the same files goes on from where it was stopped."""
+    """The jobs that publish a replay and save its position, so that one of the same files resumes."""
     contents = [[recording.name, recording.times[0], len(recording.times)] for recording in recordings]
     earlier = database.recall("replay") or {}
     played = earlier["played"] if earlier.get("contents") == contents else 0.0

@@ -34,6 +34,7 @@ FINAL_CHECKPOINT_SECONDS = 2.0
 async def play(
     process: ServiceProcess, replay: ReplayOptions | None, port: int | None, shard: Shard | None, duration: float | None
 ) -> None:
+    """Wire the crawler to its exchange and its monitors, and run it until it is stopped."""
     config = process.config
     if shard and not key_path(config.key_file, process.folder).exists():
         raise InputError("Shards share one key. Mine it with `crawler key --out FILE`, and name that in `key_file`.")

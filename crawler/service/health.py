@@ -1,4 +1,4 @@
-"""Whether the daemon is well, and what it has to complain of: for `crawler status` and the health endpoint."""
+"""The daemon's health, for `crawler status`, systemd and the health endpoint."""
 
 import time
 from collections import Counter, deque
@@ -14,6 +14,8 @@ STUCK_SECONDS = 60.0
 
 
 class HealthMonitor:
+    """A monitor that notices a stuck loop or a silent exchange, and stores a heartbeat and the latest faults."""
+
     def __init__(self, crawler: Crawler, database: Database) -> None:
         self._snapshot, self._database, self._problems = crawler.snapshot, database, ProblemLog(database)
         self.warnings: Counter[str] = Counter()
@@ -50,7 +52,7 @@ class HealthMonitor:
         self._database.note("pulse", {"running": running, "trouble": self.trouble(), "late": late, "time": time.time()})
 
     def record_warning(self, event: dict[str, Any]) -> None:
-        """Is shown each warning and error that is logged."""
+        """Count a warning or error that was logged."""
         self.warnings[event["event"]] += event.get("count", 1)
         if event["event"] != "surprise":
             self._problems.record_fault(event)

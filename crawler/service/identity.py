@@ -21,7 +21,7 @@ QUICK_DIFFICULTY = 7
 
 
 def key_path(key_file: Path | None, state_folder: Path, name: str = PLAYER) -> Path:
-    """The configured file; else systemd's credential, if it holds anything; else one in the state folder."""
+    """The key's file: the configured one; else systemd's credential, if not empty; else one in the state folder."""
     if key_file is not None:
         return key_file
     if credentials := os.environ.get("CREDENTIALS_DIRECTORY"):
@@ -59,7 +59,7 @@ def read_key(path: Path) -> WriteKey:
 
 
 def write_key(key: WriteKey, path: Path) -> None:
-    """Readable by its owner alone from the first moment, and never half written."""
+    """Write a key atomically, in a file that only its owner can ever read."""
     temporary = path.with_name(f"{path.name}.new")
     temporary.unlink(missing_ok=True)
     with os.fdopen(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
@@ -70,16 +70,16 @@ def write_key(key: WriteKey, path: Path) -> None:
 
 
 def claim_ledger(database: Database, folder: Path, key: WriteKey, exchange: ExchangeSettings) -> None:
-    """Refuse to add to a ledger that another key, or another exchange, has filled."""
+    """Record who plays from this folder. Raises InputError if its ledger is another key's or exchange's."""
     player = database.recall("player")
     if player and read_horizons(database.connection):
-        advice = f"To start new books, give another --state-dir, or move {FILE_NAME} out of it."
+        advice = f"To start a new ledger, give another --state-dir, or move {FILE_NAME} out of it."
         if player["code"] != key.code:
-            raise InputError(f"{folder} holds the books of another key, {player['name']}'s. {advice}")
+            raise InputError(f"{folder} holds the ledger of another key, {player['name']}'s. {advice}")
         if (url := player.get("url")) != exchange.url and not (url and exchange.url and url == exchange.moved_from):
             if url and exchange.url:
                 advice = f"If it has only moved, put that address in exchange.moved_from. {advice}"
             elif url:
-                advice = f"To go on with them, give the --config that has this exchange.url. {advice}"
-            raise InputError(f"{folder} holds the books of play on {url or 'the embedded exchange'}. {advice}")
+                advice = f"To go on with it, give the --config that has this exchange.url. {advice}"
+            raise InputError(f"{folder} holds the ledger of play on {url or 'the embedded exchange'}. {advice}")
     database.note("player", {"name": key.animal, "code": key.code, "url": exchange.url})

@@ -17,7 +17,7 @@ _JOURNAL_PRIORITIES = {"debug": 7, "info": 6, "warning": 4, "error": 3, "critica
 _secrets: set[str] = set()
 
 on_warning: list[Callable[[dict[str, Any]], None]] = []
-"""Are shown each warning and error, whatever the level, with any key blanked out."""
+"""Callbacks that receive each warning and error, whatever the level, with any key blanked out."""
 
 
 def conceal(secret: str) -> None:
@@ -77,7 +77,7 @@ def configure_logging(settings: LogSettings) -> None:
 
 
 class _Writer(structlog.WriteLogger):
-    """A full disk or a closed pipe costs the line, and not the work that was being logged."""
+    """A logger that drops a line if the disk is full or the pipe closed, rather than failing its caller."""
 
     def msg(self, message: str) -> None:
         with contextlib.suppress(OSError):
@@ -87,7 +87,7 @@ class _Writer(structlog.WriteLogger):
 
 
 class _Forwarder(logging.Handler):
-    """Sends what libraries log through the same renderer."""
+    """A handler that sends what libraries log through the same renderer."""
 
     def emit(self, record: logging.LogRecord) -> None:
         level = logging.ERROR if record.levelno >= logging.ERROR else logging.WARNING

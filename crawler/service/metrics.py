@@ -18,6 +18,8 @@ CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
 class MetricsCollector(Collector):
+    """A Prometheus collector that reads a snapshot of the crawler at each scrape."""
+
     def __init__(self, crawler: Crawler, health: HealthMonitor, weights: Callable[[], dict[str, float]]) -> None:
         self._snapshot, self._health, self._weights = crawler.snapshot, health, weights
 
@@ -58,7 +60,7 @@ def _labelled(
 
 @contextlib.asynccontextmanager
 async def serving_metrics(collector: MetricsCollector, health: HealthMonitor, port: int) -> AsyncIterator[str]:
-    """Serve until the block ends, from the daemon's own loop. Gives the address."""
+    """Serve until the block ends, from the daemon's own loop. Yields the address."""
     registry = CollectorRegistry()
     registry.register(collector)
     ProcessCollector(registry=registry)

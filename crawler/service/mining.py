@@ -13,7 +13,7 @@ BATCH = 2**18
 
 
 def mine_in_parallel(difficulty: int, report: Callable[[str], None]) -> WriteKey:
-    """`report` is given a line of progress after each round."""
+    """Mine a key of at least this difficulty. `report` receives a line of progress now and then."""
     expected, cores = expected_attempts(difficulty), len(os.sched_getaffinity(0))
     started, tried = time.monotonic(), 0
     with multiprocessing.Pool(cores, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
@@ -23,7 +23,7 @@ def mine_in_parallel(difficulty: int, report: Callable[[str], None]) -> WriteKey
                     return key
                 tried += BATCH
             rate = tried / (time.monotonic() - started)
-            # Each attempt is a fresh chance, so the wait that remains never shrinks.
+            # Attempts are independent, so the expected wait never shrinks.
             report(
                 f"{tried / 1e6:,.0f} million keys tried, {rate / 1e6:.1f} million a second on {cores} cores; "
                 f"one of difficulty {difficulty} takes {_span(expected / rate)} on average"

@@ -11,7 +11,7 @@ MAX_REPORT_SECONDS = 5.0
 
 
 def notify(*assignments: str) -> None:
-    """Does nothing outside systemd."""
+    """Send assignments such as READY=1 to systemd. It does nothing outside systemd."""
     address = os.environ.get("NOTIFY_SOCKET")
     if not address:
         return
@@ -21,7 +21,7 @@ def notify(*assignments: str) -> None:
 
 
 def watchdog_job(heartbeats: Callable[[], int], headline: Callable[[], str]) -> Job:
-    """Feeds the watchdog only while `beats` keeps rising, so that a loop which is stuck gets restarted."""
+    """The job that pings the watchdog, but only while `heartbeats` rises, so that a stuck loop is restarted."""
     last_heartbeats = heartbeats()
 
     async def report() -> None:

@@ -29,6 +29,11 @@ LISTENER_SETTINGS = {"host", "port", "tls_certificate", "tls_key"}
 
 
 class ServiceProcess:
+    """A long-running process's state folder, event loop, signal handlers and reloading.
+
+    `config` stays as it was at the start; the `on_reload` callbacks receive each reloaded one.
+    """
+
     database: Database
 
     def __init__(self, config: Config, config_path: Path | None, folder: Path) -> None:
@@ -67,7 +72,7 @@ class ServiceProcess:
         loop.add_signal_handler(signal.SIGHUP, self._reload)
         if duration is not None:
             loop.call_later(duration, self.stop.set)
-        # The libraries' objects never die, and looking them over again would stall the loop.
+        # The libraries' objects are never freed, and scanning them at each collection would stall the loop.
         gc.freeze()
         gc.set_threshold(20_000)
         notify("READY=1")

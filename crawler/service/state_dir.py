@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 def state_folder(*given: Path | None, name: str = "forecast-crawler") -> Path:
-    """The first that is given; else the one that systemd provides; else the user's own."""
+    """The first folder that is given; else the one that systemd provides; else the user's own."""
     for folder in given:
         if folder is not None:
             return folder

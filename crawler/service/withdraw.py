@@ -1,4 +1,4 @@
-"""Leaves horizons on the user's word, through the daemon if one is running and otherwise without it."""
+"""`crawler withdraw`: leaves horizons through the daemon if one is running, and otherwise directly."""
 
 import asyncio
 import contextlib
@@ -29,6 +29,8 @@ SECONDS_WITHOUT_PROGRESS = 20.0
 
 @dataclass(frozen=True)
 class WithdrawalResult:
+    """The horizons that a withdrawal left."""
+
     horizons: list[Horizon]
     needs_recheck: bool = False
     """Whether a submission in quarantine may yet go live, with no daemon there to cancel it."""
@@ -62,7 +64,7 @@ async def _without_daemon(
         active |= await remote.active()
         foreign = not await remote.is_native()
     else:
-        # Loaded on other terms than the daemon's, the books would lose the submissions that do not fit.
+        # Loaded on other terms than the daemon's, the exchange would lose the submissions that do not fit.
         settings = config.exchange.model_validate(database.recall("terms") or {})
         engine = Engine(settings, WallClock(), np.random.default_rng())
         ExchangeStore(database, engine)

@@ -10,7 +10,7 @@ WATCH_SECONDS = 1.0
 
 
 def horizon_pattern(given: str) -> str:
-    """A stream stands for all its horizons."""
+    """The pattern for a horizon, or for all the horizons of a stream."""
     pattern = given.strip().removesuffix(".json")
     return pattern if "::" in pattern else f"*::{pattern}"
 

@@ -7,24 +7,24 @@ from crawler.service.report_recorder import ReportRecorder
 from tests.support import World, make_recording
 
 
-class Stranger:
+class HostileHost:
     """A host that lists a stream with a nasty name, and refuses another with nasty words."""
 
     NASTY = '=HYPERLINK("x");<img src=http://127.0.0.1:9/x>\x1b[2J[bold]$x$'
 
-    def __init__(self, seat):
-        self._seat = seat
+    def __init__(self, client):
+        self._client = client
 
     def __getattr__(self, name):
-        return getattr(self._seat, name)
+        return getattr(self._client, name)
 
     async def streams(self):
-        return await self._seat.streams() | {self.NASTY: Listing(1.0)}
+        return await self._client.streams() | {self.NASTY: Listing(1.0)}
 
     async def submit(self, horizon, scenarios, stale_at):
         if horizon.stream == "refused.json":
             raise Refused(self.NASTY)
-        await self._seat.submit(horizon, scenarios, stale_at)
+        await self._client.submit(horizon, scenarios, stale_at)
 
 
 @pytest.fixture(scope="session")
@@ -35,7 +35,7 @@ def played(tmp_path_factory):
     recordings = [make_recording(name, np.sin(np.arange(130) / 5) + 0.1 * rng.standard_normal(130)) for name in names]
     members = ["ar", {"strategy": "kde", "label": "_<i>$k$"}]
     config = {"streams": {"exclude": "excluded"}, "strategies": [{"use": members}]}
-    world = World(recordings, config, folder, wrap=Stranger, exchange={"delays": [70, 910]})
+    world = World(recordings, config, folder, wrap=HostileHost, exchange={"delays": [70, 910]})
     world.database.note("player", {"name": "Us", "code": "us", "url": None})
     report_recorder, health = (
         ReportRecorder(world.crawler, world.database, world.events, "Us", ()),
@@ -43,9 +43,11 @@ def played(tmp_path_factory):
     )
     world.jobs += [report_recorder.job(), health.job()]
     world.run(7200)
-    health.record_warning({"event": "submission_refused", "reason": Stranger.NASTY, "examples": ["70::refused.json"]})
+    health.record_warning(
+        {"event": "submission_refused", "reason": HostileHost.NASTY, "examples": ["70::refused.json"]}
+    )
     report_recorder.record_sample()
     health.check(running=False)
     world.close()
-    world.folder, world.nasty = folder, Stranger.NASTY
+    world.folder, world.nasty = folder, HostileHost.NASTY
     return world

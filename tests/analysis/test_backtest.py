@@ -58,4 +58,6 @@ def test_error_bars_allow_for_overlap():
 
 def test_ties_are_spread_evenly_over_the_atom():
     ordered = np.repeat([1.0, 2.0, 3.0], 75)
-    assert [score_scenarios(ordered, 2.0, chance)[1] for chance in (0.0, 1.0)] == pytest.approx([1 / 3, 2 / 3])
+    assert [score_scenarios(ordered, 2.0, probability)[1] for probability in (0.0, 1.0)] == pytest.approx(
+        [1 / 3, 2 / 3]
+    )

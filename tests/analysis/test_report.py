@@ -26,19 +26,19 @@ def browse(tmp_path):
 
     def opened(html):
         (path := tmp_path / "report.html").write_text(html)
-        requests, complaints = [], []
+        requests, console_errors = [], []
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
             page = browser.new_page(viewport={"width": 420, "height": 800})
             page.on("request", lambda request: requests.append(request.url))
-            page.on("console", lambda message: complaints.append(message.text))
+            page.on("console", lambda message: console_errors.append(message.text))
             page.goto(path.as_uri())
             images = page.evaluate("[...document.images].map(each => [each.alt, each.naturalWidth, each.src])")
             assert page.evaluate("document.documentElement.scrollWidth") <= 420
             text = page.inner_text("body")
             browser.close()
         assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
-        assert not complaints
+        assert not console_errors
         assert all(width > 100 for _, width, _ in images)
         drawn = {alt: ElementTree.fromstring(base64.b64decode(source.split(",")[1])) for alt, _, source in images}
         return text, {alt: "".join(svg.itertext()) for alt, svg in drawn.items()}

@@ -35,7 +35,7 @@ def test_each_point_is_paired_with_the_forecast_that_was_playing_and_old_ones_ar
     assert not read_report_data(database.connection).traces
 
 
-def test_the_sample_is_small_steady_and_takes_favourites_first():
+def test_the_sample_is_small_steady_and_takes_preferred_streams_first():
     names = [f"{kind}{number}.json" for number in range(3000) for kind in ("s", "z1~s", "z2~s")]
     chosen = traces.sample(names, lambda name: name == "s7.json")
     assert chosen == traces.sample(names[::-1], lambda name: name == "s7.json")
@@ -55,7 +55,7 @@ def test_a_long_timeline_stays_small_and_covers_all_of_its_span():
     assert np.diff(times).max() < 200_000 / 200
 
 
-def test_matches_that_were_played_apart_are_summed():
+def test_runs_that_were_played_apart_are_summed():
     first = ReportData(np.array([0.0, 10]), {"us": np.array([0.0, 4])}, {"a": np.ones(2)})
     second = ReportData(np.array([500.0, 900]), {"us": np.array([0.0, -1])}, {"b": np.ones(2)})
     whole = merged([first, second])

@@ -43,7 +43,7 @@ def test_a_stream_is_explained(played, ask):
     assert "Did you mean 'refused'" in ask("status", "refsued", code=2)
 
 
-def test_a_strangers_words_cannot_steer_the_terminal(ask):
+def test_untrusted_words_cannot_steer_the_terminal(ask):
     shown = ask("status")
     assert "\x1b[2J" not in shown
     assert shown.count(r"\x1b[2J[bold]") == 3  # as an ignored name, a reason for leaving and a fault

@@ -90,8 +90,8 @@ def test_a_series_that_ended_early_learns_nothing_from_later_points():
         recordings += [Recording(f"s{index}", stamps(90), own) for index, own in enumerate(values)]
         entry = Assignment.model_validate({"use": ["neighbours", "var"], "post": ["standardize"]})
         return [
-            verdicts[0].forecast.scenarios().tolist()
-            for verdicts in forecast_once(recordings, [entry], [70], 0, LogAggregator())
+            results[0].forecast.scenarios().tolist()
+            for results in forecast_once(recordings, [entry], [70], 0, LogAggregator())
         ]
 
     first, second = early_forecast(1), early_forecast(2)

@@ -42,7 +42,7 @@ def busy_daemon(folder, python):
 
 
 def audit(state):
-    """Asserts that the books are whole. Returns the settlements in the ledger and on the exchange."""
+    """Asserts that the database is consistent. Returns the settlements in the ledger and on the exchange."""
     if not (state / FILE_NAME).exists():
         return 0, 0
     with contextlib.closing(sqlite3.connect(state / FILE_NAME)) as connection:
@@ -78,7 +78,7 @@ def kill_repeatedly(command, state, kills, seed=0):
             lines += daemon.stderr.readlines()
         finished = any("replay_finished" in line for line in lines)
         assert daemon.returncode == -signal.SIGKILL or finished, "".join(lines)
-        assert not [line for line in lines if _is_a_complaint(line)], "".join(lines)
+        assert not [line for line in lines if _is_a_warning(line)], "".join(lines)
         before, settled = settled, audit(state)
         assert settled[0] >= before[0], "the ledger went back"
         assert settled[1] >= before[1], "the exchange went back"
@@ -90,5 +90,5 @@ def kill_repeatedly(command, state, kills, seed=0):
     return {**counts, "settlements": int(ours)}
 
 
-def _is_a_complaint(line):
+def _is_a_warning(line):
     return "Traceback" in line or (line.endswith("}\n") and json.loads(line)["level"] in ("warning", "error"))

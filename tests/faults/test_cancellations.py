@@ -17,6 +17,8 @@ DIE = Horizon("die.json", 70)
 
 
 class SlowExchange:
+    """An exchange whose submissions and cancellations take time to land."""
+
     concurrency = 32
 
     def __init__(self, to_submit, to_cancel):

@@ -65,8 +65,8 @@ def failing(catch_up):
     ("owner", "name", "planted", "faults", "breach"),
     [
         (client.messages, "trimmed", lambda scenarios, rules: np.append(scenarios[1:], np.nan), ["gap"], "malformed"),
-        (Ledger, "reconcile", counting_twice(Ledger.reconcile), ["gap"], "books differ"),
-        (EarningsTotals, "carry_over", lambda tally: None, ["back_empty"], "books differ"),
+        (Ledger, "reconcile", counting_twice(Ledger.reconcile), ["gap"], "ledger differs"),
+        (EarningsTotals, "carry_over", lambda totals: None, ["back_empty"], "ledger differs"),
         (client.HttpExchange, "cancel", nothing, ["withdrawal"], "still playing"),
         (Positions, "leave", lambda *arguments: None, ["exclusion"], "still playing"),
         (PollScheduler, "record_miss", lambda poller, now: now + 9999, ["gap"], "not served"),

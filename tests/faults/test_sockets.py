@@ -25,7 +25,9 @@ DIE = Horizon("die.json", 1)
 HEAD = b"HTTP/1.1 200 OK\r\nContent-Length: 9999\r\n\r\n["
 
 
-class Front:
+class FaultyProxy:
+    """A loopback server in front of a host, which injects faults."""
+
     def __init__(self):
         self.fault, self.struck, self.port, self._runner = None, [], 0, None
         self.open_host(seed=0)
@@ -111,9 +113,9 @@ def logs(monkeypatch):
     assert not [entry for entry in logged if entry["event"] in ("job_failed", "stream_failed")]
 
 
-def test_it_comes_through_every_fault_with_true_books():
+def test_it_comes_through_every_fault_with_a_true_ledger():
     async def main():
-        front = Front()
+        front = FaultyProxy()
         await front.listen()
         await front.close()
         async with playing(front) as (crawler, publishing):
@@ -155,7 +157,7 @@ def test_it_comes_through_every_fault_with_true_books():
 
 def test_a_refusal_is_not_retried():
     async def main():
-        front = Front()
+        front = FaultyProxy()
         front.fault = "refusal"
         await front.listen()
         async with playing(front) as (crawler, _):

@@ -25,7 +25,7 @@ def walk(name, rows=300):
     return make_recording(name, np.random.default_rng(0).normal(size=rows).cumsum(), start=START - 6000)
 
 
-def test_kill_9_at_any_moment_leaves_whole_books(tmp_path):
+def test_kill_9_at_any_moment_leaves_a_consistent_database(tmp_path):
     assert kill_repeatedly(busy_daemon(tmp_path, sys.executable), tmp_path / "state", kills=3)["settlements"] > 0
 
 
@@ -126,8 +126,8 @@ def test_on_the_embedded_exchange_old_rows_go_and_totals_stay(tmp_path):
 @pytest.mark.parametrize("faults", [["gap"], ["back_empty"]])
 def test_over_the_network_old_rows_go_and_totals_stay(faults):
     class Later(Day):
-        async def weather(self):
-            await super().weather()
+        async def inject_faults(self):
+            await super().inject_faults()
             self.market.end("wild.json")
             ledger = self.machine.crawler.context.ledger
             for name, source in self.market.sources.items():
@@ -148,5 +148,5 @@ def test_over_the_network_old_rows_go_and_totals_stay(faults):
             assert not [row for row in dump if "wild.json" in row and "traced_" not in row]
 
     broken = Later(1, pace=1, only=faults).run().broken
-    # The check of the books goes by horizon, so it cannot follow the sums of an exchange that was lost.
-    assert not [line for line in broken if faults == ["gap"] or not line.startswith("books")]
+    # The check of the ledger goes by horizon, so it cannot follow the sums of an exchange that was lost.
+    assert not [line for line in broken if faults == ["gap"] or not line.startswith("ledger")]

@@ -27,7 +27,7 @@ fuzz = settings(derandomize=True, max_examples=150, deadline=None, database=None
 DIE = Horizon("die.json", 70)
 OURS = OFFICIAL_SETTINGS | {"forecast_crawler": {"books": "b", "requests_per_second": 999}}
 PAYMENT = {"amount": "1", "delay": "70", "stream": "die.json", "submissions_count": "450", "budget": "1"}
-STANDING = {"balance": 1, "bankruptcy": -9, "rank": 1, "players": 2}
+ACCOUNT = {"balance": 1, "bankruptcy": -9, "rank": 1, "players": 2}
 REPLIES = {
     "budgets": {"die.json": 1},
     "sponsors": {"die.json": "Aly Cat"},
@@ -40,7 +40,7 @@ REPLIES = {
     "errors": ['{"reason": "no"}'],
     "cdf": {"x": [0, 1], "y": [0, 1]},
     "crowd": {"x": [0, 1], "y": [0, 1], "players": 2},
-    "account": {"books": "b", "cursor": "c", "whole": True, "earnings": {str(DIE): [1, 0, 1]}, **STANDING},
+    "account": {"books": "b", "cursor": "c", "whole": True, "earnings": {str(DIE): [1, 0, 1]}, **ACCOUNT},
 }
 ODDITIES = [
     None,
@@ -76,7 +76,7 @@ def spoilt(reply):
 
 
 @pytest.mark.parametrize("config", [OFFICIAL_SETTINGS, OURS], ids=["foreign", "ours"])
-def test_no_reply_gives_more_than_an_exchange_error_or_spoils_the_books(config):
+def test_no_reply_gives_more_than_an_exchange_error_or_spoils_the_ledger(config):
     class Host:
         async def send(self, request, max_bytes):
             return Response(200, json.dumps(self.replies[request.target.split("?")[0].split("/")[1]]).encode())
@@ -251,7 +251,7 @@ def look_at_the_outputs(folder):
 
 def test_a_name_that_could_be_taken_for_code_is_never_used_and_an_odd_one_stays_text():
     class Strange(Day):
-        async def weather(self):
+        async def inject_faults(self):
             answer = self.market.answer
 
             async def listing(request):
@@ -264,7 +264,7 @@ def test_a_name_that_could_be_taken_for_code_is_never_used_and_an_odd_one_stays_
             self.market.answer = listing
             for name in ODD_BUT_VALID:
                 self.market.add(name, 100, lambda last: self.rng.normal())
-            await super().weather()
+            await super().inject_faults()
             played.update(horizon.stream for horizon in self.machine.crawler.context.ledger.entries)
 
     for seed in (1, 3):

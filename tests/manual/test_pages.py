@@ -111,6 +111,12 @@ def test_forecasting_files_and_panels(folder, capsys):
     assert "targets: mean rank correlation" in shown
 
 
+def test_backtesting_from_python(folder, monkeypatch, capsys):
+    monkeypatch.chdir(folder)
+    exec(blocks("docs/api.md", "python")[0], {})
+    assert capsys.readouterr().out.count("data.json") == 4
+
+
 def test_the_official_client_publishes_as_shown(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("microconventions.conventions.get_config", None)  # so that the example's change is undone

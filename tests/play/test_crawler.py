@@ -14,14 +14,14 @@ def walk(name, rows=400, history=200, every=60.0, seed=0):
     return make_recording(name, values, every, start=START - history * every + 0.5)
 
 
-class Recording:
-    """Passes requests on, and notes them."""
+class SpyClient:
+    """An exchange client that passes calls on and records them."""
 
-    def __init__(self, seat):
-        self.seat, self.calls = seat, []
+    def __init__(self, client):
+        self.client, self.calls = client, []
 
     def __getattr__(self, name):
-        found = getattr(self.seat, name)
+        found = getattr(self.client, name)
         if not callable(found):
             return found
 
@@ -36,7 +36,7 @@ class Recording:
 
 
 @pytest.mark.parametrize("rules", ["nearest", "classic"])
-def test_the_ledger_equals_the_exchanges_books(rules):
+def test_the_ledger_equals_the_exchanges_earnings(rules):
     world = World([walk("a.json"), walk("b.json", seed=1)], exchange={"rules": rules}).run(7200)
     ledger = {horizon: (each.total, each.subsidy, each.settlements) for horizon, each in world.records.items()}
     assert len(ledger) == 8
@@ -48,7 +48,7 @@ def test_the_ledger_equals_the_exchanges_books(rules):
 
 
 def test_one_small_fetch_serves_all_four_horizons():
-    exchange = World([walk("a.json")], wrap=Recording).run(6000).exchange
+    exchange = World([walk("a.json")], wrap=SpyClient).run(6000).exchange
     fetches, submissions = exchange.made("points"), exchange.made("submit")
     assert 100 <= len(fetches) <= 125
     assert max(count for _, count in fetches[1:]) <= 4
@@ -57,7 +57,7 @@ def test_one_small_fetch_serves_all_four_horizons():
 
 
 def test_delays_and_the_number_of_scenarios_come_from_the_exchange():
-    world = World([walk("a.json")], wrap=Recording, exchange={"delays": [30, 500], "scenarios": 99}).run(600)
+    world = World([walk("a.json")], wrap=SpyClient, exchange={"delays": [30, 500], "scenarios": 99}).run(600)
     sent = {(horizon.delay, len(values)) for horizon, values, _ in world.exchange.made("submit")}
     assert sent == {(30, 99), (500, 99)}
 
@@ -92,16 +92,16 @@ def test_strategies_go_to_the_streams_that_match():
 
 
 def test_a_submission_that_would_change_nothing_is_skipped():
-    world = World([make_recording("flat.json", [3.0] * 300, start=START - 12_000)], wrap=Recording).run(800)
+    world = World([make_recording("flat.json", [3.0] * 300, start=START - 12_000)], wrap=SpyClient).run(800)
     assert len(world.exchange.made("submit")) == 4
 
 
-def test_a_restart_resumes_the_books_the_queue_and_the_models(tmp_path):
+def test_a_restart_resumes_the_ledger_the_queue_and_the_models(tmp_path):
     recordings = [walk("a.json")]
     first = World(recordings, folder=tmp_path).run(3000)
     weights = first.crawler.context.streams["a.json"].pipeline.member_scores()
     first.close()
-    second = World(recordings, folder=tmp_path, start=first.driver.now(), wrap=Recording)
+    second = World(recordings, folder=tmp_path, start=first.driver.now(), wrap=SpyClient)
     assert second.records == first.records
     assert second.player == first.player
     second.run(0.3)

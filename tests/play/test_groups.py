@@ -123,7 +123,7 @@ def test_a_plugin_works_when_a_backtest_is_split_over_processes(tmp_path, monkey
     assert runs[0]["horizons"][0]["crps"] == runs[1]["horizons"][0]["crps"]
 
 
-def test_a_live_round_does_not_wait_for_a_plugin_to_load(tmp_path):
+def test_a_live_batch_does_not_wait_for_a_plugin_to_load(tmp_path):
     text = f"""
     class Mine(Strategy):
         @classmethod
@@ -205,10 +205,10 @@ def test_the_polling_daemon_sits_out_the_least_certain_share():
     entry = {"use": ["kde"], "confidence": {"score": "width", "sit_out": 0.2}}
     config = {"strategies": [entry], "streams": {"delays": [70]}, "bankroll": {"policy": "everything"}}
     world = World(recordings, config, start=START + 6000)
-    verdicts = []
-    world.crawler.on_group_forecast.append(lambda series, verdict: verdicts.append((series.name, verdict.sits_out)))
+    results = []
+    world.crawler.on_group_forecast.append(lambda series, result: results.append((series.name, result.sits_out)))
     world.run(1800)
-    assert np.mean([sits_out for _, sits_out in verdicts]) == pytest.approx(0.2, abs=0.05)
+    assert np.mean([sits_out for _, sits_out in results]) == pytest.approx(0.2, abs=0.05)
     playing = {horizon.stream for horizon in world.playing()}
     assert playing >= {f"s{index}.json" for index in range(8)}
     assert "s9.json" not in playing

@@ -6,24 +6,24 @@ from crawler.play.overload import SHED
 from tests.support import START, World, make_recording
 
 
-class Slow:
-    """Each fetch takes `seconds`, so only so many streams can be served in a minute."""
+class SlowClient:
+    """An exchange client whose fetches each take `seconds`, so that only so many streams get a turn in a minute."""
 
-    def __init__(self, seat):
-        self.seat, self.seconds = seat, 0.0
+    def __init__(self, client):
+        self.client, self.seconds = client, 0.0
 
     def __getattr__(self, name):
-        return getattr(self.seat, name)
+        return getattr(self.client, name)
 
     async def points(self, stream, count):
         await asyncio.sleep(self.seconds)
-        return await self.seat.points(stream, count)
+        return await self.client.points(stream, count)
 
 
 def test_the_least_valuable_streams_are_shed_and_come_back():
     rng = np.random.default_rng(0)
     recordings = [make_recording(f"{n}.json", rng.standard_normal(120), start=START - 2999) for n in range(12)]
-    world = World(recordings, {"bankroll": {"policy": "everything"}}, wrap=Slow, exchange={"delays": [70]})
+    world = World(recordings, {"bankroll": {"policy": "everything"}}, wrap=SlowClient, exchange={"delays": [70]})
     for number, stream in enumerate(world.engine.streams.values()):
         stream.budget = 1.0 + number
     assert len(world.run(200).playing()) == 12

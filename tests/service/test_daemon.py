@@ -11,6 +11,7 @@ import subprocess
 import numpy as np
 import pytest
 
+from tests.exchange import support
 from tests.support import CRAWLER, crawler, vectors, write_csv
 
 
@@ -91,3 +92,13 @@ def test_a_bad_configuration_ends_with_the_code_that_systemd_does_not_restart_on
         done = crawler(*command, tmp_path / "c.yaml", check=False)
         assert done.returncode == 2
         assert "c.yaml:1: seed" in done.stderr
+
+
+def test_a_lone_exchange_obeys_a_reloaded_summary_interval(tmp_path):
+    (config := tmp_path / "c.yaml").write_text("exchange: {demo: [], rivals: []}\nlogging: {summary_seconds: 2}")
+    with support.process("exchange", "--config", config, "--port", 0, "--duration", 12) as host:
+        support.logged(host, "summary")
+        config.write_text("exchange: {demo: [], rivals: []}\nlogging: {summary_seconds: 3600}")
+        host.send_signal(signal.SIGHUP)
+        support.logged(host, "reloaded")
+        assert [json.loads(line)["event"] for line in host.stderr] == ["stopped"]

@@ -1,4 +1,4 @@
-"""`crawler key`, `crawler withdraw`, and whose books a state folder holds."""
+"""`crawler key`, `crawler withdraw`, and whose ledger a state folder holds."""
 
 import json
 import stat
@@ -44,7 +44,7 @@ def test_a_folder_keeps_to_one_key_on_one_exchange(tmp_path):
     claim(BOB, url=second), claim(url=first)
     world.run(100).database.save()
     for mixed in ({"key": BOB, "url": first}, {}, {"url": second}):
-        with pytest.raises(InputError, match="holds the books of"):
+        with pytest.raises(InputError, match="holds the ledger of"):
             claim(**mixed)
     claim(url=second, moved_from=first), claim(url=second)
 
@@ -53,7 +53,7 @@ def test_withdrawing_lasts_with_or_without_the_daemon_until_it_is_undone(tmp_pat
     (tmp_path / "c.yaml").write_text("exchange: {demo: [simulations], rivals: [], delays: [9, 99]}\nstate_dir: .")
     config = ("--config", tmp_path / "c.yaml")
 
-    def standing():
+    def playing():
         host = Host(folder=tmp_path, delays=[9, 99])
         host.database.close()
         return {
@@ -66,7 +66,7 @@ def test_withdrawing_lasts_with_or_without_the_daemon_until_it_is_undone(tmp_pat
         assert "Horizons left: 2" in crawler("withdraw", "die.json", *config).stdout
     assert "Horizons left: 3" in crawler("withdraw", "99::three*", "--state-dir", tmp_path).stdout
     left = {Horizon("die.json", 9), Horizon("die.json", 99), Horizon("three_body_x.json", 99)}
-    assert (standing() & left, Horizon("three_body_x.json", 9) in standing()) == (set(), True)
+    assert (playing() & left, Horizon("three_body_x.json", 9) in playing()) == (set(), True)
     with process("run", *config) as daemon:
         logged(daemon, "summary")
         crawler("withdraw", "--undo", "die", *config)
@@ -74,4 +74,4 @@ def test_withdrawing_lasts_with_or_without_the_daemon_until_it_is_undone(tmp_pat
             pass
         daemon.terminate()
         daemon.wait()
-    assert standing() & left == {Horizon("die.json", 9), Horizon("die.json", 99)}
+    assert playing() & left == {Horizon("die.json", 9), Horizon("die.json", 99)}

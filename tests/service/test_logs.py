@@ -37,7 +37,7 @@ def test_off_a_terminal_each_line_is_json(capsys):
     assert json.loads(capsys.readouterr().err)["best"] == "a\nb"
 
 
-def test_on_a_terminal_a_strangers_words_stay_on_their_line(capsys):
+def test_on_a_terminal_untrusted_words_stay_on_their_line(capsys):
     configure_logging(LogSettings(format="console"))
     structlog.get_logger().warning("submission_refused", reason="no\n\x1b[2J", examples=["\x1b[2J"])
     logged = capsys.readouterr().err
@@ -53,7 +53,7 @@ def test_levels_reach_the_journal_as_priorities(capfd, monkeypatch):
     assert [line[:4] for line in capfd.readouterr().err.splitlines()] == ["<6>{", "<4>{", "<3>{"]
 
 
-def test_listeners_hear_of_warnings_that_are_not_shown_and_never_of_a_key(capsys, monkeypatch):
+def test_callbacks_receive_warnings_that_are_not_shown_and_never_a_key(capsys, monkeypatch):
     heard = []
     monkeypatch.setattr("crawler.service.logs.on_warning", [heard.append])
     configure_logging(LogSettings(level="error"))

@@ -75,7 +75,7 @@ def test_health_fails_when_the_loop_or_the_exchange_stops(world, monkeypatch):
     assert monitor.trouble() == "the exchange has yet to answer"
     for act, expected in [
         (lambda: None, "the loop is not making progress"),
-        (lambda: setattr(world.crawler.progress, "beats", 1000), "the exchange is not answering"),
+        (lambda: setattr(world.crawler.progress, "heartbeats", 1000), "the exchange is not answering"),
         (lambda: world.run(90), None),
     ]:
         now[0] += 61

@@ -1,4 +1,4 @@
-"""One HTML file that needs nothing else: no script, font or request."""
+"""The HTML report: one self-contained file, with no script, font or request."""
 
 import base64
 import time
@@ -20,6 +20,7 @@ MAX_PANELS = 6
 
 
 def live_report(folder: Path) -> str:
+    """The HTML page for a state folder."""
     with reading(folder) as connection:
         status, data = player_status(connection, folder, HORIZONS_SHOWN), read_report_data(connection)
     facts = {
@@ -42,7 +43,7 @@ def live_report(folder: Path) -> str:
 
 
 def backtest_report(result: dict[str, Any], data: ReportData) -> str:
-    """`result` is what the backtest returned."""
+    """The HTML page for the `result` of a backtest."""
     horizons = [
         row | {"skill": row["winnings"], "strategy": max(row["weights"], key=row["weights"].get, default=None)}
         for row in sorted(result["horizons"], key=lambda row: -row["winnings"])

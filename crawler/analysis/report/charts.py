@@ -23,7 +23,7 @@ FAN_POINTS = 120
 MAX_LINES = 8
 BLUE, ORANGE, INK, GREY = "#0072b2", "#d55e00", "#1c2430", "#8a93a0"
 COLOURS = [BLUE, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", ORANGE, "#7f7f7f", "#b8b01c"]
-"""They can be told apart with any colour vision."""
+"""A palette that is safe for colour-blind readers."""
 
 _STYLE: dict[Any, Any] = {
     "axes.edgecolor": GREY,
@@ -44,7 +44,7 @@ _STYLE: dict[Any, Any] = {
 
 
 def style() -> AbstractContextManager[None]:
-    """Draw inside this."""
+    """A context manager that applies the report's style. Draw every chart inside it."""
     return matplotlib.rc_context(_STYLE)
 
 
@@ -87,6 +87,7 @@ def calibration(counts: Floats) -> str:
 
 
 def fan(trace: Trace) -> str:
+    """A stream's recent points, over the quantiles that were forecast at the shortest and longest delays."""
     axes = _axes(height=2.1)
     times, values = trace.times[-FAN_POINTS:], trace.values[-FAN_POINTS:]
     for delay in sorted({min(trace.fans), max(trace.fans)} if trace.fans else ()):
@@ -104,6 +105,7 @@ def fan(trace: Trace) -> str:
 
 
 def unfolded(trace: Trace) -> str:
+    """A scatter plot of the two percentiles that each point of a z2 stream encodes."""
     axes = _axes(2.5, 2.4, left=0.18)
     axes.plot(*unfold(trace.values, 2).T, ".", color=BLUE, markersize=4, alpha=0.7)
     axes.set(xlim=(0, 1), ylim=(0, 1), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
@@ -136,7 +138,7 @@ def error_by_coverage(rows: list[dict[str, Any]]) -> str:
 
 
 def _axes(width: float = 5.4, height: float = 2.8, left: float = 0.13) -> Axes:
-    """Margins are fixed, since fitting them would draw each chart twice."""
+    """New axes with fixed margins, since fitting them would draw each chart twice."""
     bottom, top = (0.45 if width > 3 else 0.3) / height, (0.42 if height > 2.5 else 0.2) / height
     axes = Figure((width, height)).add_axes((left, bottom, 1 - left - 0.18 / width, 1 - bottom - top))
     axes.margins(x=0.01)
@@ -144,7 +146,7 @@ def _axes(width: float = 5.4, height: float = 2.8, left: float = 0.13) -> Axes:
 
 
 def _dates(times: Floats) -> Any:
-    """An absurd stamp is drawn at the edge of the calendar."""
+    """Epoch seconds as datetimes, clipped to the years that matplotlib can draw."""
     return (times.clip(-6e10, 2.5e11) * 1000).astype("datetime64[ms]")
 
 

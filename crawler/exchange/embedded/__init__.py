@@ -1,1 +1,1 @@
-"""The exchange that the crawler brings with it."""
+"""The exchange that runs inside the crawler's own process."""

@@ -1,4 +1,4 @@
-"""The sponsor's baseline: a cheap entry on every stream, so that a lone player has someone to beat."""
+"""The sponsor's baseline: a cheap submission on every stream, so that a lone player has someone to beat."""
 
 import numpy as np
 
@@ -14,6 +14,8 @@ CLASSIC_JITTER = 0.005
 
 
 class BaselineRival:
+    """A built-in player that enters every horizon, and resubmits after a random few of the arrivals."""
+
     def __init__(self, engine: Engine, rng: np.random.Generator) -> None:
         self._engine, self._rng = engine, rng
         engine.join(CODE, NAME, built_in=True)

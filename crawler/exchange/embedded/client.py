@@ -12,6 +12,8 @@ from strategies.compiled import Floats
 
 
 class EmbeddedClient:
+    """The Exchange interface for one player, as direct calls to an engine. `own` names the user's feeds."""
+
     concurrency = 1
 
     def __init__(self, engine: Engine, code: str, name: str, own: Container[str] = ()) -> None:

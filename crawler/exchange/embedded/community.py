@@ -1,4 +1,4 @@
-"""What the players together say about each arrival: its percentiles, its surprise and its z-streams."""
+"""The percentile of each arrival in the players' combined forecast, and the surprises and z-streams that follow."""
 
 import itertools
 from collections.abc import Sequence
@@ -20,10 +20,10 @@ WARM_UP_POINTS = 30
 
 
 def community_scenarios(engine: Engine, entries: dict[str, PoolEntry]) -> list[Floats]:
-    """The submissions that speak for the community.
+    """The submissions that make up the community's forecast.
 
-    The house's players are there to be beaten, and would spoil the calibration of anyone who beats them.
-    So they count only while nobody else plays, or under the classic rules, which promise no calibration.
+    The built-in rivals are weak on purpose, and would spoil the calibration of anyone who beats them. So they count
+    only while nobody else plays, or under the classic rules, which promise no calibration.
     """
     everyone = {code: entry.scenarios for code, entry in entries.items() if entry.scenarios is not None}
     external = [scenarios for code, scenarios in everyone.items() if not engine.players[code].built_in]
@@ -31,12 +31,14 @@ def community_scenarios(engine: Engine, entries: dict[str, PoolEntry]) -> list[F
 
 
 def _is_warmed_up(stream: Stream, delay: int) -> bool:
-    """Whether the forecasts that are playing had some history to go by. Before that, everything surprises."""
+    """Whether the live forecasts were made from enough points for a surprise to mean something."""
     first = WARM_UP_POINTS
     return len(stream.times) > first and stream.times[first - 1] + delay < stream.times[-1]
 
 
 class PercentilePublisher:
+    """A listener that computes each new point's percentiles, logs surprises and publishes z-streams."""
+
     def __init__(self, engine: Engine, rng: np.random.Generator, z_streams: bool) -> None:
         self._engine, self._rng, self._z_streams = engine, rng, z_streams
         engine.on_publication.append(self._on_publication)

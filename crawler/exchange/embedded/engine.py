@@ -23,10 +23,12 @@ MAX_RECIPIENT_BALANCE, MIN_TRANSFER, TRANSFER_SHARE = -1.0, 0.1, 0.9
 
 
 class Bankrupt(Refused):
-    """The protocol gives this refusal a reply of its own."""
+    """A refusal because the key is bankrupt, for which the protocol has a reply of its own."""
 
 
 class Engine:
+    """The exchange's state and rules, with no I/O. Other parts subscribe to its `on_*` lists of callbacks."""
+
     def __init__(self, settings: ExchangeSettings, clock: Clock, rng: np.random.Generator) -> None:
         self.settings = settings
         self.terms = settings.terms()
@@ -43,6 +45,7 @@ class Engine:
         self._swept_at = math.inf
 
     def join(self, code: str, name: str, built_in: bool = False) -> Player:
+        """The player with this code, created if need be."""
         if code not in self.players:
             self.players[code] = Player(code, name, built_in)
             self.journal.player_changed(self.players[code])
@@ -96,7 +99,7 @@ class Engine:
         self._enqueue(pool, code, ordered)
 
     def cancel(self, code: str, horizon: Horizon) -> bool:
-        """Leave a horizon. Like a submission this takes the delay, so nobody can dodge what they foresee."""
+        """Leave a horizon. Like a submission this takes the delay, so nobody can dodge a loss they foresee."""
         pool = self.pool(horizon)
         playing = code in pool.newest
         if playing:
@@ -131,7 +134,7 @@ class Engine:
         return 1 + sum(other.balance > player.balance for other in others), len(others) + 1
 
     def transfer(self, sender: Player, recipient: Player, amount: float) -> tuple[float, float]:
-        """Help a key that is in debt, as far as the giver's credit goes. Returns what left and what arrived."""
+        """Move credit to a key that is in debt, as far as the sender's credit goes. Returns what left and arrived."""
         if sender is recipient or recipient.balance >= MAX_RECIPIENT_BALANCE:
             raise Refused(f"only another key with a balance below {MAX_RECIPIENT_BALANCE:g} can be given credit")
         given = min(amount, sender.balance + self.settings.credit, -recipient.balance)
@@ -164,7 +167,7 @@ class Engine:
         self.journal.stream_removed(stream)
 
     def retire(self, names: Container[str]) -> None:
-        """Sum up each player's earnings on these streams, which are gone."""
+        """Merge each player's earnings on these long-gone streams into the RETIRED horizon."""
         for player in self.players.values():
             for horizon in [horizon for horizon in player.earnings if horizon.stream in names]:
                 player.earnings[RETIRED] = player.earnings.pop(horizon).plus(player.earnings.get(RETIRED, Earnings()))
@@ -177,6 +180,7 @@ class Engine:
         return len(self.streams) + new_streams > self.settings.most_streams
 
     def hold(self, pool: Pool, entry: PoolEntry) -> None:
+        """Add an entry to a pool, and count it against its player's limit."""
         pool.add(entry)
         self.players[entry.code].held += 1
 
@@ -238,6 +242,7 @@ def check_value(value: float) -> None:
 
 
 def _may_stay(bankrupt: Player, horizon: Horizon) -> bool:
+    """Whether a bankrupt player has lost little enough on a horizon to go on playing it."""
     return horizon in bankrupt.earnings and bankrupt.earnings[horizon].total >= BANKRUPT_HORIZON_LIMIT
 
 

@@ -1,4 +1,4 @@
-"""The embedded exchange with its own players, and the jobs that keep it going."""
+"""Builds the embedded exchange with its rivals and its periodic jobs."""
 
 import numpy as np
 
@@ -25,7 +25,7 @@ def create_exchange(
     interval_scale: float = 1.0,
     live: bool = False,
 ) -> tuple[Engine, list[Job]]:
-    """The engine and its jobs. `pace` stretches the time between chores, for slow recorded streams.
+    """Build the engine and its jobs. `interval_scale` stretches the jobs' intervals, for slow recorded streams.
 
     Only a `live` exchange, whose streams are not recordings, has z-streams without being asked.
     """

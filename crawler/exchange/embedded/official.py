@@ -28,7 +28,7 @@ _StreamPoints = tuple[str, Floats, Floats]
 
 
 class OfficialRival:
-    """It is slow, so it runs in a worker; when it falls behind, it skips to each stream's newest point."""
+    """A built-in player that runs the official sampler in a worker. When behind, it skips to the newest points."""
 
     def __init__(self, engine: Engine, workers: Workers, rng: np.random.Generator) -> None:
         self._engine, self._workers, self._rng = engine, workers, rng
@@ -63,7 +63,7 @@ class OfficialRival:
 
 
 def official_scenarios(name: str, times: Floats, values: Floats, delay: int, count: int) -> Floats:
-    """What the official crawler would submit. It draws on the global random generators."""
+    """The scenarios that the official crawler would submit. It draws on the global random generators."""
     from microprediction import samplers
 
     patch_official_package()

@@ -1,4 +1,4 @@
-"""What the embedded exchange keeps: streams, pools of scenarios and accounts."""
+"""The embedded exchange's state: streams, pools of submissions, and players."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ class Pool:
             self.newest[entry.code] = entry
 
     def promote(self, time: float) -> list[PoolEntry]:
-        """Let out what has served its quarantine by `time`. Returns the entries that no longer matter."""
+        """Make live what has finished its quarantine by `time`. Returns the entries that have expired."""
         expired = []
         while self.quarantine and self.quarantine[0].live_at <= time:
             entry = self.quarantine.popleft()
@@ -60,7 +60,7 @@ class Pool:
         return code in self.live
 
     def playing_at(self, time: float) -> dict[str, PoolEntry]:
-        """What an arrival at `time` would be settled against. It changes nothing."""
+        """The entries that an arrival at `time` would be settled against. It changes nothing."""
         matured = itertools.takewhile(lambda entry: entry.live_at <= time, self.quarantine)
         latest = self.live | {entry.code: entry for entry in matured}
         return {code: entry for code, entry in latest.items() if entry.scenarios is not None}
@@ -68,6 +68,8 @@ class Pool:
 
 @dataclass(slots=True)
 class Stream:
+    """A published stream, with its recent points and a pool for each delay."""
+
     name: str
     owner: str
     budget: float
@@ -88,10 +90,12 @@ class Stream:
 
 @dataclass(slots=True)
 class Player:
+    """One key's account."""
+
     code: str
     name: str
     built_in: bool = False
-    """The exchange's own players have endless credit, so that there is always someone to play."""
+    """Whether it is one of the exchange's own players. They have unlimited credit."""
     balance: float = 0.0
     earnings: dict[Horizon, Earnings] = field(default_factory=dict)
     held: int = 0
@@ -99,7 +103,7 @@ class Player:
 
 
 class Journal:
-    """Is told of every change to the books. This one forgets them; the store keeps them."""
+    """A listener to every change of the exchange's state. This base class ignores them; ExchangeStore saves them."""
 
     def stream_changed(self, stream: Stream, new_points: int) -> None:
         pass

@@ -1,4 +1,4 @@
-"""Keeps the embedded exchange's books in the database."""
+"""Stores the embedded exchange's state in the database, and reads it for `crawler status`."""
 
 import sqlite3
 from collections import Counter
@@ -32,7 +32,7 @@ CREATE TABLE IF NOT EXISTS exchange_earnings (
 
 
 class ExchangeStore(Journal):
-    """Loads the books into an empty engine, then gathers its changes for each save."""
+    """The writer of the exchange's tables. It loads them into an empty engine, then gathers each change."""
 
     def __init__(self, database: Database, engine: "Engine") -> None:
         self._engine = engine
@@ -49,6 +49,7 @@ class ExchangeStore(Journal):
         self._absences = AbsenceTracker(database, "exchange_absences")
 
     async def retire(self) -> None:
+        """Merge the earnings on streams that have been gone for the retention period."""
         engine = self._engine
         paid_on = (each.stream for player in engine.players.values() for each in player.earnings if each != RETIRED)
         if gone := self._absences.overdue(paid_on, engine.streams, engine.clock.now()):

@@ -12,6 +12,8 @@ HIDDEN_VARIABLES = ("CREDENTIALS_DIRECTORY", "NOTIFY_SOCKET", "WATCHDOG_USEC", "
 
 
 class CommandFeed(ConfiguredFeed):
+    """A feed that runs a program for each reading, and kills its process group if it overruns."""
+
     async def read(self) -> dict[str, float]:
         output = await self._run()
         return self.reading_from_json(output) if self.settings.path else self.reading(output)

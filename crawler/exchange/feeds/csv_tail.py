@@ -24,7 +24,7 @@ EARLIEST_REAL_TIME = 1e8
 
 
 class CsvFeed(ConfiguredFeed):
-    """The rows that are there at the start are history, and each later row is a new value.
+    """A feed that follows a CSV file. The rows there at the start are history, and each later row is a new value.
 
     New lines are parsed after the file's first lines and its recent ones, which show what the columns are.
     """
@@ -63,7 +63,7 @@ class CsvFeed(ConfiguredFeed):
         return bool(self._waiting or self._pending_error)
 
     async def _scan_in_thread(self) -> None:
-        """In a thread, and one at a time, so that a stalled disk holds up nothing else and loses no row."""
+        """Scan the file in a thread, one scan at a time, so that a stalled disk blocks nothing and loses no row."""
         if self._scan is None or self._scan.done():
             self._scan = asyncio.ensure_future(asyncio.to_thread(self._scan_file))
         await asyncio.shield(self._scan)
@@ -101,7 +101,7 @@ class CsvFeed(ConfiguredFeed):
         self._newest = max(self._newest, rows.times[-1])
 
     def _parse_around_bad_lines(self, lines: list[bytes]) -> Recording:
-        """A line that cannot be read is reported once, and does not cost the others."""
+        """Parse the lines, leaving out any that cannot be read. The first such is reported once."""
         good, errors = list(lines), []
         while True:
             try:
@@ -117,7 +117,7 @@ class CsvFeed(ConfiguredFeed):
                 return rows
 
     def _new_lines(self, size: int) -> tuple[list[bytes], bool]:
-        """The whole lines that have been added; or, with False, those of a file that is new or was replaced."""
+        """The whole lines that were appended, and True; or the lines of a new or replaced file, and False."""
         with self._path.open("rb") as file:
             file.seek(max(self._offset - len(self._ending), 0))
             continued = self._offset > 0 and file.read(len(self._ending)) == self._ending

@@ -1,4 +1,4 @@
-"""Streams that need no setting up: real data sets, games of chance and a three-body system."""
+"""Streams that need no setting up: real data sets, a die, a coin and a three-body system."""
 
 from collections.abc import Iterable
 
@@ -29,7 +29,7 @@ def demo_feeds(wanted: Iterable[Demo], clock: Clock, rng: np.random.Generator) -
 
 
 class DatasetFeed(Feed):
-    """A data set, one row every half minute, for ever. The row follows from the time, so a restart resumes."""
+    """A feed that loops over a data set. The row follows from the time, so a restart resumes."""
 
     every = 30.0
 
@@ -50,6 +50,8 @@ class DatasetFeed(Feed):
 
 
 class RandomFeed(Feed):
+    """A feed of independent draws from equally likely values, such as a die's faces."""
+
     every = 10.0
 
     def __init__(self, name: str, faces: Iterable[float], rng: np.random.Generator) -> None:
@@ -63,7 +65,7 @@ class RandomFeed(Feed):
 
 
 class ThreeBodyFeed(Feed):
-    """One of three equal masses under softened gravity, observed with noise. A weak spring keeps them near."""
+    """A feed of the noisy position of one of three masses under softened gravity. A weak spring keeps them near."""
 
     label = "three_body"
     every = 10.0

@@ -1,4 +1,4 @@
-"""What a source of live streams must do."""
+"""The interface of a source of live streams."""
 
 import json
 import math
@@ -17,7 +17,7 @@ Backfill = dict[str, tuple[Floats, Floats]]
 
 
 class FeedError(Exception):
-    """A reading failed. The message quotes no address or command, which may hold a secret."""
+    """A failed reading. The message quotes no address or command, which may hold a secret."""
 
 
 class Feed(ABC):
@@ -31,7 +31,7 @@ class Feed(ABC):
 
     @abstractmethod
     async def read(self) -> dict[str, float]:
-        """The next value for each stream's name, or nothing if there is no news."""
+        """The next value by stream name; empty if there is nothing new."""
 
     def has_more(self) -> bool:
         """Whether another value is waiting to be read at once."""
@@ -42,13 +42,13 @@ class Feed(ABC):
         return {}
 
     async def backfill(self, now: float) -> Backfill:
-        """The same with their times, for a feed that must fetch them."""
+        """The times and values to start each new stream with. A feed that must fetch them overrides this."""
         history = self.earlier_values().items()
         return {name: (now - self.every * np.arange(len(values), 0, -1), values) for name, values in history}
 
 
 class ConfiguredFeed(Feed):
-    """One stream, as the configuration describes it."""
+    """A feed of one stream, described by an entry under `feeds`."""
 
     def __init__(self, settings: FeedSettings) -> None:
         self.settings = settings
@@ -56,6 +56,7 @@ class ConfiguredFeed(Feed):
         self.timeout, self.group = settings.timeout, settings.group
 
     def reading(self, found: Any) -> dict[str, float]:
+        """The reading for a value that was found. Raises FeedError unless it is a finite number."""
         try:
             value = float(found)
         except (TypeError, ValueError, OverflowError):

@@ -58,6 +58,8 @@ def _rate(counter: Callable[[], float]) -> Gauge:
 
 
 class MachineFeed(ConfiguredFeed):
+    """A feed of one metric of this machine."""
+
     def __init__(self, settings: FeedSettings) -> None:
         super().__init__(settings)
         assert settings.machine is not None
@@ -68,7 +70,7 @@ class MachineFeed(ConfiguredFeed):
 
 
 class DemoMachineFeed(Feed):
-    """Those among the built-in streams."""
+    """The feed of the machine metrics that are among the built-in streams."""
 
     label = "machine"
     every = 5.0

@@ -24,7 +24,7 @@ FIRST_READINGS_TIMEOUT_SECONDS = 1.5
 
 
 class Sink(Protocol):
-    """Where the values go."""
+    """A destination for feeds' values."""
 
     accepts_backfill: bool
 
@@ -36,6 +36,8 @@ class Sink(Protocol):
 
 
 class EngineSink:
+    """A sink that publishes on the embedded exchange."""
+
     accepts_backfill = True
 
     def __init__(self, engine: Engine) -> None:
@@ -52,7 +54,10 @@ class EngineSink:
 
 
 class Publisher:
-    """A feed that fails or hangs costs only its own streams: its group waits a moment, then goes without it."""
+    """The scheduler of feeds' readings.
+
+    A feed that fails or hangs costs only its own streams: its group waits a moment, then is published without it.
+    """
 
     def __init__(self, sink: Sink, clock: Clock, feeds: Sequence[Feed], events: LogAggregator) -> None:
         self._sink, self._clock, self._events = sink, clock, events
@@ -135,6 +140,7 @@ class Publisher:
                     self._events.fault("publishing_failed", ", ".join(reading), error)
 
     async def _guarded(self, feed: Feed, work: Awaitable[Result]) -> Result | None:
+        """The result of `work`, or None, with a logged fault, if it fails or overruns the feed's timeout."""
         try:
             async with asyncio.timeout(feed.timeout):
                 return await work

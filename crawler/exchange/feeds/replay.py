@@ -19,7 +19,7 @@ BACKFILL_ROWS = 300
 
 
 class Replay:
-    """Rows from before the start become history. Rows with one time are published together."""
+    """A publisher of recordings. Rows from before the start become history; rows with one time appear together."""
 
     def __init__(self, engine: Engine, recordings: Sequence[Recording]) -> None:
         self._engine, self._recordings = engine, recordings
@@ -57,15 +57,16 @@ class Replay:
 
 
 def with_stream_names(recordings: Sequence[Recording]) -> list[Recording]:
+    """The recordings, each under a distinct and valid stream name."""
     names = stream_names([recording.name for recording in recordings])
     return [replace(each, name=name) for name, each in zip(names, recordings, strict=True)]
 
 
 def shifted_to(present: float, recordings: Sequence[Recording], played: float = 0.0) -> list[Recording]:
-    """Shift recorded tracks so that the replay starts at `present`, `played` seconds in.
+    """Shift recordings in time so that the replay starts at `present`, `played` seconds in.
 
-    Tracks that were live together share one shift, so that none shows another's future. Where overlaps
-    form a chain with no moment in common, the chain is cut into eras that share no moment either.
+    Recordings that were live together share one shift, so that none shows another's future. Where overlaps form a chain
+    with no moment in common, the chain is cut into cohorts that share no moment either.
     """
     cohorts = _cohorts(recordings)
     cuts = [-math.inf, *(_cut(*pair) for pair in itertools.pairwise(cohorts)), math.inf]
@@ -85,7 +86,7 @@ Cohort = tuple[float, list[Recording]]
 
 
 def _cohorts(recordings: Sequence[Recording]) -> list[Cohort]:
-    """The fewest starting moments such that each track has history before one of them and rows after it."""
+    """The fewest starting moments, with their recordings, such that each has rows before and after its start."""
 
     def ready(recording: Recording) -> float:
         return float(recording.times[min(BACKFILL_ROWS, len(recording.times) // 2)])
@@ -104,7 +105,7 @@ def _cohorts(recordings: Sequence[Recording]) -> list[Cohort]:
 
 
 def _cut(earlier: Cohort, later: Cohort) -> float:
-    """Where one era's rows stop and the next one's history begins."""
+    """The time at which one cohort's rows stop and the next one's history begins."""
     end = max(recording.times[-1] for recording in earlier[1])
     beginning = min(recording.times[0] for recording in later[1])
     return float(max(beginning, min(np.nextafter(end, math.inf), (earlier[0] + later[0]) / 2)))

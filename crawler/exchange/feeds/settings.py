@@ -85,7 +85,7 @@ class FeedSettings(Section):
 
     @property
     def folder(self) -> Path:
-        """That of the configuration file, in which a command runs."""
+        """The configuration file's folder, in which a command runs."""
         return self._folder
 
     @property

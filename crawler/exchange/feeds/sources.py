@@ -11,7 +11,7 @@ from crawler.exchange.feeds.settings import FeedSettings
 
 
 async def open_feeds(settings: Sequence[FeedSettings], stack: AsyncExitStack) -> list[Feed]:
-    """What they hold open is closed with the stack."""
+    """Create the configured feeds. Their connections are closed with `stack`."""
     feeds: list[Feed] = []
     if on_the_web := [each for each in settings if each.url or each.prometheus]:
         import aiohttp

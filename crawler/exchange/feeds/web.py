@@ -14,6 +14,8 @@ BACKFILL_POINTS = 1000
 
 
 class WebFeed(ConfiguredFeed):
+    """The base of the feeds that are fetched over HTTP."""
+
     def __init__(self, settings: FeedSettings, session: aiohttp.ClientSession) -> None:
         super().__init__(settings)
         self._session = session
@@ -31,11 +33,15 @@ class WebFeed(ConfiguredFeed):
 
 
 class JsonFeed(WebFeed):
+    """A feed of one number in the JSON at a URL."""
+
     async def read(self) -> dict[str, float]:
         return self.reading_from_json(await self.fetch(str(self.settings.url)))
 
 
 class PrometheusFeed(WebFeed):
+    """A feed of the result of a PromQL query, backfilled by a range query."""
+
     async def read(self) -> dict[str, float]:
         data = await self._query("query")
         return self.reading((data["result"] if data["resultType"] == "scalar" else _only_series(data)["value"])[1])

@@ -19,6 +19,8 @@ CREATE TABLE IF NOT EXISTS remote_pulses (
 
 @dataclass(slots=True)
 class Arrivals:
+    """The count and timing of one stream's arrivals."""
+
     newest: float
     polled_at: float
     gap: float
@@ -28,11 +30,13 @@ class Arrivals:
     """The count when the account was last read."""
 
     def likely_count(self, now: float) -> int:
-        """With those that must have come since the last poll, as during a restart."""
+        """The count, plus an estimate of the arrivals since the last poll, as during a restart."""
         return self.count + (int((now - self.polled_at) / self.gap) if self.gap else 0)
 
 
 class ArrivalCounter:
+    """The stored count of each stream's arrivals, which stands in for settlements that a host does not show."""
+
     def __init__(self, database: Database) -> None:
         database.attach(self, SCHEMA)
         self.streams = {
@@ -41,7 +45,7 @@ class ArrivalCounter:
         self._unsaved: set[str] = set()
 
     def record(self, stream: str, times: Floats, now: float) -> int:
-        """Returns how many of the points are new. Those of a stream's first poll are history, and do not count."""
+        """Count the new points of a poll, and return how many. Those of a first poll are history, and do not count."""
         if not len(times):
             return 0
         newest, arrivals = times.item(-1), self.streams.get(stream)

@@ -37,6 +37,12 @@ MAX_RECHECKS = 100
 
 
 class HttpExchange:
+    """The Exchange interface over HTTP.
+
+    A native host runs this program's server, and states each horizon's earnings. On any other they are reconciled from
+    its sums and transactions.
+    """
+
     concurrency = 32
 
     def __init__(
@@ -61,14 +67,14 @@ class HttpExchange:
         self._cursor = ""
         self._resets = 0
         self._rechecks = {Horizon(name, delay): at for name, delay, at in database.recall("rechecks") or []}
-        """Horizons that we left, and when to see that the host has really let us go."""
+        """Horizons that we left, and when to check that the cancellation took effect."""
 
     async def terms(self) -> Terms:
         assumed = self._settings.assumed_terms()
         try:
             host = await self.http.call(request("GET", "config.json"), partial(messages.read_host, assumed=assumed))
         except NotFound:
-            # The original served its configuration from another host. One that has answered is just unwell.
+            # The original served its configuration from another host. If this host ever had one, the 404 is a fault.
             if self._database.recall("states_terms"):
                 raise
             host = HostInfo(assumed)
@@ -111,7 +117,7 @@ class HttpExchange:
             self._save_rechecks()
         put_request = request("PUT", "submit", horizon.stream, body=body)
         if not await self.http.call(put_request, messages.read_accepted, retry_seconds=stale_at - self._clock.now()):
-            raise Refused(await last_error(self.http, self._key) or "the host said no, as it does to a bankrupt")
+            raise Refused(await last_error(self.http, self._key) or "the exchange refused it; the key may be bankrupt")
 
     async def cancel(self, horizon: Horizon) -> None:
         if not await self.is_native():
@@ -122,7 +128,7 @@ class HttpExchange:
         await self.http.call(request("DELETE", "submit", horizon.stream, query), int)
 
     async def active(self) -> set[Horizon]:
-        """Where the key has a live submission."""
+        """The horizons where the key has a live submission."""
         return await self._get_list("active", self._key.reveal(), messages.read_active)
 
     async def account(self) -> Account:
@@ -180,7 +186,7 @@ class HttpExchange:
         statement = await self.http.call(query_request, messages.read_statement, max_bytes=LARGE_REPLY)
         earnings = statement.earnings
         if self._database.recall("host_books") not in (None, statement.database_id):
-            log.warning("exchange_reset", note="the host has new books; our totals go on from the old ones")
+            log.warning("exchange_reset", note="the host has lost its state; our totals go on from the old ones")
             self._totals.carry_over()
             self._resets += 1
         elif statement.whole:
@@ -219,6 +225,7 @@ class HttpExchange:
         return Account(balance, bankruptcy_level(self._key.difficulty), self._totals.sums(), resets=self._resets)
 
     async def _recheck(self) -> None:
+        """Cancel again the horizons that we left, if the host still shows us playing them."""
         now = self._clock.now()
         due = [horizon for horizon, at in self._rechecks.items() if at <= now][:MAX_RECHECKS]
         try:
@@ -240,7 +247,7 @@ class HttpExchange:
 
 
 def _plausible_points(rows: Any, count: int) -> tuple[Floats, Floats]:
-    """The host lists the last published first, so a stamp well beyond those of the first two is a wrong one."""
+    """The points of a /lagged reply, without any whose stamp is well after those of the two latest published."""
     times, values = messages.read_points(rows, count)
     if len(times) > 2 and len(latest := messages.read_points(rows, 2)[0]):
         end = times.searchsorted(latest[-1] + DISORDER_SECONDS, "right")
@@ -249,7 +256,7 @@ def _plausible_points(rows: Any, count: int) -> tuple[Floats, Floats]:
 
 
 async def last_error(http: RetryingClient, key: WriteKey) -> str | None:
-    """A host that answers a bare `false` puts its reason in the key's log of errors."""
+    """The reason for the key's latest error. A host that answers a bare `false` gives it nowhere else."""
     try:
         query_request = request("GET", "errors", key.reveal())
         return await http.call(query_request, lambda errors: sanitized(json.loads(errors[0])["reason"]), attempts=1)

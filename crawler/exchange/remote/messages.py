@@ -1,4 +1,4 @@
-"""Writes the protocol's requests and reads its replies. A reader raises on anything that it cannot trust."""
+"""Writes the protocol's requests and reads its replies. A reader raises on anything malformed."""
 
 import math
 from typing import Any, NamedTuple, get_args
@@ -22,14 +22,14 @@ def request(method: str, route: str, subject: str = "", query: str = "", body: b
 
 
 def comma_joined(numbers: Floats) -> bytes:
-    """Comma-joined, each in the fewest digits that read back as the same number."""
+    """The numbers joined by commas, each in the fewest digits that read back as the same number."""
     text = orjson.dumps(np.ascontiguousarray(numbers, float), option=orjson.OPT_SERIALIZE_NUMPY)
     # A form reads a plus sign as a space.
     return (text[1:-1] + b",").replace(b".0,", b",").replace(b"+", b"")[:-1]
 
 
 def trimmed(scenarios: Floats, rules: Rules) -> Floats:
-    """Ascending, without the digits that the rules' noise would drown. A value that repeats is kept exactly."""
+    """The scenarios sorted, and rounded to below the rules' noise. A value that repeats is kept exactly."""
     ordered = np.sort(scenarios)
     quarter = len(ordered) // 4
     low, middle, high = ordered.item(quarter), ordered.item(2 * quarter), ordered.item(-1 - quarter)
@@ -54,9 +54,11 @@ def number(given: Any) -> float:
 
 
 class HostInfo(NamedTuple):
+    """What a host's /config.json says."""
+
     terms: Terms
     database_id: str | None = None
-    """Our own server names its books, and has the routes /account and /crowd."""
+    """Set only by a native host, which also has the routes /account and /crowd."""
     requests_per_second: float | None = None
 
 
@@ -72,7 +74,7 @@ def read_host(config: Any, assumed: Terms) -> HostInfo:
 
 
 def read_budgets(budgets: Any) -> dict[str, float]:
-    """One stream's nonsense does not cost the others."""
+    """Each stream's budget. A stream with an invalid one is left out."""
     found = {name: _or_nan(budget) for name, budget in budgets.items()}
     return {name: budget for name, budget in found.items() if 0 <= budget <= MAX_VALUE}
 
@@ -93,7 +95,7 @@ def read_accepted(reply: Any) -> bool:
 
 
 def read_shares(cdf: Any, values: Floats) -> Floats | None:
-    """A host may leave out the values that it has nothing to say about."""
+    """The CDF at `values`, interpolated since a host may leave some out; None if nobody plays."""
     if cdf is None or cdf == EMPTY_CDF or not cdf.get("x"):
         return None
     shares = np.interp(values, list(map(number, cdf["x"])), list(map(number, cdf["y"])))
@@ -116,7 +118,7 @@ def read_performance(totals: Any) -> dict[Horizon, float]:
 
 
 class Statement(NamedTuple):
-    """Our own server's reply to /account."""
+    """A native host's reply to /account."""
 
     database_id: str
     cursor: str
@@ -140,17 +142,19 @@ def read_statement(reply: Any) -> Statement:
 
 
 class Transaction(NamedTuple):
+    """One payment in a host's /transactions."""
+
     serial: tuple[int, int]
     horizon: Horizon
     amount: float
     scenarios: float
-    """In the pool."""
+    """How many were in the pool."""
     budget: float
     """Zero on a host from before there was a subsidy, which did not state it."""
 
 
 def read_transactions(rows: Any) -> list[Transaction]:
-    """Oldest first."""
+    """The payments in a /transactions reply, oldest first."""
     found = []
     for serial, fields in rows:
         if "amount" in fields and (horizon := horizon_of(f"{fields.get('delay')}::{fields.get('stream')}")):

@@ -22,16 +22,20 @@ MIN_PLAYERS = 2
 
 
 class AccountReading(NamedTuple):
+    """One reading of a key's sums, transactions and balance."""
+
     performance: dict[Horizon, float]
     transactions: list[Transaction]
     balance: float
     consistent: bool
     """Whether nothing was settled while it was being read."""
     arrivals: dict[str, int]
-    """Each stream's count, from just before."""
+    """Each stream's count of arrivals just before the reading."""
 
 
 class EarningsReconciler:
+    """The updater of the earnings totals from readings of a host that is not native."""
+
     def __init__(self, database: Database, totals: EarningsTotals, counter: ArrivalCounter) -> None:
         self._database, self._totals, self._counter = database, totals, counter
         kept = database.recall("reckoning") or {}
@@ -41,12 +45,12 @@ class EarningsReconciler:
         self._subsidised: bool = kept.get("subsidised", True)
 
     def players(self, horizon: Horizon) -> int:
-        """At the horizon's last settlement that was seen, or else at any horizon's."""
+        """The number of players at the horizon's last known settlement, or else at any horizon's."""
         row = self._totals.rows.get(horizon)
         return (row and row.players) or self._players
 
     def update(self, reading: AccountReading, terms: Terms, budgets: dict[str, float], now: float) -> bool:
-        """Bring the tally up to date. Returns whether the sums had been reset."""
+        """Bring the totals up to date. Returns whether the sums had been reset."""
         details = self._new_details(reading.transactions, terms)
         offset = reading.balance - math.fsum(reading.performance.values())
         wiped = self._wiped_pay(reading, offset)
@@ -78,6 +82,7 @@ class EarningsReconciler:
         return wiped is not None
 
     def _new_details(self, transactions: list[Transaction], terms: Terms) -> dict[Horizon, Earnings]:
+        """Each horizon's earnings in the transactions that have not been seen before."""
         details: dict[Horizon, Earnings] = defaultdict(Earnings)
         for serial, horizon, amount, scenarios, budget in transactions:
             if serial > self._serial:
@@ -114,13 +119,13 @@ class EarningsReconciler:
             conclusive = (by_balance or by_sums) if reading.consistent else (by_balance and by_sums)
             if _agree(offset, self._offset) or not before or not conclusive:
                 return None
-        # A host that has lost its books has lost the balance with them.
+        # A host that has lost its whole state has lost the balance too.
         return 0.0 if _agree(offset, 0.0) or _agree(wiped, 0.0) else wiped
 
     def _allocate(
         self, wiped: float, reading: AccountReading, details: dict[Horizon, Earnings], now: float
     ) -> dict[Horizon, float]:
-        """Whose pay was wiped: as the transactions say if they are all there, or else by arrivals."""
+        """Divide wiped pay among the horizons: by the transactions if they are all there, or else by arrivals."""
         unread = {horizon: paid.total - reading.performance.get(horizon, 0.0) for horizon, paid in details.items()}
         if reading.performance.keys() <= details.keys() and _agree(math.fsum(unread.values()), wiped):
             return unread

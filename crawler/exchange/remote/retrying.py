@@ -1,4 +1,4 @@
-"""Makes one call to a host: paced, within a deadline, and again after a passing fault."""
+"""HTTP requests to a host, with a rate limit, a deadline and retries."""
 
 import asyncio
 import json
@@ -21,16 +21,18 @@ DEFAULT_RATE = 20.0
 MAX_ATTEMPTS = 4
 FIRST_BACKOFF = 0.5
 RETRY_SECONDS = 15.0
-"""Seconds after which a call is not tried again, unless its caller says."""
+"""Seconds after which a call is not tried again, by default."""
 MAX_RETRY_SECONDS = 45.0
 MAX_PAUSE = 3600.0
 SMALL_REPLY, LARGE_REPLY = 2**20, 2**25
 MAX_CONTAINERS = 2**20
-"""Parsed, a list or object takes some twenty times the room of its text."""
+"""The limit on a reply's lists and objects, each of which takes some twenty times more memory once parsed."""
 _TRANSIENT_STATUSES = (408, 425, 429)
 
 
 class RetryingClient:
+    """An HTTP client that limits its rate, retries transient failures with backoff, and obeys Retry-After."""
+
     def __init__(self, transport: Transport, clock: Clock, rng: np.random.Generator, timeout: float) -> None:
         self._transport, self._clock, self._rng, self._timeout = transport, clock, rng, timeout
         self.rate = RateLimiter(DEFAULT_RATE)
@@ -44,7 +46,7 @@ class RetryingClient:
         max_bytes: int = SMALL_REPLY,
         attempts: int = MAX_ATTEMPTS,
     ) -> Result:
-        """`read` makes sense of the reply's JSON; whatever it cannot read counts as a passing fault."""
+        """Send the request and return `read` of the reply's JSON. A reply that it cannot read is retried."""
         now = asyncio.get_running_loop().time
         give_up_at = now() + min(retry_seconds, MAX_RETRY_SECONDS)
         attempt = 0
@@ -106,7 +108,7 @@ class RetryingClient:
         return (NotFound if status == 404 else Refused if refused else ExchangeError)(reason)
 
     def _retry_after(self, header: str) -> float:
-        """Seconds to wait. The header gives either those or a date."""
+        """The seconds to wait by a Retry-After header, which gives either seconds or a date."""
         try:
             date = parsedate_tz(header)
             seconds = mktime_tz(date) - self._clock.now() if date else float(header)
@@ -116,9 +118,9 @@ class RetryingClient:
 
 
 class NotFound(Refused):
-    """The host has no such route or stream."""
+    """A refusal with HTTP 404: the host has no such route or stream."""
 
 
 def sanitized(text: object) -> str:
-    """A host's words, made fit for a log."""
+    """A host's text made safe for a log: short, printable and without keys."""
     return "".join(filter(str.isprintable, without_keys(str(text)[:1000])))[:200]

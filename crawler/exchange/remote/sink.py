@@ -13,10 +13,12 @@ from crawler.game.keys import WriteKey
 from crawler.game.names import stem_of
 from strategies.compiled import Floats
 
-WEAK_KEY = "the host said no, as it does to a sponsor's key that is too easy; see `sponsor_key_file`"
+WEAK_KEY = "the exchange refused it; the sponsor's key may be too easy; see `sponsor_key_file`"
 
 
 class HttpSink:
+    """A sink that publishes on a host, under the sponsor's key."""
+
     accepts_backfill = False
 
     def __init__(self, http: RetryingClient, sponsor: WriteKey) -> None:

@@ -1,4 +1,4 @@
-"""Totals for each horizon that go on from where they were, whatever the host forgets."""
+"""Each horizon's total earnings on a remote host, kept through the host's resets."""
 
 import sqlite3
 from collections.abc import Container
@@ -21,6 +21,8 @@ NO_EARNINGS = Earnings()
 
 @dataclass(slots=True)
 class HorizonTotals:
+    """One horizon's earnings before and since the host's last reset."""
+
     current: Earnings = NO_EARNINGS
     """Since the host last started from zero."""
     carried: Earnings = NO_EARNINGS
@@ -32,7 +34,7 @@ class HorizonTotals:
 
 
 class EarningsTotals:
-    """It is saved in one transaction with the ledger, so the two agree after a crash."""
+    """The stored totals of all horizons. They are saved with the ledger, so the two agree after a crash."""
 
     def __init__(self, database: Database) -> None:
         database.attach(self, SCHEMA)
@@ -53,12 +55,12 @@ class EarningsTotals:
         return self.rows[horizon]
 
     def carry_over(self) -> None:
-        """The host has started from zero."""
+        """Move the current earnings to the carried ones, because the host has started from zero."""
         for row in map(self.edit, self.rows):
             row.carried, row.current = row.carried.plus(row.current), NO_EARNINGS
 
     def retire(self, listed: Container[str], now: float) -> None:
-        """Sum up the rows of streams that are long gone, unless the host still shows them."""
+        """Merge the rows of long-gone streams into the RETIRED horizon, unless the host still shows them."""
         gone = self._absences.overdue((each.stream for each in self.rows if each != RETIRED), listed, now)
         for horizon in [each for each in self.rows if each.stream in gone] if gone else ():
             if self.rows[horizon].current == NO_EARNINGS:

@@ -13,7 +13,10 @@ CONNECTIONS = 32
 
 
 class HttpTransport:
-    """Make it inside the running loop. It follows no redirect and uses no proxy: either would pass the key on."""
+    """A transport over aiohttp, to be created inside the running loop.
+
+    It follows no redirect and uses no proxy: either would pass the key on.
+    """
 
     def __init__(self, url: str) -> None:
         self._base = str(URL(url)).rstrip("/")
@@ -54,7 +57,7 @@ async def read_at_most(reply: aiohttp.ClientResponse, max_bytes: int) -> bytes:
 
 
 def describe(error: aiohttp.ClientError) -> str:
-    """The library's own message may quote the address, and with it a key or a token."""
+    """The cause of a client error. The library's own message may quote the address, and with it a key or token."""
     if isinstance(error, ssl.SSLCertVerificationError | aiohttp.ClientConnectorCertificateError):
         return "the host's certificate is not trusted, or not for this name"
     if isinstance(error, aiohttp.ClientSSLError):

@@ -1,4 +1,4 @@
-"""Decides who is let in, and how often."""
+"""Authentication and rate limits."""
 
 from functools import lru_cache
 
@@ -16,10 +16,12 @@ MAX_KEY = 200
 
 
 class InvalidKey(Refused):
-    """The protocol gives this refusal a reply of its own."""
+    """A refusal because the key is not valid, for which the protocol has a reply of its own."""
 
 
 class AccessControl:
+    """The check on which keys are admitted, and on how often each address may send."""
+
     def __init__(self, engine: Engine, settings: ServerSettings) -> None:
         self._engine, self.settings = engine, settings
         self._rate_of = lru_cache(MAX_ADDRESSES)(lambda address: RateLimiter(1))
@@ -43,6 +45,7 @@ class AccessControl:
         return self._engine.players.get(key.code) or Player(key.code, key.animal)
 
     def register(self, call: ApiCall, secret: str) -> Player:
+        """The key's account, created if it is new. Raises Refused as `authenticate` does, or at the limit of keys."""
         player = self.authenticate(call, secret)
         if player.code not in self._engine.players and len(self._engine.players) >= MAX_PLAYERS:
             call.code = ""

@@ -1,4 +1,4 @@
-"""Each key's recent events. They are detail, and a restart forgets them."""
+"""Each key's recent payments, confirmations and errors. A restart forgets them."""
 
 import json
 from collections import defaultdict, deque
@@ -16,6 +16,8 @@ MAX_EVENTS = 20
 
 
 class _Payment(NamedTuple):
+    """One player's part in one settlement."""
+
     serial: int
     time: float
     horizon: Horizon
@@ -27,6 +29,8 @@ class _Payment(NamedTuple):
 
 
 class ActivityLog:
+    """The in-memory log of each key's latest events, and of when each horizon last paid."""
+
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self.serial = 0
@@ -57,6 +61,7 @@ class ActivityLog:
         return int(bool(self._logs.pop((log, code), None)))
 
     def paid_since(self, code: str, serial: int) -> list[Horizon]:
+        """The horizons that have paid the key since the settlement numbered `serial`."""
         found = []
         for horizon, last in reversed(self._last_paid[code].items()):
             if last <= serial:

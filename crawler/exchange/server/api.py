@@ -1,4 +1,4 @@
-"""Answers requests. It needs no socket, so it can also stand in for the client's transport."""
+"""The table of routes."""
 
 import asyncio
 import math
@@ -30,6 +30,8 @@ UNSAVED = "the exchange cannot write to its disk"
 
 
 class Api:
+    """The exchange's HTTP API. It needs no socket, so it can also stand in for the client's transport."""
+
     def __init__(
         self,
         engine: Engine,
@@ -89,7 +91,7 @@ class Api:
         return response
 
     async def answer(self, request: Request, address: str = "") -> Response:
-        """A write is acknowledged only once it would survive a crash."""
+        """Handle a request from `address`. A write is acknowledged only once it would survive a crash."""
         try:
             self.access.count_request(address, asyncio.get_running_loop().time())
             call, writes = ApiCall(request), request.method != "GET"

@@ -16,7 +16,7 @@ MAX_PARAMETERS = 16
 
 
 class HttpError(Exception):
-    """Becomes a reply with this status. The message never quotes the request, which may hold a key."""
+    """An error that becomes a reply with this status. The message never quotes the request, which may hold a key."""
 
     def __init__(self, status: int, message: str, retry_after: float = 0.0) -> None:
         super().__init__(message)
@@ -24,6 +24,8 @@ class HttpError(Exception):
 
 
 class ApiCall:
+    """A parsed request: its route, its subject, and the parameters from its query and its body."""
+
     __slots__ = ("code", "parameters", "route", "subject")
 
     def __init__(self, request: Request) -> None:
@@ -32,7 +34,7 @@ class ApiCall:
         self.subject = unquote(subject)
         """A stream's name or a key."""
         self.code = ""
-        """Of the caller's key, once it has been let in."""
+        """The code of the caller's key, once that is authenticated."""
         if len(request.body) > MAX_BODY:
             raise HttpError(413, f"a body is at most {MAX_BODY:,} bytes")
         try:
@@ -74,7 +76,7 @@ class ApiCall:
 
 
 def _form(text: str) -> dict[str, str]:
-    # Undoing the commas first spares the parser, which is slow, hundreds of escapes.
+    # The parser is slow at escapes, and a submission has hundreds of escaped commas.
     return dict(parse_qsl(text.replace("%2C", ","), True, max_num_fields=MAX_PARAMETERS)) if text else {}
 
 

@@ -7,6 +7,8 @@ COMMIT_DELAY_SECONDS = 0.001
 
 
 class GroupCommit:
+    """A batcher of writes: all that arrive within COMMIT_DELAY_SECONDS share one transaction."""
+
     def __init__(self, save: Callable[[], bool]) -> None:
         """`save` writes all changes, and says whether it could."""
         self._save = save
@@ -14,7 +16,7 @@ class GroupCommit:
         self.failing = False
 
     def saved(self) -> asyncio.Future[bool]:
-        """Resolves once the changes made so far are safe from a crash, or have failed to be."""
+        """A future that tells whether the changes made so far were committed."""
         loop = asyncio.get_running_loop()
         if not self._waiting:
             loop.call_later(COMMIT_DELAY_SECONDS, self._commit)

@@ -25,12 +25,12 @@ BODY_TIMEOUT_SECONDS = 10.0
 IDLE_SECONDS = 75.0
 
 _SILENT_LOGGER = logging.Logger("aiohttp", logging.CRITICAL + 1)
-"""The library's complaints quote the request, and with it any key."""
+"""aiohttp's log messages quote the request, and with it any key."""
 
 
 @contextlib.asynccontextmanager
 async def listening(api: Api, port: int) -> AsyncIterator[str]:
-    """Serve until the block ends. Gives the server's address; port 0 takes any that is free."""
+    """Serve until the block ends. Yields the server's address; port 0 takes any that is free."""
     settings = api.access.settings
     server = web.Server(
         partial(_handle, api),
@@ -70,7 +70,7 @@ async def _handle(api: Api, request: web.BaseRequest) -> web.Response:
 
 
 def _is_local(request: web.BaseRequest) -> bool:
-    """A proxy, or a web page whose name points here, arrives over loopback too."""
+    """Whether the request is from this machine. A proxy, or a page whose name points here, uses loopback too."""
     headers = request.headers
     return _names_loopback(headers.get("Host", "localhost")) and not {"Forwarded", "X-Forwarded-For"} & headers.keys()
 
@@ -84,7 +84,7 @@ def _names_loopback(host: str) -> bool:
 
 
 async def _read(request: web.BaseRequest) -> bytes:
-    """Stops just past the limit, which the API then refuses."""
+    """Read the body, stopping just past MAX_BODY so that the API refuses it."""
     body = b""
     if request.headers.get("Expect", "").lower() == "100-continue":
         await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")

@@ -15,6 +15,8 @@ MAX_BUDGET = 100.0
 
 
 class OwnerRoutes:
+    """The handlers for publishing, keeping and deleting streams."""
+
     def __init__(self, engine: Engine, access: AccessControl, activity: ActivityLog) -> None:
         self._engine, self._access, self._activity = engine, access, activity
 
@@ -42,7 +44,7 @@ class OwnerRoutes:
         return 1
 
     def predictions(self, call: ApiCall) -> dict[str, float] | None:
-        """Both /predictions and /samples. Only the owner is shown each player's scenarios."""
+        """Each player's scenarios, for /predictions and /samples. Only the stream's owner is shown them."""
         try:
             pool = self._engine.pool(Horizon(self._owned(call).name, call.integer("delay")))
         except Refused:

@@ -19,6 +19,8 @@ NOTE_PARAMETER = {"repository": "url", "email": "email", "state": "value"}
 
 
 class PlayerRoutes:
+    """The handlers for submissions, and for a key's account, logs and stored notes."""
+
     def __init__(
         self,
         engine: Engine,
@@ -28,7 +30,7 @@ class PlayerRoutes:
         database_id: str,
         run: str,
     ) -> None:
-        """`books` names the database, and `run` this start of the server."""
+        """`run` identifies this start of the server, so that a cursor from an earlier one is not trusted."""
         self._engine, self._access, self._activity, self._profiles = engine, access, activity, profiles
         self._database_id, self._run = database_id, run
 
@@ -125,7 +127,7 @@ class PlayerRoutes:
         return self._activity.clear(call.route, self._authenticate(call).code)
 
     def repository(self, call: ApiCall) -> str | None:
-        """It is public, so it is found by a code as well as by a key."""
+        """A player's repository. It is public, so it is found by a code as well as by a key."""
         code = call.subject if call.subject in self._engine.players else WriteKey(call.subject).code
         return self._profiles.get(code, "repository")
 

@@ -12,6 +12,8 @@ CREATE TABLE IF NOT EXISTS exchange_profiles (code TEXT, topic TEXT, note TEXT N
 
 
 class Profiles:
+    """The stored notes of each key, by topic."""
+
     def __init__(self, database: Database) -> None:
         database.attach(self, SCHEMA)
         self._connection = database.connection
@@ -25,7 +27,7 @@ class Profiles:
         return json.loads(row[0]) if row else None
 
     def put(self, code: str, topic: str, note: Any) -> int:
-        """None removes the note. Returns how many notes that added or removed, as the protocol's replies do."""
+        """Store a note, or remove it if None. Returns how many notes that added or removed, as the protocol does."""
         changed = (self.get(code, topic) is None) != (note is None)
         self._unsaved[code, topic] = note
         return int(changed)

@@ -23,6 +23,8 @@ MAX_VALUES = 2000
 
 
 class PublicRoutes:
+    """The handlers that need no key: streams, points, CDFs and leaderboards."""
+
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
 

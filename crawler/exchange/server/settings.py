@@ -22,7 +22,7 @@ def _code(given: str) -> str:
 
 
 class ServerSettings(Section):
-    """Serves the embedded exchange over HTTP."""
+    """How the embedded exchange is served over HTTP."""
 
     port: int | None = Field(
         None,

@@ -12,7 +12,7 @@ from tests.support import START, HandClock
 HORIZON = Horizon("s.json", 70)
 
 
-class Table:
+class TwoPlayers:
     """Two players, `a` and `b`, on one stream."""
 
     def __init__(self, **settings):
@@ -34,7 +34,7 @@ class Table:
 
 
 def test_a_submission_waits_out_its_delay_then_plays_until_replaced():
-    table = Table()
+    table = TwoPlayers()
     table.bet(0.9, a=1, b=2)
     assert [table.arrive(69.9, 1), table.arrive(70, 1), table.arrive(500, 1)] == [0, 2, 2]
     table.bet(500, a=9)
@@ -44,7 +44,7 @@ def test_a_submission_waits_out_its_delay_then_plays_until_replaced():
 
 
 def test_a_cancellation_takes_the_delay_and_outlasts_queued_submissions():
-    table = Table()
+    table = TwoPlayers()
     table.bet(0, a=1, b=2)
     table.bet(60, a=1)
     assert table.engine.cancel("a", HORIZON)
@@ -53,7 +53,7 @@ def test_a_cancellation_takes_the_delay_and_outlasts_queued_submissions():
 
 
 def test_classic_looks_only_upwards_and_pays_a_subsidy():
-    table = Table(rules="classic")
+    table = TwoPlayers(rules="classic")
     table.bet(0, a=0.9999, b=1.049)
     assert table.arrive(70, 1) == pytest.approx(2 * (-1 + 0.04))
     assert table.arrive(71, 5) == pytest.approx(2 * 0.04)
@@ -61,7 +61,7 @@ def test_classic_looks_only_upwards_and_pays_a_subsidy():
 
 
 def test_a_bankrupt_player_is_taken_out_and_refused():
-    table = Table(credit=3)
+    table = TwoPlayers(credit=3)
     table.bet(0, a=9, b=1)
     table.arrive(70, 1)
     table.bet(70, a=9)
@@ -84,17 +84,31 @@ def test_a_bankrupt_player_is_taken_out_and_refused():
 )
 def test_a_bad_submission_is_refused_with_its_cause(horizon, scenarios, cause):
     with pytest.raises(Refused, match=cause):
-        Table().engine.submit("a", horizon, scenarios)
+        TwoPlayers().engine.submit("a", horizon, scenarios)
 
 
 def test_only_the_owner_has_the_stream():
     with pytest.raises(Refused, match="another key"):
-        Table().engine.open_stream("s.json", "a")
+        TwoPlayers().engine.open_stream("s.json", "a")
 
 
 def test_a_stream_without_values_lapses():
-    table = Table(lifetime_hours=1)
+    table = TwoPlayers(lifetime_hours=1)
     for at, listed in ((3000, True), (3700, False)):
         table.clock.time = START + at
         asyncio.run(table.engine.sweep())
         assert ("s.json" in table.engine.streams) == listed
+
+
+def test_a_stream_that_comes_in_weekly_bursts_does_not_lapse_between_them():
+    table = TwoPlayers()
+    engine, clock = table.engine, table.engine.clock
+    stream = engine.open_stream("bursts.json", "owner")
+    for _ in range(4):
+        clock.time += 7 * 86400
+        for _ in range(5):
+            clock.time += 60
+            engine.publish(stream, 1.0)
+    clock.time += 6 * 86400
+    asyncio.run(engine.sweep())
+    assert "bursts.json" in engine.streams

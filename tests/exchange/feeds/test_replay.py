@@ -6,7 +6,7 @@ from tests.support import SHARED, START, make_recording, needs_shared
 
 
 def clocked(name, start, rows):
-    """A track whose values are its original times."""
+    """A recording whose values are its original times."""
     return make_recording(name, start + 60.0 * np.arange(rows), start=start)
 
 

@@ -108,7 +108,9 @@ def test_a_hung_command_is_killed_with_its_children(tmp_path):
         assert psutil.Process(int((tmp_path / "child").read_text())).status() == psutil.STATUS_ZOMBIE
 
 
-class Counter(Feed):
+class CountingFeed(Feed):
+    """A feed whose values count its readings."""
+
     every, group = 10.0, "together"
 
     def __init__(self, label, takes):
@@ -123,13 +125,17 @@ def test_a_feed_that_fails_hangs_or_is_slow_does_not_cost_its_group():
     host, batches = Host(VirtualDriver(START)), []
     host.engine.on_publication.append(lambda streams: batches.append(sorted(stream.name for stream in streams)))
     takes = {"a.json": 1, "b.json": 2, "slow.json": 7, "hung.json": 1e9, "failing.json": 0}
-    publisher = Publisher(EngineSink(host.engine), host.clock, [Counter(*each) for each in takes.items()], host.events)
+    publisher = Publisher(
+        EngineSink(host.engine), host.clock, [CountingFeed(*each) for each in takes.items()], host.events
+    )
     host.clock.run(host.clock.drive([publisher.job()], START + 99))
     assert (batches.count(["a.json", "b.json"]), batches.count(["slow.json"]), len(batches)) == (10, 10, 20)
     assert host.events.faults["feed_failed"] >= 12
 
 
-class Growing:
+class GrowingFile:
+    """A CSV file that a test appends to, and the feed that follows it."""
+
     def __init__(self, folder, text, **options):
         self.path = folder / "a.csv"
         self.path.write_text(text)
@@ -152,7 +158,7 @@ def rows(first, last):
 
 @pytest.mark.parametrize("size", [0, 3, 50_000])
 def test_a_csv_gives_history_and_then_each_whole_new_row_once(tmp_path, size):
-    file = Growing(tmp_path, "time,value\n" + rows(0, size))
+    file = GrowingFile(tmp_path, "time,value\n" + rows(0, size))
     times, values = file.past
     assert list(values[-2048:]) == list(range(size))[-2048:]
     assert not size or (times[-1] - times[0], times[-1]) == (60 * (len(times) - 1), file.path.stat().st_mtime)
@@ -166,7 +172,7 @@ def test_a_csv_gives_history_and_then_each_whole_new_row_once(tmp_path, size):
 
 
 def test_a_csv_may_be_rotated_rewritten_or_have_a_bad_line(tmp_path):
-    file = Growing(tmp_path, "time,value\n" + rows(0, 20))
+    file = GrowingFile(tmp_path, "time,value\n" + rows(0, 20))
     file.path.write_text("time,value\n" + rows(20, 22))
     assert file.append("") == [20, 21]
     file.path.write_text("time,value\n" + rows(15, 23))
@@ -177,8 +183,8 @@ def test_a_csv_may_be_rotated_rewritten_or_have_a_bad_line(tmp_path):
 
 
 def test_a_csv_needs_no_times_and_may_be_saved_the_european_way(tmp_path):
-    assert Growing(tmp_path, "5\n5\n").append("5\n6\n") == [5, 6]
-    file = Growing(tmp_path, "Zeit;Last;Temp\r\n25.01.2024 10:00;1,5;20\r\n", value_column="Last")
+    assert GrowingFile(tmp_path, "5\n5\n").append("5\n6\n") == [5, 6]
+    file = GrowingFile(tmp_path, "Zeit;Last;Temp\r\n25.01.2024 10:00;1,5;20\r\n", value_column="Last")
     assert file.append("25.01.2024 10:01;2,5;21\r\n") == [2.5]
 
 

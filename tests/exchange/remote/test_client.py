@@ -137,8 +137,8 @@ def test_a_value_whose_reply_is_lost_is_not_published_again():
     assert len(received) == 1
 
 
-class Script:
-    """Gives these replies in turn, and then the last for ever."""
+class ScriptedTransport:
+    """A transport that gives these replies in turn, and then the last for ever."""
 
     def __init__(self, *replies, config=OFFICIAL_SETTINGS, **settings):
         self.driver, self.times, self._replies, self._config = VirtualDriver(START), [], list(replies), config
@@ -170,7 +170,7 @@ PASSING = [
 
 @pytest.mark.parametrize("fault", PASSING, ids=range(len(PASSING)))
 def test_a_passing_fault_is_retried_after_a_growing_jittered_wait(fault):
-    script = Script(fault, fault, TRUE)
+    script = ScriptedTransport(fault, fault, TRUE)
     script.submit()
     first, second = np.diff(script.times) - (10 if fault is None else 0)
     assert 0.25 < first < 0.5 < second < 1
@@ -178,7 +178,7 @@ def test_a_passing_fault_is_retried_after_a_growing_jittered_wait(fault):
 
 
 def test_retries_stop_once_the_forecast_is_stale():
-    script = Script(Response(500, b""))
+    script = ScriptedTransport(Response(500, b""))
     with pytest.raises(ExchangeError, match="500"):
         script.submit(fresh_for=0.6)
     assert len(script.times) == 2
@@ -186,7 +186,7 @@ def test_retries_stop_once_the_forecast_is_stale():
 
 @pytest.mark.parametrize("header", ["20", formatdate(START + 20, usegmt=True)])
 def test_retry_after_holds_back_every_request(header):
-    script = Script(Response(429, b"", {"Retry-After": header}), TRUE)
+    script = ScriptedTransport(Response(429, b"", {"Retry-After": header}), TRUE)
     for _ in range(2):
         with pytest.raises(ExchangeError):
             script.submit(fresh_for=5)
@@ -195,7 +195,7 @@ def test_retry_after_holds_back_every_request(header):
 
 
 def test_the_rate_is_capped():
-    script = Script(Response(200, b"[]"), requests_per_second=10)
+    script = ScriptedTransport(Response(200, b"[]"), requests_per_second=10)
 
     async def many():
         await script.exchange.terms()
@@ -206,12 +206,14 @@ def test_the_rate_is_capped():
 
 
 def test_a_refusal_is_not_retried_and_gives_its_reason_without_the_key():
-    script = Script(Response(403, json.dumps({"message": f"{KEY} is banned\n"}).encode()))
+    script = ScriptedTransport(Response(403, json.dumps({"message": f"{KEY} is banned\n"}).encode()))
     with pytest.raises(Refused, match=r"403: <hidden> is banned$"):
         script.submit()
     assert len(script.times) == 1
     with pytest.raises(Refused, match="bankruptcy"):
-        Script(Response(200, b"false"), Response(200, json.dumps(['{"reason": "bankruptcy"}']).encode())).submit()
+        ScriptedTransport(
+            Response(200, b"false"), Response(200, json.dumps(['{"reason": "bankruptcy"}']).encode())
+        ).submit()
 
 
 @pytest.mark.parametrize(
@@ -224,7 +226,7 @@ def test_a_refusal_is_not_retried_and_gives_its_reason_without_the_key():
     ],
 )
 def test_the_rules_are_the_hosts_or_else_the_files_or_else_classic(config, settings, rules):
-    script = Script(config=config, **settings)
+    script = ScriptedTransport(config=config, **settings)
     with capture_logs() as logs:
         assert script.driver.run(script.exchange.terms()).rules == rules
     assert "crawler key --difficulty" in next(entry for entry in logs if entry["event"] == "weak_key")["note"]

@@ -74,7 +74,7 @@ class Game:
     def reset_performance(self):
         self.driver.run(self.host.api.answer(Request("DELETE", f"/performance/{RICH.reveal()}")))
 
-    def books(self):
+    def earnings(self):
         """The ledger's and the exchange's total, subsidy and settlements for each horizon."""
         truth, records = self.host.engine.players[RICH.code].earnings, self.crawler.context.ledger.entries
         assert len(truth) >= len(self.recordings) * 3
@@ -82,14 +82,14 @@ class Game:
         return np.array(ours), np.array(list(truth.values()))
 
 
-def test_on_our_own_server_the_ledger_is_exact_and_polling_is_thrifty(tmp_path, monkeypatch):
+def test_on_a_native_host_the_ledger_is_exact_and_polling_is_thrifty(tmp_path, monkeypatch):
     game = Game(tmp_path, 10, False, monkeypatch)
     game.run(600)
     game.reset_performance()
     game.switch_off(300)
     game.start()
     game.run(600)
-    np.testing.assert_array_equal(*game.books())
+    np.testing.assert_array_equal(*game.earnings())
     assert game.requests.count("lagged") < 1.5 * 10 * 20
 
 
@@ -97,12 +97,12 @@ def test_totals_go_on_when_the_exchange_comes_back_empty(tmp_path, monkeypatch):
     for foreign in (False, True):
         game = Game(tmp_path / str(foreign), 2, foreign, monkeypatch)
         game.run(600)
-        before = game.books()[1].sum(axis=0)
+        before = game.earnings()[1].sum(axis=0)
         game.switch_off(1)
         game.open_host(seed=1)
         game.start()
         game.run(600)
-        ours, truth = game.books()
+        ours, truth = game.earnings()
         assert ours.sum(axis=0) == pytest.approx(before + truth.sum(axis=0))
 
 
@@ -116,7 +116,7 @@ def test_on_a_foreign_host_rewards_are_right_through_a_reset_and_a_restart(tmp_p
     game.start()
     game.run(300)
     assert "account" not in game.requests
-    ours, truth = game.books()
+    ours, truth = game.earnings()
     np.testing.assert_allclose(ours, truth, atol=1e-9)
 
 
@@ -129,7 +129,7 @@ def test_a_reset_while_the_crawler_is_off_loses_no_pay(tmp_path, monkeypatch, st
     game.driver.run(game.driver.drive([game.replay], game.driver.now() + off))
     game.start()
     game.run(200)
-    ours, truth = game.books()
+    ours, truth = game.earnings()
     assert ours.sum(axis=0) == pytest.approx(truth.sum(axis=0))
     if streams == 2:
         np.testing.assert_allclose(ours, truth, atol=1e-9)
@@ -140,7 +140,7 @@ def test_a_transfer_is_not_taken_for_a_reset(tmp_path, monkeypatch):
     game.run(900)
     game.host.engine.players[RICH.code].balance -= 30
     game.run(200)
-    np.testing.assert_allclose(*game.books(), atol=1e-9)
+    np.testing.assert_allclose(*game.earnings(), atol=1e-9)
 
 
 def test_a_player_logs_the_surprises_in_the_z1_streams_that_it_follows(tmp_path, monkeypatch):
@@ -152,7 +152,7 @@ def test_a_player_logs_the_surprises_in_the_z1_streams_that_it_follows(tmp_path,
     assert (surprise["stream"], surprise["delay"]) == ("s0.json", 70)
 
 
-def test_a_slow_host_that_settles_between_the_requests_still_gives_true_books(tmp_path, monkeypatch):
+def test_a_slow_host_that_settles_between_the_requests_still_gives_a_true_ledger(tmp_path, monkeypatch):
     class Busy(Game):
         async def send(self, request, max_bytes):
             await asyncio.sleep(self.latency)
@@ -167,5 +167,5 @@ def test_a_slow_host_that_settles_between_the_requests_still_gives_true_books(tm
     game.run(200)
     game.latency = 0
     game.run(20)
-    ours, truth = game.books()
+    ours, truth = game.earnings()
     assert (np.abs(ours - truth).max(axis=0) <= [1e-9, 0.081, 2]).all()

@@ -27,8 +27,8 @@ CONFIG = OFFICIAL_SETTINGS | {"delays": [70, 310]}
 SPONSOR, KEY = KEYS[-2].reveal(), RICH.reveal()
 
 
-class Shim:
-    """Each route calls the back end's method and sends what it returns."""
+class RedizTransport:
+    """A transport whose routes call the original back end's methods."""
 
     def __init__(self):
         self.back = back = rediz.Rediz(**CONFIG, windows=[0.01, 0.1])
@@ -37,17 +37,17 @@ class Shim:
             "GET config.json": lambda call: CONFIG,
             "GET budgets": lambda call: back.get_budgets(),
             "GET sponsors": lambda call: back.get_sponsors(),
-            "GET lagged": lambda call: back.get_lagged(call.subject, count=call.whole("count")),
-            "GET cdf": lambda call: back.get_cdf(call.subject, call.whole("delay"), call.numbers("values").tolist()),
+            "GET lagged": lambda call: back.get_lagged(call.subject, count=call.integer("count")),
+            "GET cdf": lambda call: back.get_cdf(call.subject, call.integer("delay"), call.numbers("values").tolist()),
             "GET balance": lambda call: back.get_balance(call.subject),
             "GET performance": lambda call: back.get_performance(call.subject),
             "GET transactions": lambda call: back.get_transactions(write_key=call.subject),
             "GET active": lambda call: back.get_active(call.subject),
             "GET errors": lambda call: back.get_errors(call.subject),
             "PUT submit": lambda call: back.set_scenarios(
-                call.subject, call.numbers("values").tolist(), call.whole("delay"), call.text("write_key")
+                call.subject, call.numbers("values").tolist(), call.integer("delay"), call.text("write_key")
             ),
-            "DELETE submit": lambda call: back.cancel(call.subject, call.text("write_key"), call.whole("delay")),
+            "DELETE submit": lambda call: back.cancel(call.subject, call.text("write_key"), call.integer("delay")),
         }
 
     async def send(self, request, max_bytes):
@@ -55,14 +55,14 @@ class Shim:
         return Response(200, json.dumps(self._routes[f"{request.method} {call.route}"](call)).encode())
 
 
-def test_the_daemon_plays_keeps_true_books_and_really_leaves(monkeypatch):
+def test_the_daemon_plays_keeps_a_true_ledger_and_really_leaves(monkeypatch):
     driver, events, database, rng = VirtualDriver(START), LogAggregator(), Database(None), np.random.default_rng(0)
     monkeypatch.setattr(time, "time", driver.now)
     # The key's true credit of 16 is too little for the bankroll to stake the longer delay.
     monkeypatch.setattr("crawler.exchange.remote.client.bankruptcy_level", lambda difficulty: -256)
     np.random.seed(0)
     with np.printoptions(legacy="1.25"):
-        back = (shim := Shim()).back
+        back = (shim := RedizTransport()).back
         paid = {}
 
         async def publish():

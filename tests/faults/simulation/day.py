@@ -18,10 +18,12 @@ from tests.faults.simulation.network import Network
 from tests.support import START
 
 SECONDS = 8640
-"""Times the pace. At a pace of 10 that is a day, with streams and chores ten times slower than at 1."""
+"""Times the pace. At a pace of 10 that is a day, with streams and jobs ten times slower than at 1."""
 
 
 class Day:
+    """One seeded run of the fault simulation."""
+
     def __init__(self, seed, pace=10, only=None):
         """`only` lists the faults of a single storm, instead of leaving them to the seed."""
         self.seed, self.pace, self._only = seed, pace, only
@@ -66,7 +68,7 @@ class Day:
         self.machine.clock_error = self.rng.choice([0, 0, 20, -20, 1800, -1800])
         self.market.feed()
         self.machine.start()
-        await self.weather()
+        await self.inject_faults()
         # Time for the last cancellations to take effect, and for any that missed to be made again.
         await asyncio.sleep(max(self.market.delays) + 300 * self.pace)
         self.market.stop_feeding()
@@ -79,7 +81,7 @@ class Day:
         self.broken += promises.at_the_end(self)
         await self.machine.kill()
 
-    async def weather(self):
+    async def inject_faults(self):
         if self._only:
             await asyncio.sleep(400 * self.pace)
             await self.storm(self._only, 400 * self.pace)

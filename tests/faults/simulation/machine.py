@@ -23,13 +23,13 @@ from crawler.service.report_recorder import ReportRecorder
 from crawler.service.summary import SummaryLogger
 from tests.exchange.support import RICH, client
 
-PLUGIN = str(Path(__file__).with_name("moody.py"))
-CHORES = {"save": 30, "summary": 60, "checkpoint": 300, "cancel": 2, "health": 600, "report": 600}
+PLUGIN = str(Path(__file__).with_name("flaky.py"))
+JOB_SECONDS = {"save": 30, "summary": 60, "checkpoint": 300, "cancel": 2, "health": 600, "report": 600}
 """Seconds between runs, before the pace. Saves are rarer than in life, so that a crash loses more."""
 
 
 class Machine:
-    """`pace` stretches the time between the daemon's chores."""
+    """The daemon's host, with a clock and a disk that can fail. `pace` stretches the housekeeping intervals."""
 
     def __init__(self, driver, market, network, rng, folder, pace):
         self._driver, self._market, self._network, self._rng = driver, market, network, rng
@@ -50,7 +50,14 @@ class Machine:
         claim_ledger(self.database, self.folder, RICH, config.exchange)
         exchange = client(self._network, clock, RICH, self.database, requests_per_second=500)
         self.crawler = Crawler(
-            config.plan(), clock, self._rng, exchange, self.database, InlineWorkers(), self.events, lambda: Guest(self)
+            config.plan(),
+            clock,
+            self._rng,
+            exchange,
+            self.database,
+            InlineWorkers(),
+            self.events,
+            lambda: PluginWorker(self),
         )
         self.crawler.discovery.withdraw(self.withdrawn)
         self.crawler.on_forecast.append(self._watch)
@@ -59,13 +66,13 @@ class Machine:
             ReportRecorder(self.crawler, self.database, self.events, "Us", ()),
         )
         self.fill_disk(self.disk_full)
-        chores = [
+        housekeeping = [
             self.crawler.checkpoint_job(),
             SummaryLogger(self.crawler, self.events, 30).job(),
             Job("save", self.save, 1),
         ]
-        chores += [self.health.job(), self.report_recorder.job()]
-        jobs = [self._timed(job, clock) for job in [*self.crawler.jobs(self._pace), *chores]]
+        housekeeping += [self.health.job(), self.report_recorder.job()]
+        jobs = [self._timed(job, clock) for job in [*self.crawler.jobs(self._pace), *housekeeping]]
         self._running = asyncio.create_task(self._driver.drive(jobs, self._driver.now() + 1e8))
 
     async def kill(self):
@@ -114,11 +121,11 @@ class Machine:
             at = job.due()
             return at if math.isinf(at) else self._driver.now() + (at - clock.now())
 
-        every = CHORES[job.name] * self._pace if job.name in CHORES else job.every
+        every = JOB_SECONDS[job.name] * self._pace if job.name in JOB_SECONDS else job.every
         return replace(job, every=every, due=job.due and due)
 
 
-class Guest(InlineWorkers):
+class PluginWorker(InlineWorkers):
     """A plugin's worker, which fails as a real one does when the plugin hangs or leaks."""
 
     def __init__(self, machine):

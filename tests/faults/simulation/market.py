@@ -33,6 +33,8 @@ AWKWARD = {
 
 @dataclass
 class Source:
+    """The generator of one simulated stream."""
+
     name: str
     period: float
     draw: object
@@ -46,7 +48,7 @@ class Source:
 
 
 class Market:
-    """With `foreign` it poses as a host that is not ours, under the classic rules."""
+    """The exchange and its streams. With `foreign` it poses as a host that is not native, under classic rules."""
 
     speed = 1.0
 
@@ -54,8 +56,8 @@ class Market:
         self._driver, self._rng, self.foreign, self.slept = driver, rng, foreign, 0.0
         self.delays = [70 * pace, 310 * pace]
         self.sources = {}
-        self.lost_books = None
-        """Every running total that the books held, from the last calm until they were lost."""
+        self.lost_earnings = None
+        """Every running total that the exchange held, from the last calm until its state was lost."""
         self.totals_since_calm = defaultdict(set)
         self._open()
         self.add("counts.json", 80 * pace, lambda last: float(rng.poisson(4)))
@@ -76,7 +78,7 @@ class Market:
     def horizons(self, name):
         return [Horizon(name, delay) for delay in self.delays]
 
-    def standing(self, horizon):
+    def held_scenarios(self, horizon):
         """The crawler's newest scenarios, as the exchange holds them."""
         stream = self.engine.streams.get(horizon.stream)
         entry = stream and stream.pools[horizon.delay].newest.get(RICH.code)
@@ -97,7 +99,7 @@ class Market:
         del self.sources[name]
 
     def lose_everything(self):
-        self.lost_books, self.totals_since_calm = self.totals_since_calm, defaultdict(set)
+        self.lost_earnings, self.totals_since_calm = self.totals_since_calm, defaultdict(set)
         for source in self.sources.values():
             source.rows.clear()
         self._open()
@@ -135,7 +137,7 @@ class Market:
         if request.target.startswith("/lagged/"):
             call = ApiCall(request)
             rows = self.sources[call.subject].rows if call.subject in self.sources else []
-            return Response(200, json.dumps(rows[: -call.whole("count") - 2 : -1]).encode())
+            return Response(200, json.dumps(rows[: -call.integer("count") - 2 : -1]).encode())
         response = await self.host.api.answer(request)
         if self.foreign and request.target == "/config.json":
             config = {key: value for key, value in json.loads(response.body).items() if key != "forecast_crawler"}

@@ -20,9 +20,11 @@ FAULTS = [*UNHEARD, "hang", "drip", "reset", "cut", "huge", "lost reply", "late 
 
 
 class Network:
+    """A transport that injects faults and checks each submission."""
+
     def __init__(self, market, rng):
         self._market, self._rng = market, rng
-        self.chances = {}
+        self.probabilities = {}
         """For each of FAULTS that is in force, the share of requests that it strikes."""
         self.down = 0
         self.forbidden = set()
@@ -35,8 +37,10 @@ class Network:
         horizon = self._inspect(request) if request.method == "PUT" else None
         if self.down:
             raise ConnectionRefusedError(request.target)
-        fault = next((fault for fault, chance in self.chances.items() if self._rng.random() < chance), None)
-        if self.chances:
+        fault = next(
+            (fault for fault, probability in self.probabilities.items() if self._rng.random() < probability), None
+        )
+        if self.probabilities:
             await asyncio.sleep(self._rng.exponential(0.2))
         if fault in UNHEARD:
             return UNHEARD[fault](request)
@@ -64,7 +68,7 @@ class Network:
 
     def _inspect(self, request):
         call = ApiCall(request)
-        horizon, values = Horizon(call.subject, call.whole("delay")), call.text("values")
+        horizon, values = Horizon(call.subject, call.integer("delay")), call.text("values")
         if values.count(",") != 224 or values.strip("0123456789.,e-"):
             self.malformed.append(horizon)
         self.last_sent[horizon] = self._market.now()

@@ -29,7 +29,7 @@ async def served_again(day, source):
     for horizon in market.horizons(source.name):
         if horizon not in day.left and horizon not in day.network.forbidden:
             day.recoveries += 1
-            held, latest = market.standing(horizon), source.rows[-1][0]
+            held, latest = market.held_scenarios(horizon), source.rows[-1][0]
             recent = [np.sort(sent) for made, sent in day.machine.forecasts[horizon] if stamp <= made <= latest]
             if held is None or not any(
                 np.allclose(held, sent, atol=1e-5 + 1e-6 * np.abs(sent).max()) for sent in recent
@@ -39,7 +39,7 @@ async def served_again(day, source):
 
 
 def at_the_end(day):
-    checks = (well_formed, books_agree, left_stays_left, refusals_heeded, key_kept, nothing_unforeseen)
+    checks = (well_formed, ledger_agrees, left_stays_left, refusals_heeded, key_kept, nothing_unforeseen)
     return [line for check in checks for line in check(day)]
 
 
@@ -48,24 +48,24 @@ def well_formed(day):
         yield f"malformed submission: {horizon}"
 
 
-def books_agree(day):
-    """As saved. Of an exchange that lost its books, the ledger keeps a total that they really held."""
+def ledger_agrees(day):
+    """As saved. Of an exchange that lost its state, the ledger keeps a total that it really held."""
     market, records = day.market, Ledger(day.machine.database).entries
     # A foreign host states the pay alone; the count and the subsidy are estimates there.
     exact = slice(1 if market.foreign else 3)
     for horizon in sorted({*records, *market.earnings}):
         record, true = records.get(horizon), market.earnings.get(horizon, Earnings())
         ours = Earnings(record.total, record.subsidy, record.settlements) if record else Earnings()
-        earlier = (market.lost_books or {}).get(horizon) or [Earnings()]
+        earlier = (market.lost_earnings or {}).get(horizon) or [Earnings()]
         if not any(np.allclose(ours[exact], true.plus(lost)[exact], rtol=0, atol=1e-6) for lost in earlier):
-            yield f"books differ: {horizon} has {tuple(ours)} for {tuple(true)}"
+            yield f"ledger differs: {horizon} has {tuple(ours)} for {tuple(true)}"
 
 
 def left_stays_left(day):
     for horizon, asked_at in day.left.items():
         if day.network.last_sent.get(horizon, 0) > asked_at:
             yield f"submitted after leaving: {horizon}"
-        if day.market.standing(horizon) is not None:
+        if day.market.held_scenarios(horizon) is not None:
             yield f"still playing: {horizon}"
 
 
@@ -93,7 +93,7 @@ def nothing_unforeseen(day):
     for event, reason in {(entry["event"], entry.get("reason") or entry.get("exception")) for entry in day.logs}:
         if event == "job_failed" and reason.endswith("TimeoutError"):
             continue  # a stall on top of hung requests may use up a run's time
-        if event in UNFORESEEN or (event == "strategy_failed" and "moody" not in reason.lower()):
+        if event in UNFORESEEN or (event == "strategy_failed" and "flaky" not in reason.lower()):
             yield f"unforeseen: {event}: {reason}"
     if day.market.host.events.faults:
         yield f"unforeseen: the host had {dict(day.market.host.events.faults)}"

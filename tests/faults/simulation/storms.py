@@ -9,9 +9,9 @@ HOUR = 3600.0
 
 
 async def on_the_wire(fault, day, seconds):
-    day.network.chances[fault] = day.rng.choice([0.1, 0.5, 1.0])
+    day.network.probabilities[fault] = day.rng.choice([0.1, 0.5, 1.0])
     await asyncio.sleep(seconds)
-    day.network.chances.pop(fault, None)
+    day.network.probabilities.pop(fault, None)
     await asyncio.sleep({"429": network.RETRY_AFTER, "late landing": network.LATEST_LANDING}.get(fault, 0))
 
 
@@ -23,7 +23,7 @@ async def outage(day, seconds):
 
 async def back_empty(day, seconds):
     await outage(day, seconds)
-    if day.market.lost_books is None:
+    if day.market.lost_earnings is None:
         day.market.lose_everything()
 
 
