@@ -24,8 +24,10 @@ def test_the_documented_example_checks_forecasts_and_backtests(tmp_path):
     values = np.arange(200) + 0.1 * np.random.default_rng(0).standard_normal(200)
     write_csv(tmp_path / "a.csv", values)
     assert crawler("check", "mine.yaml", cwd=tmp_path).stdout.count("  ok ") == 5
-    mixed = json.loads(crawler("backtest", "a.csv", "--config", "mine.yaml", "--json", cwd=tmp_path).stdout)
-    assert mixed["delays"][0]["weights"]["drift"] > 0.2
+    # On a straight line kde knows the slope as well as drift does. Drift adds something where the slope changes.
+    write_csv(tmp_path / "b.csv", np.random.default_rng(0).standard_normal(200).cumsum().cumsum())
+    mixed = json.loads(crawler("backtest", "b.csv", "--config", "mine.yaml", "--json", cwd=tmp_path).stdout)
+    assert mixed["delays"][0]["weights"]["drift"] > 0.5
     assert not mixed["faults"]
     (tmp_path / "alone.yaml").write_text("strategies: [{use: [drift.py]}]")
     played = json.loads(crawler("backtest", "a.csv", "--config", "alone.yaml", "--json", cwd=tmp_path).stdout)
