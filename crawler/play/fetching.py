@@ -11,7 +11,8 @@ from crawler.play.context import Context
 from crawler.play.stream_state import MAX_SKEW, StreamState
 from strategies.compiled import Floats
 
-EMPTY_STREAM_POLL_SECONDS = 10.0
+EMPTY_POLL_SECONDS = 10.0
+"""The time between polls of a stream that has no points yet."""
 
 
 class Fetcher:
@@ -25,17 +26,16 @@ class Fetcher:
         context = self._context
         pipeline = stream.pipeline or self._load_pipeline(stream)
         known_until, asked_at = pipeline.history.last_time, context.clock.now()
-        count = (
-            int(min(stream.poller.points_since(asked_at) + 2.5, MAX_RECENT_POINTS))
-            if pipeline.series.count
-            else MAX_RECENT_POINTS
-        )
+        expected = stream.poller.points_since(asked_at) + 2.5 if pipeline.series.count else np.inf
+        count = int(min(expected, MAX_RECENT_POINTS))
         while True:
             times, values = await context.exchange.points(stream.name, count)
             # A reply that does not reach back to a known point may have left some out.
             if len(times) < count or count == MAX_RECENT_POINTS or times[0] <= known_until:
                 break
             count = min(8 * count, MAX_RECENT_POINTS)
+        if stream.pipeline is not pipeline:  # a reload or a rebuild dropped it during the request
+            return 0, asked_at
         if not len(times) or (len(times) < count and times[0] > known_until):
             stream.record_lost_history()
         if _ends_in_the_future(times, known_until, asked_at):
@@ -46,11 +46,9 @@ class Fetcher:
             self.reset(stream)
             return 0, asked_at
         new_points = pipeline.observe(times, values)
-        if not new_points:
-            return 0, stream.poller.record_miss(
-                asked_at
-            ) if pipeline.series.count else asked_at + EMPTY_STREAM_POLL_SECONDS
-        return new_points, stream.record_points(new_points, context.clock.now(), first=known_until == -np.inf)
+        if new_points:
+            return new_points, stream.record_points(new_points, context.clock.now(), first=known_until == -np.inf)
+        return 0, stream.poller.record_miss(asked_at) if pipeline.series.count else asked_at + EMPTY_POLL_SECONDS
 
     def reset(self, stream: StreamState) -> None:
         """Forget what was learned. The next turn learns again from the exchange's history."""

@@ -140,7 +140,7 @@ def test_the_events_in_the_source_are_those_that_are_listed():
     logging = re.compile(r"log\.(debug|info|warning|error|exception)|.*(events\.add|\.fault|on_fault|\._note)")
     for source in (ROOT / "crawler").rglob("*.py"):
         for node in ast.walk(ast.parse(source.read_text())):
-            if isinstance(node, ast.ApiCall) and node.args and logging.fullmatch(called := ast.unparse(node.func)):
+            if isinstance(node, ast.Call) and node.args and logging.fullmatch(called := ast.unparse(node.func)):
                 names = set(re.findall(r"'([a-z_]+)'", ast.unparse(node.args[0])))
                 found |= names
                 for name in names & documented.keys() if called.startswith("log.") else ():

@@ -5,6 +5,7 @@ import asyncio
 import numpy as np
 import pytest
 
+from crawler.config import Config
 from crawler.exchange.interface import ExchangeError, Refused
 from crawler.forecasting.group import Group
 from crawler.forecasting.pipeline import Pipeline
@@ -96,3 +97,18 @@ def test_a_stop_cancels_the_queries_of_the_crowd():
         return len(running), len(asyncio.all_tasks()) - 1
 
     assert world.driver.run(tasks_before_and_after_a_stop()) == (1, 0)
+
+
+def test_a_reload_during_a_fetch_costs_no_forecast():
+    world = playing(ALONE)
+    points, changed = world.exchange.points, Config.model_validate({"strategies": [{"use": ["last"]}]})
+
+    async def reloading(stream, count):
+        found = await points(stream, count)
+        if found[0][-1] > START + 30_000:
+            world.crawler.adopt(changed.plan())
+        return found
+
+    world.exchange.points, before = reloading, world.records["a.json", 70].submissions
+    assert world.run(200).records["a.json", 70].submissions == before + 1
+    assert not world.events.faults
