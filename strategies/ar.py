@@ -11,7 +11,7 @@ from strategies.contract import Series, StrategyOptions
 from strategies.lags import Lags
 from strategies.numerics import median, solve_ridge
 from strategies.point import STEP_COUNTS_KEPT, PointStrategy
-from strategies.state import State, read_array, read_float, read_int
+from strategies.state import State, read_array, read_float, read_int, require
 
 INITIAL_ORDER = 3
 SELECTION_POINTS = 600
@@ -74,25 +74,35 @@ class DirectAutoregression(PointStrategy):
         return _predict(*self.regressions[step], series.values)
 
     def to_arrays(self) -> State:
-        regressions = [{"step": step, "sums": sums} for step, (_, sums) in self.regressions.items()]
-        return super().to_arrays() | {"order": self.order, "move": self.typical_move, "regressions": regressions}
+        return super().to_arrays() | {
+            "order": self.order,
+            "move": self.typical_move,
+            "steps": np.array(list(self.regressions), np.int64),
+            "sums": np.array([sums for _, sums in self.regressions.values()]).reshape(-1, *self._sums_shape()),
+        }
 
     def load_arrays(self, state: State) -> None:
         super().load_arrays(state)
         self.order, self.typical_move = read_int(state, "order", 1, self.options.max_order), read_float(state, "move")
-        for regression in state["regressions"]:
-            ages = self._ages(step := read_int(regression, "step", 1))
-            self.regressions[step] = ages, read_array(regression, "sums", (len(ages) + 4, max(len(ages) + 1, 3)))
+        steps = read_array(state, "steps", (None,), np.int64).tolist()
+        require(min(steps, default=1) >= 1, "steps")
+        sums = read_array(state, "sums", (len(steps), *self._sums_shape()))
+        self.regressions = {step: (self._ages(step), own) for step, own in zip(steps, sums, strict=True)}
+
+    def _sums_shape(self) -> tuple[int, int]:
+        size = (len(self.options.lags) if self.options.lags else self.order) + 1
+        return size + 3, max(size, 3)
 
     def _ages(self, step: int) -> Integers:
         """How far before the origin each lag lies. They move back together until the newest of them is known."""
         lags = self.options.lags or range(1, self.order + 1)
-        return np.array(lags) - min(step, lags[0])
+        shift = min(step, lags[0])
+        return np.array([lag - shift for lag in lags])
 
     def _start_regression(self, series: Series, step: int) -> None:
         ages = self._ages(step)
         size = len(ages) + 1
-        sums = np.zeros((size + 3, max(size, 3)))
+        sums = np.zeros(self._sums_shape())
         sums[-1, 0] = np.median(series.values[-self.options.memory :])
         sums[-1, 2] = self.typical_move**2 * (size + step)
         _update(ages, sums, series.values, step, 2 * self.options.memory, self.options.memory)

@@ -10,7 +10,7 @@ import pickle
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numba
@@ -51,7 +51,9 @@ class KernelCache(FunctionCache):
             payload = dumps(self._impl.reduce(data))
             with contextlib.suppress(OSError):
                 self._path(sig, data.codegen).write_bytes(hashlib.sha256(payload).digest() + payload)
-                for path in filter(self._is_stale, list(Path(self.cache_path).glob("*.kernel"))):
+                folder = Path(self.cache_path)
+                numbas_own = folder.glob(f"{self._source.stem}.*.nb[ic]")
+                for path in [*filter(self._is_stale, folder.glob("*.kernel")), *numbas_own]:
                     path.unlink(missing_ok=True)
 
     def _path(self, sig: Any, codegen: Any) -> Path:
@@ -99,6 +101,8 @@ def _dependencies(value: Any, names: tuple[str, ...], seen: set[Kernel]) -> Iter
     elif isinstance(value, tuple):
         yield len(value), getattr(value, "_fields", None)
         children = value
+    elif isinstance(value, FunctionType):
+        yield value.__name__  # kernels cannot call it, so it only shares its name with an attribute
     else:
         yield value, getattr(value, "_fields", None)
     for child in children:

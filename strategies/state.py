@@ -15,9 +15,9 @@ State = dict[str, Any]
 def read_array(state: State, name: str, shape: tuple[int | None, ...], dtype: DTypeLike = float) -> np.ndarray:
     """A copy of the named array. None in `shape` allows any length."""
     found = state[name]
-    require(isinstance(found, np.ndarray) and found.dtype == dtype and found.ndim == len(shape), name)
-    if found.shape != shape:
-        require(all(wanted in (None, size) for wanted, size in zip(shape, found.shape, strict=True)), name)
+    fits = isinstance(found, np.ndarray) and found.dtype == dtype and found.ndim == len(shape)
+    if not fits or found.shape != shape:
+        require(fits and all(wanted in (None, size) for wanted, size in zip(shape, found.shape, strict=True)), name)
     return found.copy()
 
 

@@ -148,7 +148,7 @@ def first_member(models):
         lambda models: models["combiner"].update(regrets=np.zeros((2, 1), np.int64)),
         lambda models: models.update(steps=[[-3], [2]]),
         lambda models: first_member(models).update(order=99),
-        lambda models: first_member(models)["regressions"][0].update(sums=np.zeros((2, 2))),
+        lambda models: first_member(models).update(sums=np.zeros((2, 2, 2))),
         lambda models: first_member(models).update(error_records=first_member(models)["error_records"][:, ::-1]),
     ],
 )

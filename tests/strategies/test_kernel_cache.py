@@ -63,10 +63,10 @@ def test_an_edit_in_another_file_recompiles_only_what_depends_on_it(start, tmp_p
 
 def test_files_of_kernels_that_are_gone_are_pruned(start, tmp_path):
     (tmp_path / "__pycache__").mkdir()
-    for name in ("cached_outer.renamed", "deleted.outer"):
-        (tmp_path / "__pycache__" / f"{name}.0.kernel").touch()
+    for name in ("cached_outer.renamed.0.kernel", "deleted.outer.0.kernel", "cached_outer.outer-3.py311.nbi"):
+        (tmp_path / "__pycache__" / name).touch()
     start()
-    assert sorted(path.name.split(".")[1] for path in tmp_path.rglob("*.kernel")) == ["inner", "outer"]
+    assert sorted(path.name.split(".")[1] for path in tmp_path.glob("__pycache__/*")) == ["inner", "outer"]
 
 
 @pytest.mark.parametrize("damage", [lambda old: b"", lambda old: old[:-99], lambda old: old[:999] + b"??" + old[1001:]])
