@@ -101,14 +101,12 @@ class Copula(Strategy):
             self.fitted[read_int(fit, "step")] = read_float(fit, "half_life"), tail, tuple(margin_tails)
 
     def _fit(self, errors: Floats, step: int) -> Fitted:
-        options = self.options
-        half_life = options.half_life or max(
-            HALF_LIVES[::-1], key=lambda life: _recent_correlation(errors, life, step)[1]
-        )
-        tails = {"auto": TAILS, "gaussian": TAILS[:1], "student": TAILS[1:]}[options.family]
-        tail = max(
-            tails, key=lambda tail: _likelihood(errors, tail) + 2 * correlation_length(errors[0]) * (tail == np.inf)
-        )
+        """The half-life that has predicted best, and the likeliest tails. Near ties go to the Gaussian."""
+        half_lives = [self.options.half_life] if self.options.half_life else HALF_LIVES[::-1]
+        half_life = max(half_lives, key=lambda life: _recent_correlation(errors, life, step)[1])
+        tails = {"auto": TAILS, "gaussian": TAILS[:1], "student": TAILS[1:]}[self.options.family]
+        bonus = 2 * correlation_length(errors[0])
+        tail = max(tails, key=lambda tail: _likelihood(errors, tail) + bonus * (tail == np.inf))
         return float(half_life), tail, tuple(map(likeliest_tail, errors))
 
 

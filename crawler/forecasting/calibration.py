@@ -52,14 +52,10 @@ def record_quantiles(values: Floats, levels: Floats, step: float, origin: float,
     quantiles, radius = quantiles_at(values, levels, TRACKED_LEVELS), step / scale / 2
     for index in range(len(TRACKED_LEVELS)):
         stated = snapped(quantiles[index], step, origin, scale)
-        below, through = (
-            mass_below(values, levels, stated - radius, False),
-            mass_below(values, levels, stated + radius, True),
-        )
+        below = mass_below(values, levels, stated - radius, False)
+        tied = mass_below(values, levels, stated + radius, True) - below
         record[0, index] = stated
-        record[1, index] = (
-            min(max((TRACKED_LEVELS[index] - below) / (through - below), 0.0), 1.0) if through > below else 0.5
-        )
+        record[1, index] = min(max((TRACKED_LEVELS[index] - below) / tied, 0.0), 1.0) if tied > 0 else 0.5
 
 
 @kernel
@@ -73,6 +69,5 @@ def update_calibration(record: Floats, sources: Floats, truth: float, steps: int
         shift = DECAY * (sources[index] - level) + rate * min(room, 1.0) * (level - below)
         sources[index] = min(max(level + shift, level / 20), 1 - (1 - level) / 20)
     for index in range(1, len(TRACKED_LEVELS)):
-        sources[index] = max(
-            sources[index], sources[index - 1] + min(1 - sources[index - 1], TRACKED_LEVELS[index]) / 50
-        )
+        min_gap = min(1 - sources[index - 1], TRACKED_LEVELS[index]) / 50
+        sources[index] = max(sources[index], sources[index - 1] + min_gap)

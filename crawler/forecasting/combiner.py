@@ -47,9 +47,8 @@ class Combiner:
                 slot = live_slot(spans, time)
                 if slot >= 0:
                     self.ensemble.score(horizon, slot, value, steps[horizon])
-                    update_calibration(
-                        calibration.stated_quantiles[horizon, slot], calibration.sources[horizon], value, steps[horizon]
-                    )
+                    stated = calibration.stated_quantiles[horizon, slot]
+                    update_calibration(stated, calibration.sources[horizon], value, steps[horizon])
         if series.count >= self._next_grid_review or not self._grid.holds(value):
             self._grid = find_grid(series.values)
             self._next_grid_review = series.count + min(GRID_REVIEW, series.count // 4)

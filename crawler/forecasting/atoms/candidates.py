@@ -75,12 +75,9 @@ def candidates(
     estimates = np.empty(size)
     for index in range(size):
         nearest_mass, own = borders[index + 1] - borders[index], table[index]
-        estimates[index] = nearest_mass * returns[1] * min(own[VISITS] / 2, 1.0) + own[FAST] * (
-            persistence[0] + returns[2]
-        )
-        estimates[index] += (own[MEDIUM] * 0.3 if own[VISITS] > 1 else 0.0) + (persistence[0] + persistence[2]) * (
-            index == last
-        )
+        estimate = nearest_mass * returns[1] * min(own[VISITS] / 2, 1.0) + own[FAST] * (persistence[0] + returns[2])
+        if_unchanged = (persistence[0] + persistence[2]) * (index == last)
+        estimates[index] = estimate + ((own[MEDIUM] * 0.3 if own[VISITS] > 1 else 0.0) + if_unchanged)
     threshold, chosen = MIN_ESTIMATE / 1.3, MAX_CANDIDATES + 1
     while chosen > MAX_CANDIDATES:
         threshold, chosen = threshold * 1.3, 0
@@ -145,14 +142,10 @@ def _persistence(points: Integers, size: int, step: int) -> tuple[Floats, Floats
     all_weight = late_weight = run_weight = last_weight = 1e-9
     for origin in range(count - step):
         same = points[origin + step, 0] == points[origin, 0]
-        slow, medium = (
-            DECAY_WEIGHTS[SLOW, RECENT - count + origin + step],
-            DECAY_WEIGHTS[MEDIUM, RECENT - count + origin + step],
-        )
-        earlier_run = points[origin, 1]
-        alike = slow * (
-            earlier_run == run or (run > 5 and run < 2 * earlier_run and earlier_run < 2 * run and earlier_run > 5)
-        )
+        place, earlier_run = RECENT - count + origin + step, points[origin, 1]
+        slow, medium = DECAY_WEIGHTS[SLOW, place], DECAY_WEIGHTS[MEDIUM, place]
+        shorter, longer = min(run, earlier_run), max(run, earlier_run)
+        alike = slow * (shorter == longer or (shorter > 5 and longer < 2 * shorter))
         from_here = slow * (points[origin, 0] == last)
         persistence[0] += slow * same
         persistence[1] += medium * medium * same
