@@ -23,7 +23,8 @@ class Fit:
     name: str
     call: Callable[[], Callable[[], Any] | None]
     """Builds the function for the worker to run, from the data as it is when the fit starts."""
-    on_result: Callable[[Any], None]
+    land: Callable[[Any], None]
+    """A callback that receives the result."""
     sandbox: Sandbox | None = None
     """Where a plugin's fit runs."""
 
@@ -38,12 +39,12 @@ def own_fits(pipeline: Pipeline, sandboxes: Sequence[Sandbox | None] = ()) -> It
 def _own_fit(member: Member, pipeline: Pipeline, sandbox: Sandbox | None) -> Fit:
     generation, series = member.generation, pipeline.series
 
-    def on_result(fitted: Any) -> None:
+    def land(fitted: Any) -> None:
         if member.generation == generation:
             member.adopt(series, fitted)
 
     return Fit(
-        member, series.name, member.settings.name, lambda: member.fit_call(series, pipeline.steps), on_result, sandbox
+        member, series.name, member.settings.name, lambda: member.fit_call(series, pipeline.steps), land, sandbox
     )
 
 
@@ -66,7 +67,7 @@ async def run_fits(fits: Sequence[Fit], workers: Workers, on_fault: FaultCallbac
         if isinstance(result, _Failure):
             on_fault("fit_failed", fit.stream, f"{fit.name}: {result}")
         elif result is not None:
-            fit.on_result(result)
+            fit.land(result)
     return True
 
 

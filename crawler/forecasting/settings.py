@@ -30,7 +30,7 @@ ScoreName = Literal["neighbours", "embedding", "autoencoder", "error_forest", "d
 
 
 class Limits(Section):
-    """The time and memory that a plugin may use in its worker."""
+    """What a plugin may use in its worker."""
 
     seconds: float | None = Field(
         None, gt=0, le=100, description="For a batch of streams; by default 5, or 60 for a slow built-in."
@@ -115,7 +115,7 @@ class MemberSettings(ClassSettings):
     strategy: str = Field(description="A name from `crawler strategies`, or a Python file: mine.py or mine.py:Class.")
     options: Any = Field({}, validate_default=True, description="The strategy's own settings.")
     label: str | None = Field(None, description="Its name in logs and scores; by default the strategy's.")
-    weight: float = Field(1.0, gt=0, description="Its weight in the ensemble before there is any evidence.")
+    weight: float = Field(1.0, gt=0, description="Its share of the trust before there is any evidence.")
     isolate: bool | None = Field(None, description="Whether it runs in a worker, as plugins do by default.")
     limits: Limits = Field(default_factory=Limits)
 
