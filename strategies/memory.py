@@ -1,0 +1,102 @@
+"""A stream's long memory: the means of its points over minutes, five minutes and days of local time."""
+
+import numpy as np
+
+from strategies.compiled import Floats, kernel
+
+MINUTE, FIVE_MINUTES, HOUR, DAY = 60, 300, 3600, 86400
+TIERS = {MINUTE: (2048, 40.0), FIVE_MINUTES: (36 * 288, 1500.0), DAY: (2048, 72000.0)}
+"""For each width in seconds: the bins kept, and the gap between points below which the tier is worth keeping."""
+BIN_LEAD = 7.0
+"""Bins start this many seconds early, so that points stamped around a round time all fall in the same one."""
+SPARE_BINS = 64
+
+
+class Tier:
+    """The means of the points in consecutive bins of one width, oldest first. A bin with no point holds NaN."""
+
+    __slots__ = ("_buffer", "_size", "count", "last", "total", "width")
+
+    def __init__(
+        self, width: int, means: Floats | None = None, last: int = 0, total: float = 0, count: int = 0
+    ) -> None:
+        self.width = width
+        self._buffer = np.empty(0, np.float32) if means is None else np.array(means)
+        self._size = len(self._buffer)
+        self.last, self.total, self.count = last, float(total), count
+        """The newest bin's number since 1970, and the sum and number of its points so far."""
+
+    @property
+    def means(self) -> Floats:
+        """In 32 bits, unless that would blur the stream's moves."""
+        return self._buffer[max(self._size - TIERS[self.width][0], 0) : self._size]
+
+    def points(self) -> tuple[Floats, Floats]:
+        """The local time of the middle of each bin that is not empty, and its mean."""
+        means = self.means
+        filled = np.flatnonzero(means == means)
+        return (filled + (self.last - len(means) + 1.5)) * self.width - BIN_LEAD, means[filled].astype(float)
+
+    def extend(self, local_times: Floats, values: Floats, recent_values: Floats) -> None:
+        """Add points. `recent_values` are the stream's newest, which show how much precision it needs."""
+        capacity = TIERS[self.width][0]
+        means, last, self.total, self.count, needs_64_bits = _binned(
+            local_times, values, recent_values, self.width, capacity, self.last, self.total, self.count
+        )
+        start = max(self._size + last - self.last - len(means), 0) if self._size else 0
+        if start + len(means) > len(self._buffer) or (needs_64_bits and self._buffer.itemsize < 8):
+            kept = self._buffer[min(max(start + len(means) - capacity, 0), start) : start]
+            size = len(kept) + len(means)
+            room = min(2 * size, capacity) + SPARE_BINS
+            self._buffer, start = np.empty(room, float if needs_64_bits else kept.dtype), len(kept)
+            self._buffer[:start] = kept
+        self._size, self.last = start + len(means), last
+        self._buffer[start : self._size] = means
+
+
+class Memory:
+    """The tiers that suit a stream's cadence. There are none while its recent points are all that it has had."""
+
+    __slots__ = ("tiers",)
+
+    def __init__(self) -> None:
+        self.tiers: dict[int, Tier] = {}
+
+    def extend(self, local_times: Floats, values: Floats, new: int, gap: float) -> None:
+        """Take in the last `new` of these points. The others are the stream's recent ones, which start a new tier."""
+        for width, (_, max_gap) in TIERS.items():
+            if width in self.tiers:
+                self.tiers[width].extend(local_times[-new:], values[-new:], values)
+            elif gap < max_gap:
+                self.tiers[width] = Tier(width)
+                self.tiers[width].extend(local_times, values, values)
+
+
+@kernel
+def _binned(
+    times: Floats, values: Floats, recent: Floats, width: int, capacity: int, last: int, total: float, count: int
+) -> tuple[Floats, int, float, int, bool]:
+    """The means from the open bin on, or the last `capacity`; the new open bin; and whether 32 bits are too few."""
+    current = last if count else int((times[0] + BIN_LEAD) // width)
+    end = current
+    for time in times:
+        end = max(end, int((time + BIN_LEAD) // width))
+    first = max(current, end - capacity + 1)
+    means = np.full(end - first + 1, np.nan)
+    if count and current >= first:
+        means[0] = total / count
+    for index in range(len(times)):
+        # When clocks go back, the repeated hour joins the open bin.
+        if times[index] + BIN_LEAD >= (current + 1) * width:
+            current, total, count = int((times[index] + BIN_LEAD) // width), 0.0, 0
+        total, count = total + values[index], count + 1
+        if current >= first:
+            means[current - first] = total / count
+    move, size = 0.0, min(len(recent), 32)
+    for index in range(len(recent) - size + 1, len(recent)):
+        move += abs(recent[index] - recent[index - 1]) / size
+    needs_64_bits = False
+    for mean in means:
+        needs_64_bits |= abs(mean) > 1e38 or 0 < abs(mean) < 1e-30
+    newest = abs(means[-1])
+    return means, end, total, count, needs_64_bits or 0 < move < 1e-5 * newest
