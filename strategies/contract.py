@@ -1,15 +1,13 @@
-"""What a strategy is given and what it must do."""
+"""What a strategy must do."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
-import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from strategies.compiled import Floats
 from strategies.distribution import Distribution
+from strategies.series import Series
 from strategies.state import State
 
 
@@ -17,59 +15,6 @@ class StrategyOptions(BaseModel):
     """A strategy's settings. Declare fields on a subclass; unknown keys are refused."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-
-@dataclass(slots=True)
-class Series:
-    """A stream's recent points, oldest first: finite, at increasing times, and at least one."""
-
-    name: str
-    times: Floats
-    values: Floats
-    count: int
-    """Points seen so far, including those that no longer fit in the arrays."""
-    group: Mapping[str, "Series"] | None = field(default=None, repr=False, compare=False)
-    """The crawler's own view of the group. Strategies read `siblings`."""
-
-    @property
-    def siblings(self) -> Mapping[str, "Series"]:
-        """The other streams of the group by name, each as it was at this stream's newest point."""
-        return _Siblings(self.group or {}, self.name, self.times[-1])
-
-    def at(self, times: Floats) -> Floats:
-        """The newest value that was known at each time; before the first point, the first value."""
-        return self.values[np.maximum(self.times.searchsorted(times, side="right") - 1, 0)]
-
-    def alone(self) -> "Series":
-        """The same points without the siblings."""
-        return Series(self.name, self.times, self.values, self.count)
-
-    def before(self, points: int) -> "Series":
-        """The series as it was `points` points ago."""
-        end = len(self.values) - points
-        return Series(self.name, self.times[:end], self.values[:end], self.count - points, self.group)
-
-
-class _Siblings(Mapping[str, Series]):
-    """A view of a group's other streams, each cut at one time."""
-
-    def __init__(self, group: Mapping[str, Series], own: str, time: float) -> None:
-        self._group, self._own, self._time = group, own, time
-
-    def __getitem__(self, name: str) -> Series:
-        whole = self._group[name]
-        end = int(whole.times.searchsorted(self._time, side="right"))
-        if name == self._own or not end:
-            raise KeyError(name)
-        return Series(name, whole.times[:end], whole.values[:end], whole.count - len(whole.times) + end)
-
-    def __iter__(self) -> Iterator[str]:
-        for name, whole in self._group.items():
-            if name != self._own and whole.count and whole.times[0] <= self._time:
-                yield name
-
-    def __len__(self) -> int:
-        return sum(1 for _ in self)
 
 
 class Strategy(ABC):

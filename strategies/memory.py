@@ -1,8 +1,11 @@
 """A stream's long memory: the means of its points over minutes, five minutes and days of local time."""
 
+from typing import Any
+
 import numpy as np
 
 from strategies.compiled import Floats, kernel
+from strategies.state import State, read_array, read_float, read_int, require
 
 MINUTE, FIVE_MINUTES, HOUR, DAY = 60, 300, 3600, 86400
 TIERS = {MINUTE: (2048, 40.0), FIVE_MINUTES: (36 * 288, 1500.0), DAY: (2048, 72000.0)}
@@ -53,6 +56,20 @@ class Tier:
         self._size, self.last = start + len(means), last
         self._buffer[start : self._size] = means
 
+    def state(self) -> State:
+        return {"width": self.width, "means": self.means, "last": self.last, "total": self.total, "count": self.count}
+
+    @classmethod
+    def from_state(cls, state: State) -> "Tier":
+        """The tier that `state` describes. Raises ValueError if that is misshapen."""
+        means = read_array(state, "means", (None,), np.float32 if state["means"].itemsize == 4 else float)
+        require(state["width"] in TIERS and len(means) and not np.isinf(means).any(), "means")
+        last, count = read_int(state, "last", -(2**53)), read_int(state, "count", 1)
+        return cls(state["width"], means, last, read_float(state, "total"), count)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tier, tuple(self.state().values())
+
 
 class Memory:
     """The tiers that suit a stream's cadence. There are none while its recent points are all that it has had."""
@@ -70,6 +87,20 @@ class Memory:
             elif gap < max_gap:
                 self.tiers[width] = Tier(width)
                 self.tiers[width].extend(local_times, values, values)
+
+    def until(self, local_times: Floats, values: Floats) -> "Memory":
+        """A copy without anything later than these points, which were the stream's recent ones at an earlier time."""
+        earlier = Memory()
+        for width, tier in self.tiers.items():
+            last = int((local_times[-1] + BIN_LEAD) // width)
+            kept = len(tier.means) - max(tier.last - last, 0)
+            if kept > 0:
+                # The stored mean of the last bin may hold later points.
+                inside = values[local_times + BIN_LEAD >= last * width]
+                cut = Tier(width, tier.means[:kept], min(last, tier.last), inside.sum(), len(inside))
+                cut.means[-1] = inside.mean()
+                earlier.tiers[width] = cut
+        return earlier
 
 
 @kernel

@@ -1,13 +1,19 @@
-"""A stream's recent points, cleaned."""
+"""A stream's cleaned points: the recent ones as they came, with its calendar and its long memory."""
 
 import numpy as np
 
 from crawler.game.rules import MAX_VALUE
 from strategies import Series
+from strategies.calendars import UTC, Region
+from strategies.calendars.saving import calendar_state, read_calendar, read_region, region_state
 from strategies.compiled import Floats, kernel
-from strategies.state import State, read_array, read_int, require
+from strategies.gaps import usual_gap
+from strategies.memory import Memory, Tier
+from strategies.series import MAX_RECENT_POINTS
+from strategies.state import State, read_array, read_float, read_int, require
 
-MAX_RECENT_POINTS = 2048
+CALENDAR_REVIEW = 32
+"""The most points between two estimates of the calendar."""
 _CAPACITY = MAX_RECENT_POINTS + 128
 
 
@@ -44,44 +50,86 @@ def _usable_if_ordered(times: Floats, values: Floats, after: float) -> tuple[Flo
     return kept_times[:size], kept_values[:size], dropped
 
 
-def read_points(state: State) -> tuple[Floats, Floats, int]:
-    """The recent times and values in what `History.state` gave, and the count of all points so far."""
-    recent = state["recent"]
-    times = read_array(recent, "times", (None,))
-    times, values, dropped = usable_points(times, read_array(recent, "values", times.shape), -np.inf)
-    require(not dropped, "values")
-    return times, values, read_int(recent, "count", len(times))
-
-
 class History:
-    """A stream's stored points. `series` is a view of the newest."""
+    """All that is kept of a stream's points. `series` is a view of it."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, region: Region = UTC) -> None:
+        self.region = region
+        self.series = Series(name, np.empty(0), np.empty(0), 0, known_memory=Memory())
+        self.last_time = -np.inf
+        self.lowest, self.highest = np.inf, -np.inf
+        """The extremes of all its points, including those that are no longer kept."""
         self._times, self._values = np.empty(_CAPACITY), np.empty(_CAPACITY)
-        self._end = 0
-        self.series = Series(name, self._times[:0], self._values[:0], 0)
+        self._end = self._next_review = 0
 
-    @property
-    def last_time(self) -> float:
-        return float(self._times[self._end - 1]) if self._end else -np.inf
+    def extend(self, times: Floats, values: Floats) -> None:
+        """Add usable points, at least one."""
+        series, new = self.series, len(times)
+        series.count += new
+        is_due = series.count >= self._next_review or 0 < series.count - MAX_RECENT_POINTS <= new
+        if is_due and series.count > MAX_RECENT_POINTS:
+            self._remember(np.append(series.times, times), np.append(series.values, values), new)
+        self._keep(times[-MAX_RECENT_POINTS:], values[-MAX_RECENT_POINTS:])
+        low, high = (values.item(),) * 2 if new == 1 else (float(values.min()), float(values.max()))
+        self.lowest, self.highest = min(self.lowest, low), max(self.highest, high)
+        if is_due:
+            series.learn_calendar(self.region)
+            self._next_review = series.count + min(CALENDAR_REVIEW, series.count // 8)
+        elif series.count > MAX_RECENT_POINTS:
+            # Tiers start only at a review, which an infinite gap ensures.
+            series.memory.extend(self.region.to_local(times), series.values, new, np.inf)
 
     def state(self) -> dict[str, State]:
         """The history as named parts, each of which is stored on its own and only when it has changed."""
-        return {"recent": {"times": self.series.times, "values": self.series.values, "count": self.series.count}}
+        series = self.series
+        tiers = {f"memory {width}": tier.state() for width, tier in series.memory.tiers.items()}
+        recent = {"times": series.times, "values": series.values, "count": series.count}
+        recent |= {"lowest": self.lowest, "highest": self.highest, "next_review": self._next_review, "tiers": [*tiers]}
+        calendar = calendar_state(series.calendar) | {"region": region_state(self.region)}
+        return {"recent": recent, "calendar": calendar} | tiers
 
-    def extend(self, times: Floats, values: Floats) -> None:
-        """Add usable points."""
-        self.series.count += len(times)
-        times, values = times[-MAX_RECENT_POINTS:], values[-MAX_RECENT_POINTS:]
+    def restore(self, parts: State) -> None:
+        """Resume a new history from what `state` gave, or from the recent points alone, as format 1 kept them."""
+        series, recent = self.series, parts["recent"]
+        times = read_array(recent, "times", (None,))
+        times, values, dropped = usable_points(times, read_array(recent, "values", times.shape), -np.inf)
+        require(not dropped and len(times) <= MAX_RECENT_POINTS, "values")
+        if not len(times):
+            return
+        series.count = read_int(recent, "count", len(times))
+        self._keep(times, values)
+        if "tiers" not in recent:
+            self.lowest, self.highest = float(values.min()), float(values.max())
+            if series.count > MAX_RECENT_POINTS:
+                self._remember(times, values, len(times))
+            series.learn_calendar(self.region)
+            return
+        self.lowest, self.highest = read_float(recent, "lowest"), read_float(recent, "highest")
+        self._next_review = read_int(recent, "next_review")
+        series.memory.tiers = {tier.width: tier for tier in (Tier.from_state(parts[name]) for name in recent["tiers"])}
+        saved_region = parts["calendar"]["region"]
+        if saved_region == region_state(self.region):
+            series.known_calendar = read_calendar(parts["calendar"], self.region)
+            return
+        shift = self.region.to_local(times[-1]) - read_region(saved_region).to_local(times[-1])
+        for tier in series.memory.tiers.values():
+            tier.last += int(shift / tier.width)
+        series.learn_calendar(self.region)
+
+    def _remember(self, times: Floats, values: Floats, new: int) -> None:
+        self.series.memory.extend(self.region.to_local(times), values, new, usual_gap(times) or np.inf)
+
+    def _keep(self, times: Floats, values: Floats) -> None:
         if self._end + len(times) > _CAPACITY:
             staying = MAX_RECENT_POINTS - len(times)
-            for column in (self._times, self._values):
-                column[:staying] = column[self._end - staying : self._end]
+            # New arrays, so that views of the old ones stay as they were.
+            self._times, self._values = (
+                np.concatenate([column[self._end - staying : self._end], np.empty(_CAPACITY - staying)])
+                for column in (self._times, self._values)
+            )
             self._end = staying
-        start, self._end = self._end, self._end + len(times)
-        self._times[start : self._end], self._values[start : self._end] = times, values
-        first = max(self._end - MAX_RECENT_POINTS, 0)
-        self.series.times, self.series.values = (
-            self._times[first : self._end],
-            self._values[first : self._end],
-        )
+        start, end = self._end, self._end + len(times)
+        self._times[start:end], self._values[start:end] = times, values
+        first = max(end - MAX_RECENT_POINTS, 0)
+        self.series.times, self.series.values = self._times[first:end], self._values[first:end]
+        self._end, self.last_time = end, times.item(-1)

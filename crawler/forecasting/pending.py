@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from crawler.forecasting.arrivals import LATENCY
+from strategies.calendars import LATENCY
 from strategies.compiled import Floats, kernel
 
 SLOTS = 16

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from crawler.forecasting.arrivals import LATENCY
 from crawler.forecasting.registry import missing_extra
 from crawler.forecasting.settings import Assignment, ConfidenceSettings, default_assignments
 from crawler.game.forecast import Forecast
 from strategies import Series
+from strategies.calendars import LATENCY
 from strategies.compiled import Floats
 from strategies.confidence import CASE_LEVELS, SCORES, FittedScores, ForecastCases, fit_scores, relative_error
 from strategies.learner import nearest_step
