@@ -33,7 +33,7 @@ def play(recordings: list[Recording], members: list) -> tuple[np.ndarray, float]
         run = BacktestRun([recording], plan, ExchangeSettings(rivals=()))
         faults = run.play().faults
         assert not faults, faults
-        scores.append([np.mean(card.crps[-SCORED:]) for card in run.scorer.cards.values()])
+        scores.append([np.mean(each.crps[-SCORED:]) for each in run.scorer.scores_by_horizon.values()])
     return np.array(scores), 1e3 * (sum(os.times()[:4]) - started) / sum(
         len(recording.times) for recording in recordings
     )

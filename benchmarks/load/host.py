@@ -44,7 +44,7 @@ def host(folder: Path, port: int, count: int, history: int, together: bool, pipe
     async def main() -> None:
         from crawler.exchange.server.api import Api
 
-        engine, jobs = open_engine(process, WallClock(), live=True)
+        engine = open_engine(process, WallClock(), live=True)
         replay = Replay(engine, recordings(count, history, together))
         for index, stream in enumerate(engine.streams.values()):
             stream.budget = 2.0 if together and index % 10 == 0 else 1.0
@@ -85,6 +85,7 @@ def host(folder: Path, port: int, count: int, history: int, together: bool, pipe
         engine.on_arrival.append(record_arrival)
         engine.submit, Api.answer = noting_submit, counting_answer
         await serve(process, engine, port)
-        await process.run_jobs([replay.job(), *jobs, Job("report", report, 0.05)], 1.0, None)
+        process.jobs += [replay.job(), Job("report", report, 0.05)]
+        await process.run_jobs(1.0, None)
 
     process.run(main)

@@ -22,8 +22,8 @@ from crawler.exchange.interface import Listing
 from crawler.exchange.settings import ExchangeSettings
 from crawler.files import Recording
 from crawler.forecasting.arrivals import LATENCY
+from crawler.forecasting.group import GroupForecast
 from crawler.forecasting.sandbox import BlockingWorkers
-from crawler.game.forecast import Forecast
 from crawler.game.names import Horizon
 from crawler.play.context import Plan
 from crawler.play.crawler import REWARD_SECONDS, Crawler
@@ -67,29 +67,18 @@ class BacktestRun:
         interval_scale = max(POINTS_BETWEEN_SYNCS * seconds_per_row / REWARD_SECONDS, 1.0)
         exchange_rng, crawler_rng, tie_rng = np.random.default_rng(plan.seed).spawn(3)
         self._driver, self._events, self._database = VirtualDriver(start), LogAggregator(), Database(None)
-        workers = InlineWorkers()
+        clock, workers = self._driver, InlineWorkers()
         settings = settings.model_copy(update={"lifetime_hours": math.inf})
-        self.engine, exchange_jobs = create_exchange(
-            settings, self._driver, exchange_rng, workers, interval_scale=10 * interval_scale
-        )
+        self.engine, jobs = create_exchange(settings, clock, exchange_rng, workers, interval_scale=10 * interval_scale)
         client = EmbeddedClient(self.engine, PLAYER, PLAYER)
-        self.crawler = Crawler(
-            plan,
-            self._driver,
-            crawler_rng,
-            client,
-            self._database,
-            workers,
-            self._events,
-            worker_factory=BlockingWorkers,
-        )
+        self.crawler = Crawler(plan, clock, crawler_rng, client, self._database, workers, self._events, BlockingWorkers)
         self._predictions = PredictionLog(self.recordings)
         self._recorder: BacktestRecorder | None = None
         self.scorer = ForecastScorer(self.engine.terms, self.engine.players[PLAYER], tie_rng)
         self.crawler.on_forecast.append(self.scorer.record_forecast)
         self.engine.on_arrival += [self.scorer.record_arrival, self._announce]
         # The replay comes last, so that a turn due at the moment of the next row does not see that row.
-        self._jobs = [*self.crawler.jobs(interval_scale), *exchange_jobs, Replay(self.engine, recordings).job(every=0)]
+        self._jobs = [*self.crawler.jobs(interval_scale), *jobs, Replay(self.engine, recordings).job(every=0)]
 
     def play(self) -> RunResult:
         async def to_the_end() -> None:
@@ -118,20 +107,17 @@ class BacktestRun:
 
     def record_predictions(self) -> None:
         self.crawler.on_forecast.append(self._predictions.record_forecast)
-        self.crawler.on_group_forecast.append(self._predictions.record_group_forecast)
 
     def record_scenarios(self) -> dict[str, Floats]:
         """Return an array [row, delay, scenario] for each stream, which `play` fills in; NaN means no new forecast."""
         terms = self.engine.terms
         shape = (len(terms.delays), terms.scenarios)
-        recorded = {
-            name: np.full((len(recording.times), *shape), np.nan) for name, recording in self.recordings.items()
-        }
+        recorded = {name: np.full((len(each.times), *shape), np.nan) for name, each in self.recordings.items()}
 
-        def record(series: Series, forecast: Forecast, scenarios: Floats) -> None:
+        def record(series: Series, result: GroupForecast, scenarios: Floats) -> None:
             if series.name in self.recordings:  # a z-stream has no file
                 row = self.recordings[series.name].times.searchsorted(series.times[-1])
-                recorded[series.name][row, terms.delays.index(forecast.delay)] = scenarios
+                recorded[series.name][row, terms.delays.index(result.forecast.delay)] = scenarios
 
         self.crawler.on_forecast.append(record)
         return recorded

@@ -5,7 +5,7 @@ import io
 from pathlib import Path
 
 from crawler.analysis.status import require_play
-from crawler.play.ledger import export_table
+from crawler.play.ledger import EXPORTS
 from crawler.runtime.database import reading
 from crawler.runtime.text import printable
 
@@ -14,7 +14,7 @@ def ledger_csv(folder: Path, table: str) -> str:
     text = io.StringIO()
     with reading(folder) as connection:
         require_play(connection, folder)
-        rows, writer = export_table(connection, table), csv.writer(text)
+        rows, writer = connection.execute(EXPORTS[table]), csv.writer(text)
         writer.writerow(column[0] for column in rows.description)
         writer.writerows([_escape_formula(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
     return text.getvalue()

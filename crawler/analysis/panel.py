@@ -40,9 +40,8 @@ def rank_correlation(first: Floats, second: Floats) -> float:
 
 def _share_a_scale(recordings: Sequence[Recording]) -> bool:
     """Whether the series differ less from one another than each does over time, as targets do and prices do not."""
-    return bool(
-        np.var([each.values.mean() for each in recordings]) < np.median([each.values.var() for each in recordings]) / 2
-    )
+    values = [each.values for each in recordings]
+    return bool(np.var([each.mean() for each in values]) < np.median([each.var() for each in values]) / 2)
 
 
 def _trailing_mean(values: Floats, window: int) -> Floats:

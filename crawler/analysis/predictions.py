@@ -8,7 +8,6 @@ import numpy as np
 from crawler.files import Recording
 from crawler.forecasting.arrivals import LATENCY
 from crawler.forecasting.group import GroupForecast
-from crawler.game.forecast import Forecast
 from strategies import Series
 from strategies.compiled import Floats, Integers
 from strategies.post import expected
@@ -37,12 +36,18 @@ class PredictionLog:
         self._recordings = recordings
         self._tables: dict[tuple[str, int], dict[str, Floats]] = {}
 
-    def record_forecast(self, series: Series, forecast: Forecast, scenarios: Floats) -> None:
-        self._note(series, forecast.delay, {"mean": expected(forecast.distribution), "median": forecast.median})
-
-    def record_group_forecast(self, series: Series, result: GroupForecast) -> None:
-        raw = {} if result.raw is result.forecast else {"raw": expected(result.raw.distribution)}
-        self._note(series, result.forecast.delay, raw | result.uncertainty)
+    def record_forecast(self, series: Series, result: GroupForecast, scenarios: Floats) -> None:
+        if series.name not in self._recordings:  # a z-stream
+            return
+        forecast, times = result.forecast, self._recordings[series.name].times
+        numbers = {"mean": expected(forecast.distribution), "median": forecast.median, **result.uncertainty}
+        if result.raw is not forecast:
+            numbers["raw"] = expected(result.raw.distribution)
+        table, row = self._tables.setdefault((series.name, forecast.delay), {}), times.searchsorted(series.times[-1])
+        for key, number in numbers.items():
+            if key not in table:
+                table[key] = np.full(len(times), np.nan)
+            table[key][row] = number
 
     def pairs(self) -> Iterator[PredictionPairs]:
         for (name, delay), table in self._tables.items():
@@ -50,19 +55,8 @@ class PredictionLog:
             playing = (recording.times[made] + LATENCY + delay).searchsorted(recording.times, side="right") - 1
             targets = np.flatnonzero(playing >= 0)
             origins = made[playing[targets]]
-            yield PredictionPairs(
-                recording, delay, targets, origins, {key: column[origins] for key, column in table.items()}
-            )
-
-    def _note(self, series: Series, delay: int, numbers: dict[str, float]) -> None:
-        if series.name not in self._recordings:  # a z-stream
-            return
-        times, table = self._recordings[series.name].times, self._tables.setdefault((series.name, delay), {})
-        row = times.searchsorted(series.times[-1])
-        for key, number in numbers.items():
-            if key not in table:
-                table[key] = np.full(len(times), np.nan)
-            table[key][row] = number
+            columns = {key: column[origins] for key, column in table.items()}
+            yield PredictionPairs(recording, delay, targets, origins, columns)
 
 
 def by_delay(pairs: Sequence[PredictionPairs]) -> list[tuple[int, list[PredictionPairs]]]:

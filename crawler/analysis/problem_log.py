@@ -52,10 +52,8 @@ class ProblemLog:
                 SET count = count + excluded.count, last_at = excluded.last_at, examples = excluded.examples""",
                 [(*kind, *row) for kind, row in self._faults.items()],
             )
-            connection.execute(
-                "DELETE FROM faults WHERE last_at <= (SELECT last_at FROM faults ORDER BY 1 DESC LIMIT 1 OFFSET ?)",
-                [MAX_FAULTS],
-            )
+            first_excess = f"SELECT last_at FROM faults ORDER BY 1 DESC LIMIT 1 OFFSET {MAX_FAULTS}"
+            connection.execute(f"DELETE FROM faults WHERE last_at <= ({first_excess})")
         if self._ignored_changed and self._ignored is not None:
             rows = ((printable(name[:205]), reason) for name, reason in self._ignored.items())
             connection.execute("DELETE FROM ignored")

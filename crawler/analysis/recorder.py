@@ -32,12 +32,8 @@ class BacktestRecorder:
     def __init__(
         self, crawler: Crawler, engine: Engine, names: Collection[str], end: float, options: ReportOptions
     ) -> None:
-        self._snapshot, self._engine, self._options, self._weight_sample = (
-            crawler.snapshot,
-            engine,
-            options,
-            sample(names),
-        )
+        self._snapshot, self._engine, self._options = crawler.snapshot, engine, options
+        self._weight_sample = sample(names)
         self._database = Database(None)
         self._traces, self._timeline = TraceRecorder(self._database, np.random.default_rng(0)), Timeline(self._database)
         self._traces.trace(options.traced)
@@ -67,5 +63,5 @@ class BacktestRecorder:
 
     def _record_sample(self) -> None:
         now, balances = self._engine.clock.now(), {each.name: each.balance for each in self._engine.players.values()}
-        self._timeline.record(now, balances, (self._snapshot().mean_weights(self._weight_sample)))
+        self._timeline.record(now, balances, self._snapshot().mean_weights(self._weight_sample))
         self._next_sample_at = now + self._spacing

@@ -10,7 +10,7 @@ from crawler.analysis.scores import coverage, score_scenarios, standard_error
 from crawler.exchange.embedded.state import Player, Stream
 from crawler.exchange.interface import Earnings
 from crawler.forecasting.arrivals import LATENCY
-from crawler.game.forecast import Forecast
+from crawler.forecasting.group import GroupForecast
 from crawler.game.names import Horizon
 from crawler.game.rules import Terms
 from strategies import Series
@@ -42,11 +42,9 @@ class HorizonScores:
     """One horizon's forecasts that are in quarantine or live, and its scores so far."""
 
     forecasts: deque[tuple[float, Floats, float]] = field(default_factory=deque)
-    times: array = field(default_factory=lambda: array("d"))
     crps: array = field(default_factory=lambda: array("d"))
     naive: array = field(default_factory=lambda: array("d"))
     percentiles: array = field(default_factory=lambda: array("d"))
-    medians: array = field(default_factory=lambda: array("d"))
     running_skill: array = field(default_factory=lambda: array("d"))
     max_overlap: int = 1
 
@@ -58,8 +56,8 @@ class ForecastScorer:
         self._terms, self._player, self._rng = terms, player, rng
         self.scores_by_horizon: dict[Horizon, HorizonScores] = {}
 
-    def record_forecast(self, series: Series, forecast: Forecast, scenarios: Floats) -> None:
-        horizon = Horizon(series.name, forecast.delay)
+    def record_forecast(self, series: Series, result: GroupForecast, scenarios: Floats) -> None:
+        forecast, horizon = result.forecast, Horizon(series.name, result.forecast.delay)
         scores = self.scores_by_horizon.get(horizon) or self.scores_by_horizon.setdefault(horizon, HorizonScores())
         unplaced = scenarios if self._terms.rules == "nearest" else forecast.scenarios(len(scenarios))
         scores.forecasts.append((series.times[-1] + LATENCY + forecast.delay, unplaced, series.values[-1]))
@@ -76,11 +74,9 @@ class ForecastScorer:
             if live_at <= time:
                 crps, percentile = score_scenarios(scenarios, truth, self._rng.random())
                 earned = self._player.earnings.get(pool.horizon) or Earnings()
-                scores.times.append(time)
                 scores.crps.append(crps)
                 scores.naive.append(abs(truth - last_known))
                 scores.percentiles.append(percentile)
-                scores.medians.append(scenarios[len(scenarios) // 2])
                 scores.running_skill.append(earned.skill)
                 scores.max_overlap = max(scores.max_overlap, len(scores.forecasts))
 

@@ -10,7 +10,7 @@ from crawler.analysis.problem_log import count_ignored, read_faults, why_ignored
 from crawler.errors import InputError
 from crawler.exchange.embedded.store import count_streams, read_leaderboard
 from crawler.play import ledger, strategy_scores
-from crawler.runtime.database import read_note, reading
+from crawler.runtime.database import has_table, read_note, reading
 from crawler.runtime.queries import Rows
 
 MAX_SHOWN = 5
@@ -21,7 +21,7 @@ HEARTBEAT_TIMEOUT_SECONDS = 30.0
 def read_status(folder: Path) -> dict[str, Any]:
     """The player's status, or the exchange's if the folder is that of `crawler exchange`."""
     with reading(folder) as connection:
-        if not ledger.has_ledger(connection) and (streams := count_streams(connection)) is not None:
+        if not has_table(connection, "horizons") and (streams := count_streams(connection)) is not None:
             return {"streams": streams, "leaderboard": _leaderboard(connection)}
         return player_status(connection, folder)
 
@@ -69,11 +69,7 @@ def explain_stream(folder: Path, given: str) -> dict[str, Any]:
             "ignored": ignored,
             "horizons": horizons,
             "strategies": strategy_scores.stream_scores(connection, name),
-            "faults": [
-                fault
-                for fault in read_faults(connection)
-                if any(example.rpartition("::")[2] == name for example in fault["examples"])
-            ],
+            "faults": [fault for fault in read_faults(connection) if _concerns(fault, name)],
             "leaderboard": _leaderboard(connection, name),
         }
 
@@ -82,6 +78,10 @@ def require_play(connection: sqlite3.Connection, folder: Path) -> None:
     """Raise InputError unless a crawler has run on the folder."""
     if not strategy_scores.has_scores(connection):
         raise InputError(f"No crawler has played from {folder} yet.")
+
+
+def _concerns(fault: dict[str, Any], stream: str) -> bool:
+    return any(example.rpartition("::")[2] == stream for example in fault["examples"])
 
 
 def _liveness(connection: sqlite3.Connection) -> dict[str, Any]:

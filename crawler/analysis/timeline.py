@@ -35,10 +35,8 @@ class Timeline:
         if count > MAX_SAMPLES:
             # A power of two, so that thinning again leaves alone the part that is thin enough already.
             width = 2.0 ** math.ceil(math.log2(2 * span / MAX_SAMPLES))
-            connection.execute(
-                "DELETE FROM moments WHERE time NOT IN (SELECT min(time) FROM moments GROUP BY CAST(time / ? AS INT))",
-                [width],
-            )
+            kept = "SELECT min(time) FROM moments GROUP BY CAST(time / ? AS INT)"
+            connection.execute(f"DELETE FROM moments WHERE time NOT IN ({kept})", [width])
 
     def written(self) -> None:
         self._samples.clear()

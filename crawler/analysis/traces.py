@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from crawler.analysis.scores import score_scenarios
+from crawler.forecasting.group import GroupForecast
 from crawler.forecasting.pending import claim_slot, live_slot, new_spans
-from crawler.game.forecast import Forecast
 from crawler.runtime.database import Database, has_table
 from strategies import Series
 from strategies.compiled import Floats
@@ -87,8 +87,8 @@ class TraceRecorder:
                 self._points[series.name, place] = time, value
             self._points_until[series.name] = float(series.times[-1])
 
-    def record_forecast(self, series: Series, forecast: Forecast, scenarios: Floats) -> None:
-        name, delay = series.name, forecast.delay
+    def record_forecast(self, series: Series, result: GroupForecast, scenarios: Floats) -> None:
+        name, delay = series.name, result.forecast.delay
         if name not in self.traced:
             return
         waiting = self.traced[name].get(delay) or self.traced[name].setdefault(delay, _PendingForecasts())
@@ -100,7 +100,7 @@ class TraceRecorder:
         waiting.seen_until = float(series.times[-1])
         if (slot := claim_slot(waiting.spans, series.times[-1], delay, True)) >= 0:
             # What was submitted may have been placed for pay; this is the honest distribution.
-            waiting.scenarios[slot] = forecast.scenarios()
+            waiting.scenarios[slot] = result.forecast.scenarios()
 
     def write(self, connection: sqlite3.Connection) -> None:
         for table, rows, width in (("traced_points", self._points, 4), ("traced_forecasts", self._forecasts, 10)):

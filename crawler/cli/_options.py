@@ -1,8 +1,7 @@
-"""Options and output that several commands share."""
+"""Options that several commands share."""
 
 import dataclasses
 import functools
-import json
 import math
 from collections.abc import Callable
 from pathlib import Path
@@ -89,12 +88,3 @@ def with_exchange(settings: "ExchangeSettings", **flags: Any) -> "ExchangeSettin
         problem = error.errors()[0]
         raise click.UsageError(f"--{problem['loc'][0]}: {problem['msg']}.") from None
     return settings.model_copy(update={name: getattr(checked, name) for name in given})
-
-
-def print_json(document: Any) -> None:
-    """Print a document as JSON, with null for NaN."""
-    click.echo(json.dumps(json.loads(json.dumps(document), parse_constant=lambda _: None), indent=2))
-
-
-def say_compiling() -> None:
-    click.echo("Compiling the numerical kernels. This happens once, and takes under a minute.", err=True)

@@ -1,6 +1,8 @@
-"""Files that commands write."""
+"""What commands print and write."""
 
+import json
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -21,3 +23,12 @@ def write_file(path: Path, text: str) -> None:
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
     click.echo(f"Wrote {path}", err=True)
+
+
+def print_json(document: Any) -> None:
+    """Print a document as JSON, with null for NaN."""
+    click.echo(json.dumps(json.loads(json.dumps(document), parse_constant=lambda _: None), indent=2))
+
+
+def say_compiling() -> None:
+    click.echo("Compiling the numerical kernels. This happens once, and takes under a minute.", err=True)

@@ -4,17 +4,8 @@ from typing import Any
 
 import click
 
-from crawler.cli._options import (
-    PATH,
-    config_option,
-    delays_option,
-    file_options,
-    json_option,
-    print_json,
-    say_compiling,
-    with_exchange,
-)
-from crawler.cli._output import report_path, write_file
+from crawler.cli._options import PATH, config_option, delays_option, file_options, json_option, with_exchange
+from crawler.cli._output import print_json, report_path, say_compiling, write_file
 from crawler.cli._tables import print_table
 from crawler.files import FileFormat, read_recordings
 
@@ -98,18 +89,7 @@ def _show(result: dict[str, Any]) -> None:
     print_table(
         f"By stream and delay (± is one standard error{cut})",
         ["stream", "delay", "scored", "CRPS", "last value's", *shared],
-        [
-            (
-                row["stream"],
-                row["delay"],
-                row["scored"],
-                _with_error(row, "crps", ".4g"),
-                _naive(row),
-                *_shared(row),
-            )
-            for row in result["horizons"]
-            if row["stream"] in shown
-        ],
+        [_horizon_cells(row) for row in result["horizons"] if row["stream"] in shown],
     )
     print_table(
         f"By delay, over {result['streams']} streams",
@@ -139,19 +119,14 @@ def _show(result: dict[str, Any]) -> None:
 def _show_panel(panel: dict[str, Any]) -> None:
     from crawler.analysis.panel import PREDICTIONS, SPREAD
 
+    def correlations(row: dict[str, Any]) -> list[str | None]:
+        return [_with_error(row["rank_correlation"], name, "+.4f") for name in PREDICTIONS]
+
     if scored := [row for row in panel["delays"] if row["eras"]]:
         print_table(
             f"{panel['name']}: mean rank correlation with the {panel['ranked']} (--json has each era)",
             ["delay", "newest lag", "eras", *PREDICTIONS],
-            [
-                (
-                    row["delay"],
-                    row["newest_lag"],
-                    len(row["eras"]),
-                    *(_with_error(row["rank_correlation"], name, "+.4f") for name in PREDICTIONS),
-                )
-                for row in scored
-            ],
+            [(row["delay"], row["newest_lag"], len(row["eras"]), *correlations(row)) for row in scored],
         )
     print_table(
         f"{panel['name']}: autocorrelations over {panel['series']} series",
@@ -160,18 +135,16 @@ def _show_panel(panel: dict[str, Any]) -> None:
     )
 
 
-def _naive(row: dict[str, Any]) -> str | None:
-    return f"{row['naive_error']:.4g}" if row["scored"] else None
+def _horizon_cells(row: dict[str, Any]) -> tuple[object, ...]:
+    naive = f"{row['naive_error']:.4g}" if row["scored"] else None
+    return row["stream"], row["delay"], row["scored"], _with_error(row, "crps", ".4g"), naive, *_shared(row)
 
 
 def _shared(row: dict[str, Any]) -> tuple[str | None, ...]:
     inside = "/".join(f"{100 * share:.0f}" for share in row["coverage"].values()) if row["scored"] else None
     weights = sorted(row["weights"].items(), key=lambda item: -item[1])
-    return (
-        inside,
-        _with_error(row, "winnings", "+.1f") if row["settlements"] else None,
-        ", ".join(f"{name} {weight:.0%}" for name, weight in weights),
-    )
+    winnings = _with_error(row, "winnings", "+.1f") if row["settlements"] else None
+    return inside, winnings, ", ".join(f"{name} {weight:.0%}" for name, weight in weights)
 
 
 def _with_error(row: dict[str, Any], key: str, style: str) -> str | None:

@@ -39,10 +39,8 @@ def _parts(subject: str) -> "list[MemberSettings | StepSettings]":
     click.echo(f"{subject}: valid")
     members = [each for entry in config.strategies for each in entry.use]
     steps = [each for entry in config.strategies for each in entry.post]
-    return [
-        *(each for each in members if each.is_plugin or each.traits.isolated),
-        *(each for each in steps if each.is_plugin),
-    ]
+    tried = [each for each in members if each.is_plugin or each.traits.isolated]
+    return [*tried, *(each for each in steps if each.is_plugin)]
 
 
 def _part_called(name: str) -> "MemberSettings | StepSettings":
@@ -58,17 +56,13 @@ def _part_called(name: str) -> "MemberSettings | StepSettings":
             is_step = issubclass(class_in_file(resolved(name, Path()), (Strategy, PostProcessor)), PostProcessor)
         else:
             is_step = name in installed(POST_PROCESSOR)
-        return (
-            StepSettings.model_validate({"step": name})
-            if is_step
-            else MemberSettings.model_validate({"strategy": name})
-        )
+        settings = StepSettings if is_step else MemberSettings
+        return settings.model_validate({settings.key: name})
     except ValidationError as error:
         problem = error.errors()[0]
         if problem["type"] == "missing":
-            raise InputError(
-                f"{name} needs the option `{problem['loc'][-1]}`; check a configuration that sets it."
-            ) from None
+            option = problem["loc"][-1]
+            raise InputError(f"{name} needs the option `{option}`; check a configuration that sets it.") from None
         raise InputError(problem["msg"].removeprefix("Value error, ")) from None
     except ValueError as error:
         raise InputError(str(error)) from None

@@ -3,16 +3,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from crawler.cli._options import (
-    PATH,
-    config_option,
-    delays_option,
-    file_options,
-    json_option,
-    print_json,
-    say_compiling,
-    with_exchange,
-)
+from crawler.cli._options import PATH, config_option, delays_option, file_options, json_option, with_exchange
+from crawler.cli._output import print_json, say_compiling
 from crawler.cli._tables import print_table
 from crawler.errors import InputError
 from crawler.files import FileFormat, Recording, read_recordings

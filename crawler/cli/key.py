@@ -5,7 +5,8 @@ from pathlib import Path
 
 import click
 
-from crawler.cli._options import PATH, config_option, json_option, print_json, state_option
+from crawler.cli._options import PATH, config_option, json_option, state_option
+from crawler.cli._output import print_json
 from crawler.errors import InputError
 from crawler.game.keys import MAX_DIFFICULTY, MIN_DIFFICULTY, WriteKey, bankruptcy_level
 from crawler.service.state_dir import state_folder

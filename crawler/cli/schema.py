@@ -1,6 +1,6 @@
 import click
 
-from crawler.cli._options import print_json
+from crawler.cli._output import print_json
 
 
 @click.command()

@@ -6,9 +6,10 @@ from typing import Any
 
 import click
 
-from crawler.cli._options import chosen_folder, config_option, json_option, print_json, state_option
+from crawler.cli._options import chosen_folder, config_option, json_option, state_option
+from crawler.cli._output import print_json
 from crawler.cli._tables import print_table
-from crawler.runtime.text import printable
+from crawler.runtime.text import duration, printable
 
 WATCH_SECONDS = 2.0
 FAULTS_SHOWN = 8
@@ -97,14 +98,10 @@ def _show_stream(status: dict[str, Any]) -> None:
     )
     cells = {(row["strategy"], row["delay"]): row for row in status["strategies"]}
     delays = sorted({delay for _, delay in cells})
-    _table(
-        "Each strategy's weight, and its own recent CRPS (lower is better)",
-        ["strategy", *(f"{delay} s" for delay in delays)],
-        [
-            (name, *(_weight_cell(cells[name, at]) for at in delays))
-            for name in dict.fromkeys(name for name, _ in cells)
-        ],
-    )
+    names = dict.fromkeys(name for name, _ in cells)
+    title = "Each strategy's weight, and its own recent CRPS (lower is better)"
+    rows = [(name, *(_weight_cell(cells[name, at]) for at in delays)) for name in names]
+    _table(title, ["strategy", *(f"{delay} s" for delay in delays)], rows)
     _show_leaderboard(status)
     _show_faults(status)
 
@@ -136,6 +133,4 @@ def _table(title: str, headings: list[str], rows: Sequence[Sequence[object]], wo
 
 
 def _ago(moment: float) -> str:
-    seconds = max(time.time() - moment, 0)
-    unit, size = next(each for each in (("d", 86400), ("h", 3600), ("min", 60), ("s", 1)) if seconds >= 2 * each[1] - 2)
-    return f"{seconds / size:.0f} {unit} ago"
+    return f"{duration(max(time.time() - moment, 0))} ago"

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from crawler.cli._options import json_option, print_json
+from crawler.cli._options import json_option
+from crawler.cli._output import print_json
 
 if TYPE_CHECKING:
     from crawler.forecasting.registry import Kind

@@ -52,8 +52,7 @@ class Config(Section):
     feeds: Feeds = Field((), description="Streams of your own. They are always played.")
     streams: StreamSettings = Field(default_factory=StreamSettings)
     strategies: tuple[Assignment, ...] = Field(
-        (),
-        description="The first entry that matches a stream decides; other streams get the default ensemble.",
+        (), description="The first entry that matches a stream decides; other streams get the default ensemble."
     )
     bankroll: BankrollSettings = Field(default_factory=BankrollSettings)
     logging: LogSettings = Field(default_factory=LogSettings)

@@ -39,11 +39,8 @@ def reference() -> str:
 
 
 def _tables(path: str, section: Schema, definitions: Schema, done: set[str]) -> Iterator[str]:
-    lines = [
-        f"### {f'`{path}`' if path else 'Top level'}\n",
-        "| Key | Takes | Default | Meaning |",
-        "|---|---|---|---|",
-    ]
+    heading = f"`{path}`" if path else "Top level"
+    lines = [f"### {heading}\n", "| Key | Takes | Default | Meaning |", "|---|---|---|---|"]
     inner = {}
     for key, field in section["properties"].items():
         meaning = field.get("description", "")

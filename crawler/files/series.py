@@ -112,12 +112,7 @@ def _repeats(ordered: np.ndarray, codes: np.ndarray, times: np.ndarray) -> np.nd
 
 
 def _find_series(
-    roles: Roles,
-    codes: np.ndarray,
-    times: np.ndarray,
-    values: np.ndarray,
-    rows: np.ndarray,
-    format: FileFormat,
+    roles: Roles, codes: np.ndarray, times: np.ndarray, values: np.ndarray, rows: np.ndarray, format: FileFormat
 ) -> list[Column]:
     """A further column that tells series apart, if the rows need one and just one fits."""
 

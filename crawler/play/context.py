@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from crawler.exchange.interface import Exchange
 from crawler.forecasting.group import GroupForecast
 from crawler.forecasting.settings import Assignment
-from crawler.game.forecast import Forecast
 from crawler.game.rules import Terms
 from crawler.play.bankroll import Bankroll
 from crawler.play.ledger import Ledger
@@ -18,8 +17,8 @@ from crawler.runtime.log_aggregator import LogAggregator
 from strategies import Series
 from strategies.compiled import Floats
 
-ForecastCallback = Callable[[Series, Forecast, Floats], None]
-"""A callback that receives each forecast and its scenarios, whether or not they are submitted."""
+ForecastCallback = Callable[[Series, GroupForecast, Floats], None]
+"""A callback that receives each forecast, with its raw form and uncertainty, and its scenarios, submitted or not."""
 
 
 @dataclass(frozen=True)
@@ -46,8 +45,6 @@ class Context:
     terms: Terms = field(default_factory=Terms)
     streams: dict[str, StreamState] = field(default_factory=dict)
     on_forecast: list[ForecastCallback] = field(default_factory=list)
-    on_group_forecast: list[Callable[[Series, GroupForecast], None]] = field(default_factory=list)
-    """Callbacks that receive each forecast that was made in a batch, with its uncertainty and its raw form."""
 
     def delays(self) -> tuple[int, ...]:
         """The delays that the exchange offers and the user wants."""

@@ -5,7 +5,7 @@ import contextlib
 import heapq
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -22,7 +22,7 @@ from crawler.play.positions import Positions
 from crawler.play.processor import StreamProcessor
 from crawler.play.refits import RefitQueue
 from crawler.play.rewards import RewardTracker
-from crawler.play.snapshot import Snapshot
+from crawler.play.snapshot import Progress, Snapshot
 from crawler.play.stream_queue import StreamQueue
 from crawler.play.stream_state import StreamState
 from crawler.runtime.clock import Clock
@@ -37,21 +37,9 @@ DISCOVERY_SECONDS = 30.0
 DISCOVERY_RETRY_SECONDS = 2.0
 REWARD_SECONDS = 10.0
 CHECKPOINT_SECONDS = 300.0
-MAX_STREAMS_PER_CHECKPOINT_PERIOD = 1500
+MAX_SAVES_PER_PERIOD = 1500
 """With more streams than this each is saved less often, which bounds the rate of writing."""
 STREAMS_CHECKED_PER_SECOND = 50
-
-
-@dataclass
-class Progress:
-    """The loop's counters since the start, and the current number of streams that wait for a turn."""
-
-    turns: int = 0
-    late_turns: int = 0
-    """Turns that began more than one of the stream's periods after they were due."""
-    backlog: int = 0
-    heartbeats: int = 0
-    """Rises whenever the loop finishes a turn or finds no stream waiting."""
 
 
 class Crawler:
@@ -72,17 +60,15 @@ class Crawler:
         ledger, bankroll = Ledger(database), Bankroll(plan.bankroll)
         positions = Positions(exchange, ledger, bankroll, events)
         self.context = Context(plan, clock, exchange, events, ledger, bankroll, positions)
-        self.progress = Progress()
+        self.progress, self.events = Progress(), events
         self.rewards = RewardTracker(self.context)
         self._queue = StreamQueue()
         self._checkpoints = Checkpoints(database, events)
         self.discovery = Discovery(self.context, self._queue, self._checkpoints)
         self._refits = RefitQueue(workers, events)
-        self._processor = StreamProcessor(
-            self.context, self._queue, self._checkpoints, self._refits, worker_factory or type(workers), rng
-        )
-        self.groups = self._processor.groups
-        self.on_forecast, self.on_group_forecast = self.context.on_forecast, self.context.on_group_forecast
+        factory = worker_factory or type(workers)
+        self._processor = StreamProcessor(self.context, self._queue, self._checkpoints, self._refits, factory, rng)
+        self.groups, self.on_forecast = self._processor.groups, self.context.on_forecast
         self._turn_runners = TaskSet()
         self._connected = False
         self._discover_at = -math.inf
@@ -105,16 +91,9 @@ class Crawler:
         ]
 
     def snapshot(self) -> Snapshot:
-        context = self.context
-        return Snapshot(
-            context.clock.now(),
-            context.delays(),
-            self.rewards.account,
-            self.discovery.ignored,
-            **vars(self.progress),
-            _streams=context.streams,
-            _ledger=context.ledger,
-        )
+        context, account, ignored = self.context, self.rewards.account, self.discovery.ignored
+        now, progress = context.clock.now(), replace(self.progress)
+        return Snapshot(now, context.delays(), account, ignored, progress, context.streams, context.ledger)
 
     def checkpoint_job(self) -> Job:
         """The job that visits a few streams each second, and saves those whose checkpoints are stale."""
@@ -126,9 +105,7 @@ class Crawler:
                 unvisited.extend(streams)
             some = [streams[name] for name in unvisited[-STREAMS_CHECKED_PER_SECOND:] if name in streams]
             del unvisited[-STREAMS_CHECKED_PER_SECOND:]
-            stale_before = self.context.clock.now() - CHECKPOINT_SECONDS * max(
-                len(streams) / MAX_STREAMS_PER_CHECKPOINT_PERIOD, 1
-            )
+            stale_before = self.context.clock.now() - CHECKPOINT_SECONDS * max(len(streams) / MAX_SAVES_PER_PERIOD, 1)
             self._save([stream for stream in some if stream.is_unsaved and stream.saved_at <= stale_before])
 
         return Job("checkpoint", checkpoint, 1.0, wall_clock=True)

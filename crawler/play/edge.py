@@ -16,9 +16,8 @@ def observe(entry: LedgerEntry, mean_pay: float, settlements: int, overlap: floa
     decay(entry, settlements)
     residual = mean_pay - entry.edge
     rate = min(settlements / 30, 0.2)
-    entry.pay_variance = max(
-        entry.pay_variance + rate * (min(settlements * residual**2, 25.0) - entry.pay_variance), MIN_PAY_VARIANCE
-    )
+    observed = min(settlements * residual**2, 25.0)
+    entry.pay_variance = max(entry.pay_variance + rate * (observed - entry.pay_variance), MIN_PAY_VARIANCE)
     # Forecasts that overlap win and lose together, so each tells less than it seems to.
     variance = entry.pay_variance * (1 + 0.15 * (min(overlap, 60) - 1)) / (settlements * weight)
     gain = entry.edge_variance / (entry.edge_variance + variance)

@@ -18,6 +18,8 @@ PRUNE_SECONDS = 30.0
 Batch = dict[StreamState, int]
 """Streams to forecast together, each with its number of new points."""
 
+BatchCallback = Callable[[Group, Batch], Awaitable[None]]
+
 
 @dataclass
 class PendingBatch:
@@ -32,12 +34,7 @@ class PendingBatch:
 class GroupScheduler:
     """The owner of the groups, which hands each batch to `process_batch` when it is due."""
 
-    def __init__(
-        self,
-        context: Context,
-        worker_factory: Callable[[], Workers],
-        process_batch: Callable[[Group, Batch], Awaitable[None]],
-    ) -> None:
+    def __init__(self, context: Context, worker_factory: Callable[[], Workers], process_batch: BatchCallback) -> None:
         self._context, self._worker_factory, self._process_batch = context, worker_factory, process_batch
         self._pending: list[PendingBatch] = []
         self._tasks = TaskSet()

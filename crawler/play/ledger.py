@@ -9,8 +9,8 @@ from typing import Any
 
 from crawler.exchange.interface import Account, Earnings
 from crawler.game.names import RETIRED, Horizon
-from crawler.runtime.database import Database, has_table
-from crawler.runtime.queries import Rows, select
+from crawler.runtime.database import Database
+from crawler.runtime.queries import Rows, select, write_rows
 from crawler.runtime.retention import AbsenceTracker
 
 BALANCE_EVERY = 60.0
@@ -77,18 +77,12 @@ class Ledger:
             self.entries[horizon] = LedgerEntry(reason=RETIRED_REASON if horizon == RETIRED else "")
         return self.entries[horizon]
 
-    def active(self) -> set[Horizon]:
-        """The horizons where the exchange may hold a submission of ours."""
-        return {horizon for horizon, entry in self.entries.items() if entry.playing or entry.cancel_owed}
-
     def reconcile(self, account: Account, now: float) -> dict[Horizon, Earnings]:
         """Take over the exchange's totals, and return what each horizon has earned since the last time."""
         gains = {}
         self._on_account = earnings = account.earnings
-        if (
-            RETIRED in earnings
-            and earnings[RETIRED].settlements != self.entries.get(RETIRED, LedgerEntry()).settlements
-        ):
+        retired = earnings.get(RETIRED)
+        if retired and retired.settlements != self.entries.get(RETIRED, LedgerEntry()).settlements:
             # What the exchange has merged into RETIRED must not also count in its own row.
             earnings = dict.fromkeys(self.entries, Earnings()) | earnings
         for horizon, (total, subsidy, settlements) in earnings.items():
@@ -124,13 +118,9 @@ class Ledger:
         )
 
     def write(self, connection: sqlite3.Connection) -> None:
-        marks = ", ".join("?" * (2 + len(fields(LedgerEntry))))
-        dropped = [horizon for horizon in self._changed if horizon not in self.entries]
-        connection.executemany("DELETE FROM horizons WHERE stream = ? AND delay = ?", dropped)
-        rows = ((*horizon, *_columns(self.entries[horizon])) for horizon in self._changed if horizon in self.entries)
-        connection.executemany(f"REPLACE INTO horizons VALUES ({marks})", rows)
-        for time, row in self._balances.items():
-            connection.execute("REPLACE INTO balances VALUES (?, ?, ?, ?)", [time, *row])
+        rows = ((key, _columns(self.entries[key]) if key in self.entries else None) for key in self._changed)
+        write_rows(connection, "horizons", "stream, delay", rows)
+        write_rows(connection, "balances", "time", (((time,), row) for time, row in self._balances.items()))
         if self._balances:
             # Of older balances, the last of each day is kept.
             connection.execute(
@@ -145,10 +135,6 @@ class Ledger:
 
 
 _columns = attrgetter(*(field.name for field in fields(LedgerEntry)))
-
-
-def has_ledger(connection: sqlite3.Connection) -> bool:
-    return has_table(connection, "horizons")
 
 
 def read_horizons(connection: sqlite3.Connection, active_only: bool = False) -> list[Horizon]:
@@ -195,7 +181,3 @@ def read_stream_names(connection: sqlite3.Connection, prefix: str) -> list[str]:
     """Up to 1,000 names of streams, first those that begin with the two letters of `prefix`."""
     query = "SELECT DISTINCT stream FROM horizons WHERE delay > 0 ORDER BY substr(stream, 1, 2) != ? LIMIT 1000"
     return [row["stream"] for row in select(connection, "horizons", query, prefix)]
-
-
-def export_table(connection: sqlite3.Connection, table: str) -> sqlite3.Cursor:
-    return connection.execute(EXPORTS[table])

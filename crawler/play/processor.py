@@ -2,14 +2,13 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from crawler.exchange.interface import ExchangeError
 from crawler.forecasting.fits import own_fits
 from crawler.forecasting.group import Group, GroupForecast
-from crawler.game.forecast import Forecast
 from crawler.play.checkpoints import Checkpoints
 from crawler.play.context import Context
 from crawler.play.crowd import CrowdEstimator
@@ -59,7 +58,9 @@ class StreamProcessor:
                 self.groups.add(stream, new_points)
             else:
                 self._refits.add(own_fits(stream.pipeline))
-                await self._submit(stream, stream.pipeline.forecast(), new_points)
+                await self._submit(
+                    stream, [GroupForecast(each, each) for each in stream.pipeline.forecast()], new_points
+                )
         except Exception as error:
             self._fail(stream, error, claimed)
         else:
@@ -87,35 +88,25 @@ class StreamProcessor:
                 elif stream.name not in results:
                     self._fail(stream, None)
                 else:
-                    await self._submit_from_batch(stream, results[stream.name], batch[stream])
+                    try:
+                        await self._submit(stream, results[stream.name], batch[stream])
+                    except Exception as error:
+                        self._fail(stream, error)
                 await asyncio.sleep(0)
 
         remaining = iter(batch)
         await asyncio.gather(*(submit_each(remaining) for _ in range(self._context.exchange.concurrency)))
 
-    async def _submit_from_batch(self, stream: StreamState, results: list[GroupForecast], new_points: int) -> None:
-        assert stream.pipeline is not None
-        try:
-            for result in results:
-                for callback in self._context.on_group_forecast:
-                    callback(stream.pipeline.series, result)
-            uncertain = {result.forecast.delay for result in results if result.sits_out}
-            await self._submit(stream, [result.forecast for result in results], new_points, uncertain)
-        except Exception as error:
-            self._fail(stream, error)
-
-    async def _submit(
-        self, stream: StreamState, forecasts: Sequence[Forecast], new_points: int, uncertain: Container[int] = ()
-    ) -> None:
-        """Submit to each horizon that is worth it, staying out of the `uncertain` delays."""
+    async def _submit(self, stream: StreamState, results: list[GroupForecast], new_points: int) -> None:
+        """Submit to each horizon that is worth it."""
         skip_reason = self._skip_reason(stream)
         # Each retry starts at another horizon, so that one which always fails does not hold back the rest.
-        rotated = deque(forecasts)
+        rotated = deque(results)
         rotated.rotate(-stream.failures)
-        for forecast in rotated:
+        for result in rotated:
             if self._context.streams.get(stream.name) is stream:
-                reason = skip_reason or (UNCERTAIN if forecast.delay in uncertain else None)
-                await self._submitter.submit(stream, forecast, new_points, reason)
+                reason = skip_reason or (UNCERTAIN if result.sits_out else None)
+                await self._submitter.submit(stream, result, new_points, reason)
         stream.clear_backoff(forecast_made=True)
 
     def _skip_reason(self, stream: StreamState) -> str | None:

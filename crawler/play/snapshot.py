@@ -12,6 +12,18 @@ from crawler.play.stream_state import StreamState
 from strategies import Series
 
 
+@dataclass
+class Progress:
+    """The loop's counters since the start, and the current number of streams that wait for a turn."""
+
+    turns: int = 0
+    late_turns: int = 0
+    """Turns that began more than one of the stream's periods after they were due."""
+    backlog: int = 0
+    heartbeats: int = 0
+    """Rises whenever the loop finishes a turn or finds no stream waiting."""
+
+
 @dataclass(frozen=True)
 class Snapshot:
     """A read-only view of the crawler, for logs, metrics, health checks and reports.
@@ -26,10 +38,7 @@ class Snapshot:
     """None until the exchange has answered. Each answer is a new object."""
     ignored: Mapping[str, str]
     """The reason for each stream that is listed but not followed."""
-    turns: int
-    late_turns: int
-    backlog: int
-    heartbeats: int
+    progress: Progress
     _streams: Mapping[str, StreamState]
     _ledger: Ledger
 

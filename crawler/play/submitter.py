@@ -1,7 +1,7 @@
 """Turns one horizon's forecast into a submission, or into a reason to stay out."""
 
 from crawler.exchange.interface import Refused
-from crawler.game.forecast import Forecast
+from crawler.forecasting.group import GroupForecast
 from crawler.game.names import Horizon
 from crawler.game.placement import place
 from crawler.play import edge
@@ -18,9 +18,11 @@ class Submitter:
     def __init__(self, context: Context, crowd: CrowdEstimator) -> None:
         self._context, self._crowd = context, crowd
 
-    async def submit(self, stream: StreamState, forecast: Forecast, new_points: int, skip_reason: str | None) -> None:
+    async def submit(
+        self, stream: StreamState, result: GroupForecast, new_points: int, skip_reason: str | None
+    ) -> None:
         """Submit unless there is a reason to skip the horizon. `new_points` have come since its last forecast."""
-        context, pipeline = self._context, stream.pipeline
+        context, pipeline, forecast = self._context, stream.pipeline, result.forecast
         if pipeline is None:
             return
         horizon, state = Horizon(stream.name, forecast.delay), stream.horizons[forecast.delay]
@@ -32,7 +34,7 @@ class Submitter:
             self._crowd.settle_shadows(horizon, state, pipeline.series)
         scenarios = place(forecast, context.terms, state.crowd)
         for callback in context.on_forecast:
-            callback(pipeline.series, forecast, scenarios)
+            callback(pipeline.series, result, scenarios)
         now = context.clock.now()
         if now < state.refused_until or forecast.delay in stream.withdrawn_delays:
             return

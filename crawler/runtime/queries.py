@@ -1,6 +1,7 @@
-"""Reading rows from a state folder in which some tables may not exist yet."""
+"""SQL helpers for the modules that own tables."""
 
 import sqlite3
+from collections.abc import Iterable
 from typing import Any
 
 from crawler.runtime.database import has_table
@@ -15,3 +16,13 @@ def select(connection: sqlite3.Connection, table: str, query: str, *parameters: 
     cursor = connection.execute(query, parameters)
     columns = [column[0] for column in cursor.description]
     return [dict(zip(columns, row, strict=True)) for row in cursor]
+
+
+def write_rows(
+    connection: sqlite3.Connection, table: str, key: str, rows: Iterable[tuple[tuple, tuple | None]]
+) -> None:
+    """Write pairs of a key and the other columns' values, or None to delete the row. `key` names the key's columns."""
+    for key_values, values in rows:
+        marks = ",".join("?" * (len(key_values) + len(values or ())))
+        statement = f"REPLACE INTO {table} VALUES" if values else f"DELETE FROM {table} WHERE ({key}) ="
+        connection.execute(f"{statement} ({marks})", key_values + (values or ()))

@@ -1,6 +1,13 @@
-"""Escaping of untrusted text."""
+"""Text for people: escaping of untrusted text, and durations."""
 
 
 def printable(text: str) -> str:
     """The text with an escape for each character that could control a terminal or break a line."""
     return text if text.isprintable() else "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def duration(seconds: float) -> str:
+    """A rough length of time, in the largest unit of which there are at least two."""
+    units = (("years", 365 * 86400), ("days", 86400), ("hours", 3600), ("minutes", 60))
+    unit, size = next((each for each in units if seconds >= 2 * each[1]), ("seconds", 1))
+    return f"{seconds / size:,.0f} {unit}"

@@ -42,61 +42,48 @@ async def play(
     claim_ledger(process.database, process.folder, key, config.exchange)
     terms = config.exchange.assumed_terms() if config.exchange.url else config.exchange.terms()
     warm_up(terms, lambda: log.info("compiling", note="first start only; under a minute"))
-    connection = await open_connection(process, key, replay, port)
-    fit_workers = process.stack.enter_context(contextlib.closing(ProcessWorkers()))
-    rng = np.random.default_rng()
-    exchange: Exchange = ShardedExchange(connection.exchange, shard) if shard else connection.exchange
-    crawler = Crawler(config.plan(), connection.clock, rng, exchange, process.database, fit_workers, process.events)
+    client, clock = await open_connection(process, key, replay, port)
+    workers = process.stack.enter_context(contextlib.closing(ProcessWorkers()))
+    exchange: Exchange = ShardedExchange(client, shard) if shard else client
+    crawler = Crawler(
+        config.plan(), clock, np.random.default_rng(), exchange, process.database, workers, process.events
+    )
     health = HealthMonitor(crawler, process.database)
     on_warning.append(health.record_warning)
     process.stack.callback(on_warning.remove, health.record_warning)
-    report_recorder = ReportRecorder(
-        crawler, process.database, process.events, key.animal or key.code, config.monitoring.trace
-    )
-    summary = SummaryLogger(crawler, process.events, config.logging.summary_seconds, report_recorder.weights)
+    recorder = ReportRecorder(crawler, process.database, key.animal or key.code, config.monitoring.trace)
+    summary = SummaryLogger(crawler, config.logging.summary_seconds, recorder.weights)
 
     def adopt(config: Config) -> None:
         crawler.adopt(config.plan())
         summary.every = config.logging.summary_seconds
 
     process.on_reload.append(adopt)
-    if config.monitoring.port is not None:
-        await _serve_metrics(process, crawler, health, report_recorder, shard)
-    jobs = [
-        *connection.jobs,
+    if (first_port := config.monitoring.port) is not None:
+        from crawler.service.metrics import MetricsCollector, serving_metrics
+
+        metrics_port = first_port + shard.number - 1 if first_port and shard else first_port
+        serving = serving_metrics(MetricsCollector(crawler, health, recorder.weights), health, metrics_port)
+        log.info("monitoring", url=await process.stack.enter_async_context(serving))
+    process.jobs += [
         withdrawals_job(process.folder, crawler.discovery.withdraw),
         *crawler.jobs(),
         crawler.checkpoint_job(),
-        report_recorder.job(),
+        recorder.job(),
         summary.job(),
         health.job(),
-        watchdog_job(lambda: crawler.snapshot().heartbeats, lambda: health.trouble() or summary.headline),
+        watchdog_job(lambda: crawler.snapshot().progress.heartbeats, lambda: health.trouble() or summary.headline),
     ]
-    if isinstance(connection.exchange, HttpExchange):
-        jobs.append(report_recorder.leaderboard_job(connection.exchange.http))
+    if isinstance(client, HttpExchange):
+        process.jobs.append(recorder.leaderboard_job(client))
     where = {"url": config.exchange.url} if config.exchange.url else {"rules": terms.rules}
     log.info("started", name=key.animal, **where, state_dir=str(process.folder))
-    await process.run_jobs(jobs, connection.clock.speed, duration)
+    await process.run_jobs(clock.speed, duration)
     await _shut_down(process, crawler)
     process.events.flush(float("inf"))
-    report_recorder.record_sample()
+    recorder.record_sample()
     health.check(running=False)
     summary.summarise()
-
-
-async def _serve_metrics(
-    process: ServiceProcess,
-    crawler: Crawler,
-    health: HealthMonitor,
-    report_recorder: ReportRecorder,
-    shard: Shard | None,
-) -> None:
-    from crawler.service.metrics import MetricsCollector, serving_metrics
-
-    first = process.config.monitoring.port or 0
-    port = first + shard.number - 1 if first and shard else first
-    serving = serving_metrics(MetricsCollector(crawler, health, report_recorder.weights), health, port)
-    log.info("monitoring", url=await process.stack.enter_async_context(serving))
 
 
 async def _shut_down(process: ServiceProcess, crawler: Crawler) -> None:

@@ -41,13 +41,13 @@ class HealthMonitor:
 
     def check(self, running: bool = True) -> None:
         snapshot, now = self._snapshot(), time.monotonic()
-        if snapshot.heartbeats != self._last.heartbeats:
+        if snapshot.progress.heartbeats != self._last.progress.heartbeats:
             self._heartbeat_at = now
         if snapshot.account is not self._last.account:
             self._answered_at = now
         self._last = snapshot
         self._problems.set_ignored(snapshot.ignored)
-        self._late_turns.append(snapshot.late_turns)
+        self._late_turns.append(snapshot.progress.late_turns)
         late = self._late_turns[-1] - self._late_turns[0]
         self._database.note("pulse", {"running": running, "trouble": self.trouble(), "late": late, "time": time.time()})
 

@@ -26,15 +26,9 @@ FLUSH_SECONDS = 2.0
 
 async def host(process: ServiceProcess, port: int, duration: float | None) -> None:
     """The `crawler exchange` process."""
-    engine, jobs = await open_live_exchange(process)
+    engine = await open_live_exchange(process)
     await serve(process, engine, port)
-    heartbeats, last_summary, config = 0, engine.clock.now(), process.config
-
-    def adopt(reloaded: Config) -> None:
-        nonlocal config
-        config = reloaded
-
-    process.on_reload.append(adopt)
+    heartbeats, last_summary = 0, engine.clock.now()
 
     def counts() -> dict[str, int]:
         return {"streams": len(engine.streams), "players": len(engine.players)}
@@ -43,38 +37,39 @@ async def host(process: ServiceProcess, port: int, duration: float | None) -> No
         nonlocal heartbeats, last_summary
         heartbeats += 1
         process.events.flush(heartbeats * FLUSH_SECONDS)
-        if engine.clock.now() - last_summary >= config.logging.summary_seconds:
+        if engine.clock.now() - last_summary >= process.config.logging.summary_seconds:
             last_summary = engine.clock.now()
             log.info("summary", **counts(), faults=process.events.faults.total())
 
-    jobs += [
+    process.jobs += [
         Job("summary", report, FLUSH_SECONDS),
         watchdog_job(lambda: heartbeats, lambda: "Carrying {streams} streams for {players} players".format(**counts())),
     ]
     log.info("started", rules=engine.terms.rules, state_dir=str(process.folder))
-    await process.run_jobs(jobs, 1.0, duration)
+    await process.run_jobs(1.0, duration)
 
 
-def open_engine(process: ServiceProcess, clock: Clock, live: bool) -> tuple[Engine, list[Job]]:
-    rivals = process.stack.enter_context(contextlib.closing(ProcessWorkers()))
-    return create_exchange(process.config.exchange, clock, np.random.default_rng(), rivals, process.database, live=live)
+def open_engine(process: ServiceProcess, clock: Clock, live: bool) -> Engine:
+    workers, rng = process.stack.enter_context(contextlib.closing(ProcessWorkers())), np.random.default_rng()
+    engine, jobs = create_exchange(process.config.exchange, clock, rng, workers, process.database, live=live)
+    process.jobs += jobs
+    return engine
 
 
-async def open_live_exchange(process: ServiceProcess) -> tuple[Engine, list[Job]]:
+async def open_live_exchange(process: ServiceProcess) -> Engine:
     settings, clock = process.config.exchange, WallClock()
-    engine, jobs = open_engine(process, clock, live=True)
+    engine = open_engine(process, clock, live=True)
     demo = settings.demo if "demo" in settings.model_fields_set or not process.config.feeds else ()
-    feeding = await start_feeds(process, EngineSink(engine), clock, demo_feeds(demo, clock, np.random.default_rng()))
-    return engine, [feeding, *jobs]
+    await start_feeds(process, EngineSink(engine), clock, demo_feeds(demo, clock, np.random.default_rng()))
+    return engine
 
 
-async def start_feeds(process: ServiceProcess, sink: Sink, clock: Clock, built_in: Sequence[Feed] = ()) -> Job:
-    publisher = Publisher(
-        sink, clock, [*built_in, *await open_feeds(process.config.feeds, process.stack)], process.events
-    )
+async def start_feeds(process: ServiceProcess, sink: Sink, clock: Clock, built_in: Sequence[Feed] = ()) -> None:
+    feeds = [*built_in, *await open_feeds(process.config.feeds, process.stack)]
+    publisher = Publisher(sink, clock, feeds, process.events)
     process.stack.push_async_callback(publisher.stop)
     await publisher.start()
-    return publisher.job()
+    process.jobs.append(publisher.job())
 
 
 async def serve(process: ServiceProcess, engine: Engine, port: int) -> None:

@@ -62,12 +62,7 @@ def configure_logging(settings: LogSettings) -> None:
 
     stamper = structlog.processors.TimeStamper("%H:%M:%S" if readable else "iso", utc=not readable)
     structlog.configure(
-        processors=[
-            structlog.processors.add_log_level,
-            stamper,
-            structlog.processors.format_exc_info,
-            render,
-        ],
+        processors=[structlog.processors.add_log_level, stamper, structlog.processors.format_exc_info, render],
         wrapper_class=structlog.make_filtering_bound_logger(min(level, logging.WARNING)),
         logger_factory=lambda: _Writer(sys.stderr),
     )
@@ -91,13 +86,8 @@ class _Forwarder(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         level = logging.ERROR if record.levelno >= logging.ERROR else logging.WARNING
-        structlog.get_logger().log(
-            level,
-            "library_message",
-            source=record.name,
-            message=record.getMessage(),
-            exc_info=record.exc_info,
-        )
+        fields = {"source": record.name, "message": record.getMessage(), "exc_info": record.exc_info}
+        structlog.get_logger().log(level, "library_message", **fields)
 
 
 def _stderr_is_the_journal() -> bool:

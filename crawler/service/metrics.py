@@ -39,13 +39,12 @@ class MetricsCollector(Collector):
             yield gauge("crawler_bankruptcy", "The balance below which it is bankrupt.", account.bankruptcy)
         if snapshot.rank:
             yield gauge("crawler_rank", "Its place among the players.", snapshot.rank)
-        yield gauge("crawler_backlog", "Streams that are waiting for their turn.", snapshot.backlog)
-        yield counter("crawler_turns", "Turns taken.", snapshot.turns)
-        yield counter("crawler_late_turns", "Turns that began over a period late.", snapshot.late_turns)
+        yield gauge("crawler_backlog", "Streams that are waiting for their turn.", snapshot.progress.backlog)
+        yield counter("crawler_turns", "Turns taken.", snapshot.progress.turns)
+        yield counter("crawler_late_turns", "Turns that began over a period late.", snapshot.progress.late_turns)
         yield _labelled(gauge, "crawler_strategy_weight", "Mean weight in the ensembles.", "strategy", self._weights())
-        yield counter(
-            "crawler_faults", "Warnings and errors but for surprises.", warnings.total() - warnings["surprise"]
-        )
+        faults = warnings.total() - warnings["surprise"]
+        yield counter("crawler_faults", "Warnings and errors but for surprises.", faults)
         yield _labelled(counter, "crawler_warnings", "Warnings and errors that were logged.", "event", warnings)
 
 

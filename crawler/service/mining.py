@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import partial
 
 from crawler.game.keys import WriteKey, expected_attempts, mine
+from crawler.runtime.text import duration
 
 BATCH = 2**18
 
@@ -26,12 +27,5 @@ def mine_in_parallel(difficulty: int, report: Callable[[str], None]) -> WriteKey
             # Attempts are independent, so the expected wait never shrinks.
             report(
                 f"{tried / 1e6:,.0f} million keys tried, {rate / 1e6:.1f} million a second on {cores} cores; "
-                f"one of difficulty {difficulty} takes {_span(expected / rate)} on average"
+                f"one of difficulty {difficulty} takes {duration(expected / rate)} on average"
             )
-
-
-def _span(seconds: float) -> str:
-    for unit, size in (("years", 365 * 86400), ("days", 86400), ("hours", 3600), ("minutes", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds / size:,.0f} {unit}"
-    return f"{seconds:.0f} seconds"

@@ -5,7 +5,7 @@ import contextlib
 import gc
 import signal
 import sys
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 import structlog
@@ -31,13 +31,15 @@ LISTENER_SETTINGS = {"host", "port", "tls_certificate", "tls_key"}
 class ServiceProcess:
     """A long-running process's state folder, event loop, signal handlers and reloading.
 
-    `config` stays as it was at the start; the `on_reload` callbacks receive each reloaded one.
+    `config` is the latest valid configuration, and the `on_reload` callbacks receive each new one.
     """
 
     database: Database
 
     def __init__(self, config: Config, config_path: Path | None, folder: Path) -> None:
         self.config, self._config_path, self.folder = config, config_path, folder
+        self._initial_config = config
+        self.jobs: list[Job] = []
         self.events = LogAggregator(log_each=True)
         self.stop = asyncio.Event()
         self.stack = contextlib.AsyncExitStack()
@@ -60,7 +62,7 @@ class ServiceProcess:
         with contextlib.closing(self.database), explained(self.folder), threadpool_limits(1):
             uvloop.run(run_and_close())
 
-    async def run_jobs(self, jobs: Sequence[Job], speed: float, duration: float | None) -> None:
+    async def run_jobs(self, speed: float, duration: float | None) -> None:
         """Run the jobs until a signal, the duration or `stop` ends them."""
 
         async def save() -> None:
@@ -76,7 +78,7 @@ class ServiceProcess:
         gc.freeze()
         gc.set_threshold(20_000)
         notify("READY=1")
-        await drive([*jobs, Job("save", save, SAVE_SECONDS, wall_clock=True)], speed, self.stop)
+        await drive([*self.jobs, Job("save", save, SAVE_SECONDS, wall_clock=True)], speed, self.stop)
         notify("STOPPING=1")
 
     def save(self) -> bool:
@@ -85,14 +87,15 @@ class ServiceProcess:
     def _reload(self) -> None:
         try:
             config = load_config(self._config_path)
-            waiting = [key for key in NEEDS_RESTART if getattr(config, key) != getattr(self.config, key)]
-            listener = {key: getattr(self.config.server, key) for key in sorted(LISTENER_SETTINGS)}
+            waiting = [key for key in NEEDS_RESTART if getattr(config, key) != getattr(self._initial_config, key)]
+            listener = {key: getattr(self._initial_config.server, key) for key in sorted(LISTENER_SETTINGS)}
             waiting += [f"server.{key}" for key in listener if getattr(config.server, key) != listener[key]]
             if "server.host" in waiting and config.server.admit is None:
                 raise InputError("server.admit must stay until the server has been restarted on its new host")
         except InputError as error:
             log.error("reload_rejected", reason=str(error))
             return
+        self.config = config
         configure_logging(config.logging)
         for callback in self.on_reload:
             callback(config)

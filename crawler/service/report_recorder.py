@@ -8,13 +8,11 @@ from crawler.analysis.timeline import Timeline
 from crawler.analysis.traces import TraceRecorder, sample
 from crawler.exchange.embedded.store import read_balances
 from crawler.exchange.interface import ExchangeError
-from crawler.exchange.remote.leaderboard import fetch_leaderboard
-from crawler.exchange.remote.retrying import RetryingClient
-from crawler.game.forecast import Forecast
+from crawler.exchange.remote.client import HttpExchange
+from crawler.forecasting.group import GroupForecast
 from crawler.play.crawler import Crawler
 from crawler.runtime.database import Database
 from crawler.runtime.jobs import Job
-from crawler.runtime.log_aggregator import LogAggregator
 from crawler.runtime.settings import matches
 from strategies import Series
 from strategies.compiled import Floats
@@ -30,10 +28,8 @@ MAX_PLAYERS = 8
 class ReportRecorder:
     """A monitor that keeps the report's timeline, and traces a few streams: first those that match `preferred`."""
 
-    def __init__(
-        self, crawler: Crawler, database: Database, events: LogAggregator, name: str, preferred: tuple[str, ...]
-    ) -> None:
-        self._snapshot, self._connection, self._events = crawler.snapshot, database.connection, events
+    def __init__(self, crawler: Crawler, database: Database, name: str, preferred: tuple[str, ...]) -> None:
+        self._snapshot, self._connection, self._events = crawler.snapshot, database.connection, crawler.events
         self._name, self._preferred = name, preferred
         self._traces, self._timeline = TraceRecorder(database, np.random.default_rng()), Timeline(database)
         crawler.on_forecast.append(self._record_forecast)
@@ -43,12 +39,12 @@ class ReportRecorder:
     def job(self) -> Job:
         return Job("report", self._tick, TICK_SECONDS, wall_clock=True)
 
-    def leaderboard_job(self, http: RetryingClient) -> Job:
+    def leaderboard_job(self, exchange: HttpExchange) -> Job:
         """The job that fetches the rivals' balances from another host, if it has a leaderboard."""
 
         async def fetch() -> None:
             with contextlib.suppress(ExchangeError):
-                self._remote_balances = await fetch_leaderboard(http, MAX_PLAYERS)
+                self._remote_balances = await exchange.leaderboard(MAX_PLAYERS)
 
         return Job("leaderboard", fetch, LEADERBOARD_SECONDS)
 
@@ -77,8 +73,8 @@ class ReportRecorder:
         if abs(snapshot.time - self._recorded_at) >= SAMPLE_SECONDS:
             self.record_sample()
 
-    def _record_forecast(self, series: Series, forecast: Forecast, scenarios: Floats) -> None:
+    def _record_forecast(self, series: Series, result: GroupForecast, scenarios: Floats) -> None:
         try:
-            self._traces.record_forecast(series, forecast, scenarios)
+            self._traces.record_forecast(series, result, scenarios)
         except Exception as error:  # a failure to trace must not cost the submission
             self._events.fault("tracing_failed", series.name, error)

@@ -9,7 +9,6 @@ from crawler.game.names import Horizon
 from crawler.play.crawler import Crawler
 from crawler.play.snapshot import Snapshot
 from crawler.runtime.jobs import Job
-from crawler.runtime.log_aggregator import LogAggregator
 
 log = structlog.get_logger()
 
@@ -19,11 +18,9 @@ FLUSH_SECONDS = 2.0
 class SummaryLogger:
     """A monitor that flushes aggregated events, and logs a summary every `every` seconds."""
 
-    def __init__(
-        self, crawler: Crawler, events: LogAggregator, every: float, weights: Callable[[], dict[str, float]] = dict
-    ) -> None:
+    def __init__(self, crawler: Crawler, every: float, weights: Callable[[], dict[str, float]] = dict) -> None:
         self._snapshot, self._take_gains = crawler.snapshot, crawler.rewards.take_unreported
-        self._events, self.every, self._weights = events, every, weights
+        self._events, self.every, self._weights = crawler.events, every, weights
         self._elapsed = 0.0
         self._next_summary = FLUSH_SECONDS
         self._paid_yet = False
@@ -39,7 +36,7 @@ class SummaryLogger:
         self._events.flush(self._elapsed)
         # The first submissions and the first rewards are logged at once, and later ones with the next summary.
         first_gains = {} if self._paid_yet else self._take_gains()
-        if first_gains or (self._elapsed >= self._next_summary and self._snapshot().turns):
+        if first_gains or (self._elapsed >= self._next_summary and self._snapshot().progress.turns):
             self._next_summary = self._elapsed + self.every
             self.summarise(first_gains)
 
@@ -51,7 +48,7 @@ class SummaryLogger:
             _log_rewards(gains, snapshot)
         playing, rank = snapshot.horizons.total(), snapshot.rank
         balance = round(snapshot.account.balance, 2) if snapshot.account else None
-        late, self._late_turns = snapshot.late_turns - self._late_turns, snapshot.late_turns
+        late, self._late_turns = snapshot.progress.late_turns - self._late_turns, snapshot.progress.late_turns
         log.info(
             "summary",
             streams=len(snapshot.streams),
@@ -61,7 +58,7 @@ class SummaryLogger:
             balance=balance,
             rank=rank,
             weights=self._weights(),
-            backlog=snapshot.backlog,
+            backlog=snapshot.progress.backlog,
             late=late,
             faults=self._events.faults.total(),
         )

@@ -57,7 +57,7 @@ async def _without_daemon(
     key, ledger, foreign = read_key(key_path(config.key_file, folder)), Ledger(database), False
     claim_ledger(database, folder, key, config.exchange)
     stack.callback(database.save)
-    active = ledger.active()
+    active = set(read_horizons(database.connection, active_only=True))
     exchange: Exchange
     if config.exchange.url:
         exchange = remote = connect(config, key, WallClock(), database, stack)

@@ -38,7 +38,7 @@ def played(tmp_path_factory):
     world = World(recordings, config, folder, wrap=HostileHost, exchange={"delays": [70, 910]})
     world.database.note("player", {"name": "Us", "code": "us", "url": None})
     report_recorder, health = (
-        ReportRecorder(world.crawler, world.database, world.events, "Us", ()),
+        ReportRecorder(world.crawler, world.database, "Us", ()),
         HealthMonitor(world.crawler, world.database),
     )
     world.jobs += [report_recorder.job(), health.job()]

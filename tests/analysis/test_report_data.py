@@ -5,6 +5,7 @@ import pytest
 
 from crawler.analysis import timeline, traces
 from crawler.analysis.report_data import ReportData, merged, read_report_data
+from crawler.forecasting.group import GroupForecast
 from crawler.game.forecast import Forecast
 from crawler.runtime.database import Database, reading
 from strategies import Distribution
@@ -19,7 +20,8 @@ def test_each_point_is_paired_with_the_forecast_that_was_playing_and_old_ones_ar
     for count in range(1, 701):
         known = series(values[:count])
         for delay in (70, 3555):
-            recorder.record_forecast(known, Forecast(delay, Distribution.normal(known.values[-1], 2)), None)
+            forecast = Forecast(delay, Distribution.normal(known.values[-1], 2))
+            recorder.record_forecast(known, GroupForecast(forecast, forecast), None)
         recorder.record_points([known])
         database.save()
     history = read_report_data(database.connection)

@@ -12,6 +12,7 @@ import pytest
 
 from crawler.config import Config
 from crawler.exchange.embedded.factory import create_exchange
+from crawler.exchange.interface import ExchangeError
 from crawler.exchange.remote.client import HttpExchange
 from crawler.exchange.server.api import Api
 from crawler.exchange.server.listener import listening
@@ -29,6 +30,16 @@ OFFICIAL_SETTINGS = {"num_predictions": 225, "delays": [70, 310, 910, 3555], "mi
 FLAT = np.linspace(0, 1, 225)
 
 
+class ApiTransport(Api):
+    """The server's routes as a client's transport, with no socket between them."""
+
+    async def send(self, request, max_bytes):
+        response = await self.answer(request)
+        if len(response.body) > max_bytes:
+            raise ExchangeError(f"the reply is over the limit of {max_bytes:,} bytes")
+        return response
+
+
 class Host:
     """An exchange and its routes."""
 
@@ -39,7 +50,7 @@ class Host:
         self.engine, self.jobs = create_exchange(
             config.exchange, self.clock, rng, InlineWorkers(), self.database, live=True
         )
-        self.api = Api(self.engine, config.server, self.database, rng, self.events)
+        self.api = ApiTransport(self.engine, config.server, self.database, rng, self.events)
 
     def ask(self, method, path, **parameters):
         """The status and the JSON of the reply."""

@@ -161,7 +161,7 @@ def test_a_plugin_that_is_slower_than_its_streams_still_votes(tmp_path):
     )
     world.crawler.groups._worker_factory = lambda: InlineWorkers(lands_after=3)
     medians = []
-    world.crawler.on_forecast.append(lambda series, forecast, scenarios: medians.append(forecast.median))
+    world.crawler.on_forecast.append(lambda series, result, scenarios: medians.append(result.forecast.median))
     world.run(40)
     assert len(medians) > 15
     assert min(medians[-8:]) > 400
@@ -206,7 +206,7 @@ def test_the_polling_daemon_sits_out_the_least_certain_share():
     config = {"strategies": [entry], "streams": {"delays": [70]}, "bankroll": {"policy": "everything"}}
     world = World(recordings, config, start=START + 6000)
     results = []
-    world.crawler.on_group_forecast.append(lambda series, result: results.append((series.name, result.sits_out)))
+    world.crawler.on_forecast.append(lambda series, result, _: results.append((series.name, result.sits_out)))
     world.run(1800)
     assert np.mean([sits_out for _, sits_out in results]) == pytest.approx(0.2, abs=0.05)
     playing = {horizon.stream for horizon in world.playing()}

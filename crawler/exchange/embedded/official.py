@@ -22,9 +22,9 @@ CODE, NAME = "official", "Official sampler"
 MIN_POINTS, MAX_POINTS = 25, 1000  # as the official crawler has them
 Z_STREAM_PROBABILITY = 1 / 20  # likewise
 MAX_BATCH = 16
-BATCH_TIMEOUT_SECONDS = 60
+BATCH_SECONDS = 60
 
-_StreamPoints = tuple[str, Floats, Floats]
+_Points = tuple[str, Floats, Floats]
 
 
 class OfficialRival:
@@ -45,7 +45,7 @@ class OfficialRival:
             self._waiting[stream.name] = None
 
     async def _play(self) -> None:
-        batch: list[_StreamPoints] = []
+        batch: list[_Points] = []
         while self._waiting and len(batch) < MAX_BATCH:
             del self._waiting[name := next(iter(self._waiting))]
             if name in self._engine.streams:
@@ -53,9 +53,7 @@ class OfficialRival:
         if not batch:
             return
         terms, seed = self._engine.terms, int(self._rng.integers(2**32))
-        answers = await self._workers.run(
-            BATCH_TIMEOUT_SECONDS, _sample_all, batch, terms.delays, terms.scenarios, seed
-        )
+        answers = await self._workers.run(BATCH_SECONDS, _sample_all, batch, terms.delays, terms.scenarios, seed)
         for horizon, scenarios in answers:
             # A rival that cannot play a stream sits it out.
             with contextlib.suppress(Refused):
@@ -72,9 +70,7 @@ def official_scenarios(name: str, times: Floats, values: Floats, delay: int, cou
     return np.array(scenarios, float)
 
 
-def _sample_all(
-    batch: list[_StreamPoints], delays: Sequence[int], count: int, seed: int
-) -> list[tuple[Horizon, Floats]]:
+def _sample_all(batch: list[_Points], delays: Sequence[int], count: int, seed: int) -> list[tuple[Horizon, Floats]]:
     random.seed(seed)
     np.random.seed(seed)
     answers = []

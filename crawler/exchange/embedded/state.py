@@ -106,16 +106,16 @@ class Journal:
     """A listener to every change of the exchange's state. This base class ignores them; ExchangeStore saves them."""
 
     def stream_changed(self, stream: Stream, new_points: int) -> None:
-        pass
+        """A stream was created or got points."""
 
     def stream_removed(self, stream: Stream) -> None:
-        pass
+        """A stream lapsed or was deleted."""
 
     def entry_added(self, horizon: Horizon, entry: PoolEntry) -> None:
-        pass
+        """A submission or cancellation went into quarantine."""
 
     def entries_expired(self, entries: list[PoolEntry]) -> None:
-        pass
+        """Entries were replaced or cancelled."""
 
     def player_changed(self, player: Player, horizon: Horizon | None = None) -> None:
-        pass
+        """A player's account changed, and perhaps its earnings on a horizon."""

@@ -9,7 +9,7 @@ from crawler.exchange.embedded.state import Journal, Player, PoolEntry, Stream
 from crawler.exchange.interface import Earnings
 from crawler.game.names import RETIRED, Horizon
 from crawler.runtime.database import Database
-from crawler.runtime.queries import Rows, select
+from crawler.runtime.queries import Rows, select, write_rows
 from crawler.runtime.retention import AbsenceTracker
 
 if TYPE_CHECKING:
@@ -82,26 +82,16 @@ class ExchangeStore(Journal):
         for name, count in self._new_points.items():
             self._write_stream(connection, self._engine.streams[name], count)
         connection.executemany("DELETE FROM exchange_entries WHERE serial = ?", zip(self._expired))
-        connection.executemany(
-            "INSERT INTO exchange_entries VALUES (?, ?, ?, ?, ?, ?)",
-            (
-                (serial, *horizon, code, live_at, None if scenarios is None else scenarios.tobytes())
-                for horizon, (serial, code, live_at, scenarios) in self._added.values()
-            ),
-        )
+        for horizon, (serial, code, live_at, scenarios) in self._added.values():
+            row = (serial, *horizon, code, live_at, None if scenarios is None else scenarios.tobytes())
+            connection.execute("INSERT INTO exchange_entries VALUES (?, ?, ?, ?, ?, ?)", row)
         players = self._engine.players
-        connection.executemany(
-            "REPLACE INTO exchange_players VALUES (?, ?, ?, ?)",
-            ((code, players[code].name, players[code].built_in, players[code].balance) for code in self._players),
+        rows = (
+            ((code,), (players[code].name, players[code].built_in, players[code].balance)) for code in self._players
         )
-        earnings = [(code, *horizon, *players[code].earnings.get(horizon, ())) for code, horizon in self._earnings]
-        connection.executemany(
-            "REPLACE INTO exchange_earnings VALUES (?, ?, ?, ?, ?, ?)", (row for row in earnings if row[3:])
-        )
-        connection.executemany(
-            "DELETE FROM exchange_earnings WHERE code = ? AND stream = ? AND delay = ?",
-            (row for row in earnings if not row[3:]),
-        )
+        write_rows(connection, "exchange_players", "code", rows)
+        earnings = (((code, *horizon), players[code].earnings.get(horizon)) for code, horizon in self._earnings)
+        write_rows(connection, "exchange_earnings", "code, stream, delay", earnings)
 
     def written(self) -> None:
         for changes in (self._new_points, self._removed_streams, self._added):

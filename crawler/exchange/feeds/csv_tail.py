@@ -148,9 +148,8 @@ class CsvFeed(ConfiguredFeed):
                 recordings = read_recordings([excerpt], self._format)
             except InputError as error:
                 message = str(error).replace(str(excerpt), f"{self._path}, first and latest lines")
-                raise FeedError(
-                    re.sub(r"--(\w+)-?(\w*)", lambda flag: "_".join(filter(None, flag.groups())), message)
-                ) from None
+                as_keys = re.sub(r"--(\w+)-?(\w*)", lambda flag: "_".join(filter(None, flag.groups())), message)
+                raise FeedError(as_keys) from None
         if len(recordings) != 1:
             raise FeedError(f"{self._path} holds {len(recordings)} series; a feed takes a file with one")
         return recordings[0]

@@ -5,26 +5,26 @@ from collections.abc import Iterable
 import numpy as np
 
 from crawler.exchange.feeds.feed import Feed
-from crawler.exchange.feeds.machine import DemoMachineFeed
+from crawler.exchange.feeds.machine import MachineFeed
+from crawler.exchange.feeds.settings import FeedSettings, Metric
 from crawler.exchange.settings import Demo
 from crawler.runtime.clock import Clock
 from strategies.compiled import Floats
 
 BACKFILL_POINTS = 300
+MACHINE_METRICS: tuple[Metric, ...] = ("cpu_percent", "memory_megabytes", "load")
 
 
 def demo_feeds(wanted: Iterable[Demo], clock: Clock, rng: np.random.Generator) -> list[Feed]:
     feeds: list[Feed] = []
     if "machine" in wanted:
-        feeds.append(DemoMachineFeed())
+        for metric in MACHINE_METRICS:
+            feeds.append(MachineFeed(FeedSettings(name=f"machine_{metric}", machine=metric, every=5, group="machine")))
     if "datasets" in wanted:
         feeds += [DatasetFeed(name, values, clock) for name, values in _datasets().items()]
     if "simulations" in wanted:
-        feeds += [
-            RandomFeed("die.json", range(1, 7), rng),
-            RandomFeed("coin.json", (-0.5, 0.5), rng),
-            ThreeBodyFeed(rng),
-        ]
+        feeds += [RandomFeed("die.json", range(1, 7), rng), RandomFeed("coin.json", (-0.5, 0.5), rng)]
+        feeds.append(ThreeBodyFeed(rng))
     return feeds
 
 

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 
 import psutil
 
-from crawler.exchange.feeds.feed import ConfiguredFeed, Feed
+from crawler.exchange.feeds.feed import ConfiguredFeed
 from crawler.exchange.feeds.settings import FeedSettings, Metric
 
 Gauge = Callable[[], Awaitable[float]]
@@ -67,17 +67,3 @@ class MachineFeed(ConfiguredFeed):
 
     async def read(self) -> dict[str, float]:
         return self.reading(await self._gauge())
-
-
-class DemoMachineFeed(Feed):
-    """The feed of the machine metrics that are among the built-in streams."""
-
-    label = "machine"
-    every = 5.0
-
-    def __init__(self) -> None:
-        metrics: tuple[Metric, ...] = ("cpu_percent", "memory_megabytes", "load")
-        self._gauges = {f"machine_{metric}.json": gauge(metric) for metric in metrics}
-
-    async def read(self) -> dict[str, float]:
-        return {name: await read() for name, read in self._gauges.items()}

@@ -27,9 +27,8 @@ class Replay:
         for index, recording in enumerate(recordings):
             past = int(np.searchsorted(recording.times, engine.clock.now()))
             if past and recording.name not in engine.streams:
-                engine.backfill(
-                    engine.open_stream(recording.name, PUBLISHER), recording.times[:past], recording.values[:past]
-                )
+                stream = engine.open_stream(recording.name, PUBLISHER)
+                engine.backfill(stream, recording.times[:past], recording.values[:past])
             self._queue(index, past)
 
     def job(self, every: float = 0.1) -> Job:
@@ -74,11 +73,8 @@ def shifted_to(present: float, recordings: Sequence[Recording], played: float = 
     for (start, members), first, last in zip(cohorts, cuts, cuts[1:], strict=False):
         for recording in members:
             kept = (recording.times >= first) & (recording.times < last)
-            moved.append(
-                replace(
-                    recording, times=recording.times[kept] + (present - played - start), values=recording.values[kept]
-                )
-            )
+            times = recording.times[kept] + (present - played - start)
+            moved.append(replace(recording, times=times, values=recording.values[kept]))
     return moved
 
 

@@ -47,9 +47,8 @@ class PrometheusFeed(WebFeed):
         return self.reading((data["result"] if data["resultType"] == "scalar" else _only_series(data)["value"])[1])
 
     async def backfill(self, now: float) -> Backfill:
-        data = await self._query(
-            "query_range", start=now - BACKFILL_POINTS * self.every, end=now - self.every, step=self.every
-        )
+        start, end = now - BACKFILL_POINTS * self.every, now - self.every
+        data = await self._query("query_range", start=start, end=end, step=self.every)
         points = np.array(_only_series(data)["values"], float)
         return {self.label: (points[:, 0], points[:, 1])}
 

@@ -7,6 +7,7 @@ from operator import attrgetter
 import numpy as np
 
 from crawler.runtime.database import Database
+from crawler.runtime.queries import write_rows
 from strategies.compiled import Floats
 from strategies.gaps import usual_gap
 
@@ -39,9 +40,8 @@ class ArrivalCounter:
 
     def __init__(self, database: Database) -> None:
         database.attach(self, SCHEMA)
-        self.streams = {
-            name: Arrivals(*row) for name, *row in database.connection.execute("SELECT * FROM remote_pulses")
-        }
+        rows = database.connection.execute("SELECT * FROM remote_pulses")
+        self.streams = {name: Arrivals(*row) for name, *row in rows}
         self._unsaved: set[str] = set()
 
     def record(self, stream: str, times: Floats, now: float) -> int:
@@ -73,11 +73,8 @@ class ArrivalCounter:
             self._unsaved.add(stream)
 
     def write(self, connection: sqlite3.Connection) -> None:
-        connection.executemany("DELETE FROM remote_pulses WHERE stream = ?", zip(self._unsaved - self.streams.keys()))
-        connection.executemany(
-            "REPLACE INTO remote_pulses VALUES (?, ?, ?, ?, ?, ?)",
-            ((name, *_columns(self.streams[name])) for name in self._unsaved if name in self.streams),
-        )
+        rows = (((name,), _columns(self.streams[name]) if name in self.streams else None) for name in self._unsaved)
+        write_rows(connection, "remote_pulses", "stream", rows)
 
     def written(self) -> None:
         self._unsaved.clear()

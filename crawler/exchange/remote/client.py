@@ -1,8 +1,10 @@
 """A host on the network, as the exchange that the crawler plays on."""
 
+import heapq
 import json
 import math
 from collections.abc import Callable, Container
+from dataclasses import replace
 from functools import partial
 from typing import Any
 from urllib.parse import quote
@@ -101,8 +103,8 @@ class HttpExchange:
 
     async def points(self, stream: str, count: int) -> tuple[Floats, Floats]:
         # The host sends one row more than it is asked for, and all of them if asked for none.
-        query_request = request("GET", "lagged", stream, body=b"count=%d" % max(count - 1, 1))
-        times, values = await self.http.call(query_request, partial(_plausible_points, count=count))
+        get_request = request("GET", "lagged", stream, body=b"count=%d" % max(count - 1, 1))
+        times, values = await self.http.call(get_request, partial(_plausible_points, count=count))
         parent = z1_parent(stream)
         if parent or not await self.is_native():
             new_points = self._counter.record(stream, times, self._clock.now())
@@ -149,6 +151,15 @@ class HttpExchange:
         except Refused:
             return None
 
+    async def leaderboard(self, limit: int) -> dict[str, float]:
+        """The best players' winnings, by name."""
+
+        def read(board: Any) -> dict[str, float]:
+            rows = ((sanitized(name), number(won)) for name, won in board.items())
+            return dict(heapq.nlargest(limit, rows, key=lambda row: row[1]))
+
+        return await self.http.call(request("GET", "overall"), read, attempts=1)
+
     async def is_native(self) -> bool:
         """Whether the host runs this program's server."""
         return (await self._known_host()).database_id is not None
@@ -182,9 +193,9 @@ class HttpExchange:
 
     async def _account_from_statement(self) -> Account:
         query = f"since={quote(self._cursor[:200], errors='replace')}" if self._cursor else ""
-        query_request = request("GET", "account", self._key.reveal(), query)
-        statement = await self.http.call(query_request, messages.read_statement, max_bytes=LARGE_REPLY)
-        earnings = statement.earnings
+        get_request = request("GET", "account", self._key.reveal(), query)
+        statement = await self.http.call(get_request, messages.read_statement, max_bytes=LARGE_REPLY)
+        earnings = statement.account.earnings
         if self._database.recall("host_books") not in (None, statement.database_id):
             log.warning("exchange_reset", note="the host has lost its state; our totals go on from the old ones")
             self._totals.carry_over()
@@ -196,14 +207,7 @@ class HttpExchange:
                 self._totals.edit(horizon).current = earned
         self._cursor = statement.cursor
         self._database.note("host_books", statement.database_id)
-        return Account(
-            statement.balance,
-            statement.bankruptcy,
-            self._totals.sums(),
-            statement.rank,
-            statement.players,
-            self._resets,
-        )
+        return replace(statement.account, earnings=self._totals.sums(), resets=self._resets)
 
     async def _reconciled_account(self) -> Account:
         await self._recheck()
@@ -212,7 +216,7 @@ class HttpExchange:
         secret = self._key.reveal()
         balance = await self.http.call(request("GET", "balance", secret), number)
         for _ in range(READING_ATTEMPTS):
-            arrivals = {name: arrivals.count for name, arrivals in self._counter.streams.items()}
+            arrivals = {name: each.count for name, each in self._counter.streams.items()}
             performance = await self._get_list("performance", secret, messages.read_performance)
             transactions = await self._get_list("transactions", secret, messages.read_transactions)
             before, balance = balance, await self.http.call(request("GET", "balance", secret), number)
@@ -258,7 +262,7 @@ def _plausible_points(rows: Any, count: int) -> tuple[Floats, Floats]:
 async def last_error(http: RetryingClient, key: WriteKey) -> str | None:
     """The reason for the key's latest error. A host that answers a bare `false` gives it nowhere else."""
     try:
-        query_request = request("GET", "errors", key.reveal())
-        return await http.call(query_request, lambda errors: sanitized(json.loads(errors[0])["reason"]), attempts=1)
+        get_request = request("GET", "errors", key.reveal())
+        return await http.call(get_request, lambda errors: sanitized(json.loads(errors[0])["reason"]), attempts=1)
     except ExchangeError:
         return None

@@ -7,7 +7,7 @@ from urllib.parse import quote
 import numpy as np
 import orjson
 
-from crawler.exchange.interface import Earnings
+from crawler.exchange.interface import Account, Earnings
 from crawler.exchange.settings import ExchangeSettings
 from crawler.exchange.wire import EMPTY_CDF, Request
 from crawler.game.names import Horizon, is_valid_name
@@ -124,11 +124,7 @@ class Statement(NamedTuple):
     cursor: str
     whole: bool
     """Whether it lists every horizon, and not just those that were paid since the cursor that was sent."""
-    earnings: dict[Horizon, Earnings]
-    balance: float
-    bankruptcy: float
-    rank: int
-    players: int
+    account: Account
 
 
 def read_statement(reply: Any) -> Statement:
@@ -137,8 +133,9 @@ def read_statement(reply: Any) -> Statement:
         for text, (total, subsidy, count) in reply["earnings"].items()
         if (horizon := horizon_of(text))
     }
-    account = number(reply["balance"]), number(reply["bankruptcy"]), int(reply["rank"]), int(reply["players"])
-    return Statement(str(reply["books"]), str(reply["cursor"]), bool(reply["whole"]), earnings, *account)
+    balance, bankruptcy = number(reply["balance"]), number(reply["bankruptcy"])
+    account = Account(balance, bankruptcy, earnings, int(reply["rank"]), int(reply["players"]))
+    return Statement(str(reply["books"]), str(reply["cursor"]), bool(reply["whole"]), account)
 
 
 class Transaction(NamedTuple):

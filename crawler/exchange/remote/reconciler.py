@@ -75,10 +75,8 @@ class EarningsReconciler:
         self._counter.mark_counted(reading.arrivals)
         if reading.consistent or wiped is not None or self._offset is None:
             self._offset = offset
-        self._database.note(
-            "reckoning",
-            {"offset": self._offset, "serial": self._serial, "players": self._players, "subsidised": self._subsidised},
-        )
+        kept = {"offset": self._offset, "serial": self._serial, "players": self._players}
+        self._database.note("reckoning", kept | {"subsidised": self._subsidised})
         return wiped is not None
 
     def _new_details(self, transactions: list[Transaction], terms: Terms) -> dict[Horizon, Earnings]:
@@ -97,11 +95,8 @@ class EarningsReconciler:
         arrivals = self._counter.streams.get(horizon.stream)
         if arrivals is None:
             return 0
-        return max(
-            arrivals.likely_count(now)
-            - max(self._totals.rows.get(horizon, HorizonTotals()).arrivals, arrivals.counted),
-            0,
-        )
+        counted = max(self._totals.rows.get(horizon, HorizonTotals()).arrivals, arrivals.counted)
+        return max(arrivals.likely_count(now) - counted, 0)
 
     def _wiped_pay(self, reading: AccountReading, offset: float) -> float | None:
         """What was earned between the last reading and a reset, or None if there was no reset."""

@@ -30,18 +30,13 @@ class HttpSink:
     async def publish(self, reading: dict[str, float]) -> None:
         # A host may take the coordinates of a z-stream in the order sent, and name it in sorted order.
         names = sorted(reading, key=stem_of)
-        key, values = (
-            quote(self._sponsor.reveal(), safe="").encode(),
-            comma_joined(np.array([reading[n] for n in names])),
-        )
+        key = quote(self._sponsor.reveal(), safe="").encode()
+        values = comma_joined(np.array([reading[name] for name in names]))
         if len(names) == 1:
-            put_request = request(
-                "PUT", "live", names[0], body=b"write_key=%b&value=%b&with_percentiles=1" % (key, values)
-            )
+            put = request("PUT", "live", names[0], body=b"write_key=%b&value=%b&with_percentiles=1" % (key, values))
         else:
-            put_request = Request(
-                "PUT", "/copula/", b"names=%b&write_key=%b&values=%b" % (",".join(names).encode(), key, values)
-            )
+            body = b"names=%b&write_key=%b&values=%b" % (",".join(names).encode(), key, values)
+            put = Request("PUT", "/copula/", body)
         # It is not sent twice: a value whose reply was lost may have been published.
-        if not await self._http.call(put_request, bool, attempts=1):
+        if not await self._http.call(put, bool, attempts=1):
             raise Refused(await last_error(self._http, self._sponsor) or WEAK_KEY)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from crawler.exchange.interface import Earnings
 from crawler.game.names import RETIRED, Horizon
 from crawler.runtime.database import Database
+from crawler.runtime.queries import write_rows
 from crawler.runtime.retention import AbsenceTracker
 
 SCHEMA = """
@@ -78,13 +79,9 @@ class EarningsTotals:
         return dict(self._sums)
 
     def write(self, connection: sqlite3.Connection) -> None:
-        dropped = [horizon for horizon in self._unsaved if horizon not in self.rows]
-        connection.executemany("DELETE FROM remote_tallies WHERE stream = ? AND delay = ?", dropped)
-        rows = ((horizon, self.rows[horizon]) for horizon in self._unsaved if horizon in self.rows)
-        connection.executemany(
-            "REPLACE INTO remote_tallies VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            ((*horizon, *row.current, *row.carried, row.players, row.arrivals) for horizon, row in rows),
-        )
+        rows = ((horizon, self.rows.get(horizon)) for horizon in self._unsaved)
+        pairs = ((key, (*row.current, *row.carried, row.players, row.arrivals) if row else None) for key, row in rows)
+        write_rows(connection, "remote_tallies", "stream, delay", pairs)
 
     def written(self) -> None:
         self._unsaved.clear()

@@ -25,7 +25,8 @@ class _Payment(NamedTuple):
     budget: float
     truth: float
     settlement: Settlement
-    player_index: int
+    position: int
+    """The player's position in the settlement."""
 
 
 class ActivityLog:
@@ -37,9 +38,7 @@ class ActivityLog:
         """Counts settlements."""
         self._payments: defaultdict[str, deque[_Payment]] = defaultdict(partial(deque, maxlen=MAX_EVENTS))
         self._last_paid: defaultdict[str, dict[Horizon, int]] = defaultdict(dict)
-        self._logs: defaultdict[tuple[str, str], deque[tuple[float, dict]]] = defaultdict(
-            partial(deque, maxlen=MAX_EVENTS)
-        )
+        self._logs: dict[tuple[str, str], deque[tuple[float, dict]]] = defaultdict(partial(deque, maxlen=MAX_EVENTS))
         self.volumes: defaultdict[Horizon, float] = defaultdict(float)
         self.retirements = 0
         engine.on_settlement.append(self._settled)
@@ -77,11 +76,9 @@ class ActivityLog:
         engine, horizon = self._engine, pool.horizon
         stream, now = engine.streams[horizon.stream], engine.clock.now()
         self.volumes[horizon] += stream.budget * sum(map(abs, settlement.skill.tolist()))
-        for player_index, code in enumerate(pool.live):
+        for position, code in enumerate(pool.live):
             if not engine.players[code].built_in:
-                payment = _Payment(
-                    self.serial, now, horizon, stream.owner, stream.budget, truth, settlement, player_index
-                )
+                payment = _Payment(self.serial, now, horizon, stream.owner, stream.budget, truth, settlement, position)
                 self._payments[code].append(payment)
                 self._last_paid[code].pop(horizon, None)
                 self._last_paid[code][horizon] = self.serial
@@ -99,7 +96,7 @@ class ActivityLog:
         mass = settlement.winners / pooled
         fields = {
             "settlement_time": _readable(payment.time),
-            "amount": payment.budget * (settlement.skill.item(payment.player_index) + settlement.subsidy),
+            "amount": payment.budget * (settlement.skill.item(payment.position) + settlement.subsidy),
             "budget": payment.budget,
             "stream": payment.horizon.stream,
             "delay": payment.horizon.delay,

@@ -9,14 +9,13 @@ import numpy as np
 import orjson
 
 from crawler.exchange.embedded.engine import Engine
-from crawler.exchange.interface import ExchangeError, Refused
+from crawler.exchange.interface import Refused
 from crawler.exchange.server.access import AccessControl
 from crawler.exchange.server.activity import ActivityLog
 from crawler.exchange.server.call import ApiCall, HttpError
 from crawler.exchange.server.commits import GroupCommit
 from crawler.exchange.server.owner_routes import OwnerRoutes
 from crawler.exchange.server.player_routes import PlayerRoutes
-from crawler.exchange.server.profiles import Profiles
 from crawler.exchange.server.public_routes import PublicRoutes, descending
 from crawler.exchange.server.settings import ServerSettings
 from crawler.exchange.wire import Request, Response
@@ -30,7 +29,7 @@ UNSAVED = "the exchange cannot write to its disk"
 
 
 class Api:
-    """The exchange's HTTP API. It needs no socket, so it can also stand in for the client's transport."""
+    """The exchange's HTTP API. It needs no socket: `listening` puts it on one."""
 
     def __init__(
         self,
@@ -46,7 +45,7 @@ class Api:
         self.access, self._activity = AccessControl(engine, settings), ActivityLog(engine)
         self._commits = GroupCommit(lambda: database.try_to_save(events.fault))
         public_routes, owner_routes = PublicRoutes(engine), OwnerRoutes(engine, self.access, self._activity)
-        player_routes = PlayerRoutes(engine, self.access, self._activity, Profiles(database), self._database_id, run)
+        player_routes = PlayerRoutes(engine, self.access, self._activity, database, run)
         log: Methods = {"GET": player_routes.read_log, "DELETE": player_routes.clear_log}
         note: Methods = {"PUT": player_routes.put_note, "DELETE": player_routes.delete_note}
         self._routes: dict[str, Methods] = {
@@ -84,12 +83,6 @@ class Api:
             "state": {"GET": player_routes.read_note, **note},
         }
 
-    async def send(self, request: Request, max_bytes: int) -> Response:
-        response = await self.answer(request)
-        if len(response.body) > max_bytes:
-            raise ExchangeError(f"the reply is over the limit of {max_bytes:,} bytes")
-        return response
-
     async def answer(self, request: Request, address: str = "") -> Response:
         """Handle a request from `address`. A write is acknowledged only once it would survive a crash."""
         try:
@@ -123,17 +116,14 @@ class Api:
             raise refusal if isinstance(refusal, HttpError) else HttpError(403, str(refusal)) from None
 
     def _config(self, call: ApiCall) -> dict[str, Any]:
-        terms = self._engine.terms
+        terms, allowed_rate = self._engine.terms, self.access.settings.requests_per_second
         return {
             "num_predictions": terms.scenarios,
             "delays": terms.delays,
             "min_len": MIN_DIFFICULTY,
             "min_balance": -1,
             "rules": terms.rules,
-            "forecast_crawler": {
-                "books": self._database_id,
-                "requests_per_second": self.access.settings.requests_per_second,
-            },
+            "forecast_crawler": {"books": self._database_id, "requests_per_second": allowed_rate},
         }
 
 

@@ -12,6 +12,7 @@ from crawler.exchange.server.profiles import Profiles
 from crawler.exchange.server.public_routes import descending
 from crawler.game.keys import WriteKey
 from crawler.game.names import RETIRED, Horizon
+from crawler.runtime.database import Database
 
 STATE_SLOTS = 320
 MAX_NOTE = {"repository": 500, "email": 500, "state": 10_000}
@@ -22,17 +23,11 @@ class PlayerRoutes:
     """The handlers for submissions, and for a key's account, logs and stored notes."""
 
     def __init__(
-        self,
-        engine: Engine,
-        access: AccessControl,
-        activity: ActivityLog,
-        profiles: Profiles,
-        database_id: str,
-        run: str,
+        self, engine: Engine, access: AccessControl, activity: ActivityLog, database: Database, run: str
     ) -> None:
         """`run` identifies this start of the server, so that a cursor from an earlier one is not trusted."""
-        self._engine, self._access, self._activity, self._profiles = engine, access, activity, profiles
-        self._database_id, self._run = database_id, run
+        self._engine, self._access, self._activity, self._profiles = engine, access, activity, Profiles(database)
+        self._database_id, self._run = database.recall("exchange_books"), run
 
     def submit(self, call: ApiCall) -> bool:
         player = self._access.register(call, call.text("write_key"))
@@ -53,9 +48,8 @@ class PlayerRoutes:
         if not self._engine.cancel(player.code, horizon):
             return 0
         self._confirm(player, "withdraw", horizon)
-        self._activity.add(
-            "cancels", player.code, horizon.delay, operation="cancel", name=horizon.stream, delay=horizon.delay
-        )
+        stream, delay = horizon
+        self._activity.add("cancels", player.code, delay, operation="cancel", name=stream, delay=delay)
         return 1
 
     def active(self, call: ApiCall) -> list[str]:
@@ -67,10 +61,8 @@ class PlayerRoutes:
         return self._authenticate(call).balance
 
     def transfer(self, call: ApiCall) -> dict[str, Any]:
-        recipient, sender = (
-            self._access.register(call, call.subject),
-            self._access.register(call, call.text("source_write_key")),
-        )
+        recipient = self._access.register(call, call.subject)
+        sender = self._access.register(call, call.text("source_write_key"))
         record: dict[str, Any] = {"operation": "transfer", "source": sender.code, "recipient": recipient.code}
         try:
             given, received = self._engine.transfer(sender, recipient, call.number("amount", float("inf")))

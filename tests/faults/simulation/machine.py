@@ -63,12 +63,12 @@ class Machine:
         self.crawler.on_forecast.append(self._watch)
         self.health, self.report_recorder = (
             HealthMonitor(self.crawler, self.database),
-            ReportRecorder(self.crawler, self.database, self.events, "Us", ()),
+            ReportRecorder(self.crawler, self.database, "Us", ()),
         )
         self.fill_disk(self.disk_full)
         housekeeping = [
             self.crawler.checkpoint_job(),
-            SummaryLogger(self.crawler, self.events, 30).job(),
+            SummaryLogger(self.crawler, 30).job(),
             Job("save", self.save, 1),
         ]
         housekeeping += [self.health.job(), self.report_recorder.job()]
@@ -111,8 +111,8 @@ class Machine:
             }
         )
 
-    def _watch(self, series, forecast, scenarios):
-        self.forecasts[Horizon(series.name, forecast.delay)].append((series.times[-1], scenarios))
+    def _watch(self, series, result, scenarios):
+        self.forecasts[Horizon(series.name, result.forecast.delay)].append((series.times[-1], scenarios))
 
     def _timed(self, job, clock):
         """The driver keeps true time, and a job's `due` goes by the machine's clock."""
