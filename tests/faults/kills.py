@@ -19,8 +19,8 @@ BUSY_DAEMON = """
 import sys
 from crawler.cli import main
 from crawler.play import crawler
-from crawler.service import lifetime
-lifetime.SAVE_SECONDS, crawler.CHECKPOINT_SECONDS, checkpoint = 0.005, 0, crawler.Crawler.checkpoint_job
+from crawler.service import process
+process.SAVE_SECONDS, crawler.CHECKPOINT_SECONDS, checkpoint = 0.005, 0, crawler.Crawler.checkpoint_job
 crawler.Crawler.checkpoint_job = lambda self: crawler.Job("checkpoint", checkpoint(self).run, 1)
 main(sys.argv[1:])
 """
