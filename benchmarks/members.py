@@ -34,9 +34,8 @@ def play(recordings: list[Recording], members: list) -> tuple[np.ndarray, float]
         faults = run.play().faults
         assert not faults, faults
         scores.append([np.mean(each.crps[-SCORED:]) for each in run.scorer.scores_by_horizon.values()])
-    return np.array(scores), 1e3 * (sum(os.times()[:4]) - started) / sum(
-        len(recording.times) for recording in recordings
-    )
+    rows = sum(len(each.times) for each in recordings)
+    return np.array(scores), 1e3 * (sum(os.times()[:4]) - started) / rows
 
 
 if __name__ == "__main__":

@@ -80,11 +80,8 @@ def crps(ordered: np.ndarray, truths: np.ndarray) -> float:
 
 def contest(recording: Recording) -> list[list[float]]:
     """For each delay: the default's CRPS over each rival's, then its mean pay playing each rival alone."""
-    ours, ensemble, rng = (
-        submissions(recording, recording.name),
-        submissions(recording, "plain.json"),
-        np.random.default_rng(0),
-    )
+    ours, ensemble = submissions(recording, recording.name), submissions(recording, "plain.json")
+    rng = np.random.default_rng(0)
     results = []
     for column, delay in enumerate(DELAYS):
         made = recording.times.searchsorted(recording.times - delay - 1, "right") - 1

@@ -58,9 +58,8 @@ class StreamProcessor:
                 self.groups.add(stream, new_points)
             else:
                 self._refits.add(own_fits(stream.pipeline))
-                await self._submit(
-                    stream, [GroupForecast(each, each) for each in stream.pipeline.forecast()], new_points
-                )
+                forecasts = [GroupForecast(each, each) for each in stream.pipeline.forecast()]
+                await self._submit(stream, forecasts, new_points)
         except Exception as error:
             self._fail(stream, error, claimed)
         else:

@@ -28,8 +28,8 @@ class Progress:
 class Snapshot:
     """A read-only view of the crawler, for logs, metrics, health checks and reports.
 
-    Sums over the ledger are computed on first use, so taking one is cheap.
-    They and the methods are only valid until the next `await`.
+    Sums over the ledger are computed on first use, so taking one is cheap. Those sums, and what the methods
+    return, are only valid until the next `await`.
     """
 
     time: float

@@ -43,11 +43,9 @@ async def play(
     terms = config.exchange.assumed_terms() if config.exchange.url else config.exchange.terms()
     warm_up(terms, lambda: log.info("compiling", note="first start only; under a minute"))
     client, clock = await open_connection(process, key, replay, port)
-    workers = process.stack.enter_context(contextlib.closing(ProcessWorkers()))
+    workers, rng = process.stack.enter_context(contextlib.closing(ProcessWorkers())), np.random.default_rng()
     exchange: Exchange = ShardedExchange(client, shard) if shard else client
-    crawler = Crawler(
-        config.plan(), clock, np.random.default_rng(), exchange, process.database, workers, process.events
-    )
+    crawler = Crawler(config.plan(), clock, rng, exchange, process.database, workers, process.events)
     health = HealthMonitor(crawler, process.database)
     on_warning.append(health.record_warning)
     process.stack.callback(on_warning.remove, health.record_warning)

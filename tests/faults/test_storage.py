@@ -126,6 +126,8 @@ def test_on_the_embedded_exchange_old_rows_go_and_totals_stay(tmp_path):
 @pytest.mark.parametrize("faults", [["gap"], ["back_empty"]])
 def test_over_the_network_old_rows_go_and_totals_stay(faults):
     class Later(Day):
+        """A simulation that runs on past the retention period."""
+
         async def inject_faults(self):
             await super().inject_faults()
             self.market.end("wild.json")

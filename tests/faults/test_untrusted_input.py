@@ -78,6 +78,8 @@ def spoilt(reply):
 @pytest.mark.parametrize("config", [OFFICIAL_SETTINGS, OURS], ids=["foreign", "ours"])
 def test_no_reply_gives_more_than_an_exchange_error_or_spoils_the_ledger(config):
     class Host:
+        """A transport that gives prepared replies."""
+
         async def send(self, request, max_bytes):
             return Response(200, json.dumps(self.replies[request.target.split("?")[0].split("/")[1]]).encode())
 
@@ -251,6 +253,8 @@ def look_at_the_outputs(folder):
 
 def test_a_name_that_could_be_taken_for_code_is_never_used_and_an_odd_one_stays_text():
     class Strange(Day):
+        """A simulation whose streams have awkward names."""
+
         async def inject_faults(self):
             answer = self.market.answer
 

@@ -154,6 +154,8 @@ def test_a_player_logs_the_surprises_in_the_z1_streams_that_it_follows(tmp_path,
 
 def test_a_slow_host_that_settles_between_the_requests_still_gives_a_true_ledger(tmp_path, monkeypatch):
     class Busy(Game):
+        """A game whose requests are slow enough for the exchange to settle between them."""
+
         async def send(self, request, max_bytes):
             await asyncio.sleep(self.latency)
             return await super().send(request, max_bytes)

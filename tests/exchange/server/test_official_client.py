@@ -150,6 +150,8 @@ def test_the_official_crawler_finds_a_stream_and_submits(monkeypatch):
     import time
 
     class Prompt(MicroCrawler):
+        """An official crawler that does not pause."""
+
         def sample(self, lagged_values, **ignored):
             return np.quantile(lagged_values, FLAT).tolist()
 
