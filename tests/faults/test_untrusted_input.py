@@ -190,7 +190,7 @@ class Replying:
     async def send(self, request, most_bytes): return Response(200, self.body)
 
 def reply(body):
-    asyncio.run(client(Replying(body), HandClock()).caller.call(Request("GET", "/"), dict.items, attempts=1))
+    asyncio.run(client(Replying(body), HandClock()).http.call(Request("GET", "/"), dict.items, attempts=1))
 
 def request(body, kind):
     response = asyncio.run(Host().api.answer(Request("PUT", "/submit/a.json", body, kind)))
