@@ -1,5 +1,5 @@
 # Hosts an exchange: crawler exchange --config exchange.yaml
-# The values shown are the defaults. SIGHUP rereads `admit` and the limits.
+# The values shown are the defaults. SIGHUP rereads `admit`, `public_reads` and the limits.
 
 state_dir: ~/.local/state/forecast-exchange
 
@@ -8,6 +8,7 @@ server:
   port: 8470
   # admit:                        # the codes that `crawler key` shows; no other key is let in
   #   - "0123456789abcdef0123456789abcdef"
+  public_reads: false             # with `admit`: true shows the streams to anyone, as the official client needs
   # tls_certificate: fullchain.pem
   # tls_key: privkey.pem
   requests_per_second: 5000       # from one address

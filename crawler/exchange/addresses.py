@@ -15,8 +15,12 @@ def is_loopback(host: str | None) -> bool:
 
 
 def _web_url(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+    try:
+        parts = urlsplit(url)
+        port = parts.port
+    except ValueError:  # its message quotes a part of the address, which may be a password
+        raise ValueError("its host or port is not valid; percent-encode any odd character in a password") from None
+    if parts.scheme not in ("http", "https") or not parts.hostname or port == 0:
         raise ValueError("write an address that begins with http:// or https://")
     return url
 

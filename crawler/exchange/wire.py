@@ -17,6 +17,8 @@ class Request(NamedTuple):
     """The path and any query, percent-encoded. It may hold a key, so it is never logged."""
     body: bytes = b""
     content_type: str = FORM
+    key: str = ""
+    """A write key, carried as the bearer token of the Authorization header."""
 
 
 class Response(NamedTuple):

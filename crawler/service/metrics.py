@@ -11,9 +11,11 @@ from prometheus_client.registry import Collector
 
 from crawler.errors import UnavailableError
 from crawler.play.crawler import Crawler
+from crawler.runtime.http_server import serving
 from crawler.service.health import HealthMonitor
 
 HOST = "127.0.0.1"
+MAX_CONNECTIONS = 64
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
@@ -64,23 +66,18 @@ async def serving_metrics(collector: MetricsCollector, health: HealthMonitor, po
     registry.register(collector)
     ProcessCollector(registry=registry)
 
-    async def metrics(request: web.Request) -> web.Response:
-        return web.Response(body=generate_latest(registry), headers={"Content-Type": CONTENT_TYPE})
+    async def answer(request: web.BaseRequest) -> web.Response:
+        if request.path == "/metrics":
+            return web.Response(body=generate_latest(registry), headers={"Content-Type": CONTENT_TYPE})
+        if request.path == "/health":
+            trouble = health.trouble()
+            return web.json_response({"healthy": not trouble, "trouble": trouble}, status=503 if trouble else 200)
+        return web.Response(status=404, text="Try /metrics or /health.")
 
-    async def health_check(request: web.Request) -> web.Response:
-        trouble = health.trouble()
-        return web.json_response({"healthy": not trouble, "trouble": trouble}, status=503 if trouble else 200)
-
-    application = web.Application()
-    application.add_routes([web.get("/metrics", metrics), web.get("/health", health_check)])
-    runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.5)
-    await runner.setup()
-    try:
+    async with contextlib.AsyncExitStack() as stack:
         try:
-            await web.TCPSite(runner, HOST, port).start()
+            port = await stack.enter_async_context(serving(answer, HOST, port, MAX_CONNECTIONS))
         except OSError as error:
             cause = os.strerror(error.errno or 0)
             raise UnavailableError(f"Cannot serve metrics on port {port}: {cause}. See monitoring.port.") from None
-        yield f"http://{HOST}:{runner.addresses[0][1]}"
-    finally:
-        await runner.cleanup()
+        yield f"http://{HOST}:{port}"

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import gc
+import resource
 import signal
 import sys
 from collections.abc import Awaitable, Callable
@@ -24,6 +25,7 @@ from crawler.service.notify import notify
 log = structlog.get_logger()
 
 SAVE_SECONDS = 1.0
+OPEN_FILES = 65_536
 NEEDS_RESTART = ("state_dir", "key_file", "sponsor_key_file", "exchange", "feeds", "shard", "monitoring")
 LISTENER_SETTINGS = {"host", "port", "tls_certificate", "tls_key"}
 
@@ -58,6 +60,7 @@ class ServiceProcess:
         # Until the loop takes over the signals, there is nothing to save.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        _raise_file_limit()
         self.database = Database(self.folder)
         with contextlib.closing(self.database), explained(self.folder), threadpool_limits(1):
             uvloop.run(run_and_close())
@@ -100,3 +103,9 @@ class ServiceProcess:
         for callback in self.on_reload:
             callback(config)
         log.info("reloaded", needs_restart=waiting)
+
+
+def _raise_file_limit() -> None:
+    """The usual soft limit of 1,024 open files is for programs that use select(), and too few for a busy server."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(OPEN_FILES, hard)), hard))

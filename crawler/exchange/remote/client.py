@@ -15,13 +15,13 @@ import structlog
 from crawler.exchange.interface import DISORDER_SECONDS, Account, Crowd, ExchangeError, Listing, Refused
 from crawler.exchange.remote import messages
 from crawler.exchange.remote.arrival_counter import ArrivalCounter
-from crawler.exchange.remote.messages import HostInfo, comma_joined, number, request
+from crawler.exchange.remote.messages import HostInfo, RequestWriter, comma_joined, number, request
 from crawler.exchange.remote.reconciler import AccountReading, EarningsReconciler
 from crawler.exchange.remote.retrying import DEFAULT_RATE, LARGE_REPLY, NotFound, Result, RetryingClient, sanitized
 from crawler.exchange.remote.totals import NO_EARNINGS, EarningsTotals
 from crawler.exchange.settings import ExchangeSettings
 from crawler.exchange.surprises import log_surprise
-from crawler.exchange.wire import Transport
+from crawler.exchange.wire import Request, Transport
 from crawler.game.keys import WriteKey, bankruptcy_level
 from crawler.game.names import Horizon, z1_parent, z_name
 from crawler.game.rules import Terms
@@ -89,10 +89,11 @@ class HttpExchange:
         return host.terms
 
     async def streams(self) -> dict[str, Listing]:
-        budgets = await self._get_list("budgets", "", messages.read_budgets)
+        writer = await self._writer()
+        budgets = await self._get_list(writer.read("budgets"), messages.read_budgets)
         if not await self.is_native():
             # Only /sponsors drops a stream that has lapsed.
-            names = await self._get_list("sponsors", "", lambda sponsors: list(sponsors.keys()))
+            names = await self._get_list(writer.read("sponsors"), lambda sponsors: list(sponsors.keys()))
             budgets = {name: budgets.get(name, 1.0) for name in names}
         if len(budgets) > (limit := self._settings.most_streams):
             raise ExchangeError(f"the host lists more than exchange.most_streams, which is {limit:,}")
@@ -103,7 +104,7 @@ class HttpExchange:
 
     async def points(self, stream: str, count: int) -> tuple[Floats, Floats]:
         # The host sends one row more than it is asked for, and all of them if asked for none.
-        get_request = request("GET", "lagged", stream, body=b"count=%d" % max(count - 1, 1))
+        get_request = (await self._writer()).read("lagged", stream, b"count=%d" % max(count - 1, 1))
         times, values = await self.http.call(get_request, partial(_plausible_points, count=count))
         parent = z1_parent(stream)
         if parent or not await self.is_native():
@@ -119,19 +120,19 @@ class HttpExchange:
             self._save_rechecks()
         put_request = request("PUT", "submit", horizon.stream, body=body)
         if not await self.http.call(put_request, messages.read_accepted, retry_seconds=stale_at - self._clock.now()):
-            raise Refused(await last_error(self.http, self._key) or "the exchange refused it; the key may be bankrupt")
+            reason = await last_error(self.http, await self._writer())
+            raise Refused(reason or "the exchange refused it; the key may be bankrupt")
 
     async def cancel(self, horizon: Horizon) -> None:
         if not await self.is_native():
             # There a submission that is still in quarantine outlives the cancellation, and then plays for ever.
             self._rechecks[horizon] = self._clock.now() + horizon.delay + RECHECK_MARGIN
             self._save_rechecks()
-        query = f"write_key={self._secret}&delay={horizon.delay}"
-        await self.http.call(request("DELETE", "submit", horizon.stream, query), int)
+        await self.http.call((await self._writer()).cancel(horizon), int)
 
     async def active(self) -> set[Horizon]:
         """The horizons where the key has a live submission."""
-        return await self._get_list("active", self._key.reveal(), messages.read_active)
+        return await self._get_list((await self._writer()).read_own("active"), messages.read_active)
 
     async def account(self) -> Account:
         return await (self._account_from_statement() if await self.is_native() else self._reconciled_account())
@@ -145,9 +146,10 @@ class HttpExchange:
                 return None
             return Crowd(shares, max(int(reply["players"]), 1) if native else self._reconciler.players(horizon))
 
-        body = b"delay=%d&values=%b" % (horizon.delay, comma_joined(values))
+        parameters = b"delay=%d&values=%b" % (horizon.delay, comma_joined(values))
+        get_request = (await self._writer()).read("crowd" if native else "cdf", horizon.stream, parameters)
         try:
-            return await self.http.call(request("GET", "crowd" if native else "cdf", horizon.stream, body=body), read)
+            return await self.http.call(get_request, read)
         except Refused:
             return None
 
@@ -158,7 +160,7 @@ class HttpExchange:
             rows = ((sanitized(name), number(won)) for name, won in board.items())
             return dict(heapq.nlargest(limit, rows, key=lambda row: row[1]))
 
-        return await self.http.call(request("GET", "overall"), read, attempts=1)
+        return await self.http.call((await self._writer()).read("overall"), read, attempts=1)
 
     async def is_native(self) -> bool:
         """Whether the host runs this program's server."""
@@ -169,6 +171,9 @@ class HttpExchange:
             await self.terms()
         assert self._host is not None
         return self._host
+
+    async def _writer(self) -> RequestWriter:
+        return RequestWriter(self._key, (await self._known_host()).bearer)
 
     def _adopt_host(self, host: HostInfo) -> None:
         self._host = host
@@ -193,7 +198,7 @@ class HttpExchange:
 
     async def _account_from_statement(self) -> Account:
         query = f"since={quote(self._cursor[:200], errors='replace')}" if self._cursor else ""
-        get_request = request("GET", "account", self._key.reveal(), query)
+        get_request = (await self._writer()).read_own("account", query)
         statement = await self.http.call(get_request, messages.read_statement, max_bytes=LARGE_REPLY)
         earnings = statement.account.earnings
         if self._database.recall("host_books") not in (None, statement.database_id):
@@ -213,13 +218,13 @@ class HttpExchange:
         await self._recheck()
         if not self._budgets:
             await self.streams()
-        secret = self._key.reveal()
-        balance = await self.http.call(request("GET", "balance", secret), number)
+        own = (await self._writer()).read_own
+        balance = await self.http.call(own("balance"), number)
         for _ in range(READING_ATTEMPTS):
             arrivals = {name: each.count for name, each in self._counter.streams.items()}
-            performance = await self._get_list("performance", secret, messages.read_performance)
-            transactions = await self._get_list("transactions", secret, messages.read_transactions)
-            before, balance = balance, await self.http.call(request("GET", "balance", secret), number)
+            performance = await self._get_list(own("performance"), messages.read_performance)
+            transactions = await self._get_list(own("transactions"), messages.read_transactions)
+            before, balance = balance, await self.http.call(own("balance"), number)
             if balance == before:
                 break
         reading = AccountReading(performance, transactions, balance, balance == before, arrivals)
@@ -246,8 +251,8 @@ class HttpExchange:
     def _save_rechecks(self) -> None:
         self._database.note("rechecks", [[*horizon, at] for horizon, at in self._rechecks.items()])
 
-    async def _get_list(self, route: str, subject: str, read: Callable[[Any], Result]) -> Result:
-        return await self.http.call(request("GET", route, subject), read, max_bytes=LARGE_REPLY)
+    async def _get_list(self, get_request: Request, read: Callable[[Any], Result]) -> Result:
+        return await self.http.call(get_request, read, max_bytes=LARGE_REPLY)
 
 
 def _plausible_points(rows: Any, count: int) -> tuple[Floats, Floats]:
@@ -259,10 +264,10 @@ def _plausible_points(rows: Any, count: int) -> tuple[Floats, Floats]:
     return times, values
 
 
-async def last_error(http: RetryingClient, key: WriteKey) -> str | None:
+async def last_error(http: RetryingClient, writer: RequestWriter) -> str | None:
     """The reason for the key's latest error. A host that answers a bare `false` gives it nowhere else."""
     try:
-        get_request = request("GET", "errors", key.reveal())
+        get_request = writer.read_own("errors")
         return await http.call(get_request, lambda errors: sanitized(json.loads(errors[0])["reason"]), attempts=1)
     except ExchangeError:
         return None

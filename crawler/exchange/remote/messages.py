@@ -10,6 +10,7 @@ import orjson
 from crawler.exchange.interface import Account, Earnings
 from crawler.exchange.settings import ExchangeSettings
 from crawler.exchange.wire import EMPTY_CDF, Request
+from crawler.game.keys import WriteKey
 from crawler.game.names import Horizon, is_valid_name
 from crawler.game.rules import MAX_VALUE, NEAREST_NOISE, Rules, Terms
 from crawler.game.settlement import classic_noise_scale
@@ -19,6 +20,33 @@ from strategies.compiled import Floats
 def request(method: str, route: str, subject: str = "", query: str = "", body: bytes = b"") -> Request:
     path = f"/{route}/{quote(subject, safe=':')}" if subject else f"/{route}"
     return Request(method, f"{path}?{query}" if query else path, body)
+
+
+class RequestWriter(NamedTuple):
+    """The writer of one key's reads and cancellations, as the protocol has them or for a host that takes a `bearer`."""
+
+    key: WriteKey
+    bearer: bool = False
+
+    def read(self, route: str, stream: str = "", parameters: bytes = b"") -> Request:
+        if self.bearer:
+            return self._signed(request("GET", route, stream, parameters.decode()))
+        return request("GET", route, stream, body=parameters)
+
+    def read_own(self, route: str, query: str = "") -> Request:
+        """A read of the key's own account."""
+        if self.bearer:
+            return self._signed(request("GET", route, "", query))
+        return request("GET", route, self.key.reveal(), query)
+
+    def cancel(self, horizon: Horizon) -> Request:
+        query = f"delay={horizon.delay}"
+        if self.bearer:
+            return self._signed(request("DELETE", "submit", horizon.stream, query))
+        return request("DELETE", "submit", horizon.stream, f"write_key={quote(self.key.reveal(), safe='')}&{query}")
+
+    def _signed(self, unsigned: Request) -> Request:
+        return unsigned._replace(key=self.key.reveal())
 
 
 def comma_joined(numbers: Floats) -> bytes:
@@ -60,6 +88,8 @@ class HostInfo(NamedTuple):
     database_id: str | None = None
     """Set only by a native host, which also has the routes /account and /crowd."""
     requests_per_second: float | None = None
+    bearer: bool = False
+    """Whether it takes the key in a header, and a GET's parameters in the query."""
 
 
 def read_host(config: Any, assumed: Terms) -> HostInfo:
@@ -70,7 +100,8 @@ def read_host(config: Any, assumed: Terms) -> HostInfo:
     native = config.get("forecast_crawler")
     if native is None:
         return HostInfo(stated.terms())
-    return HostInfo(stated.terms(), str(native["books"]), max(number(native["requests_per_second"]), 0.1))
+    rate = max(number(native["requests_per_second"]), 0.1)
+    return HostInfo(stated.terms(), str(native["books"]), rate, native.get("bearer") is True)
 
 
 def read_budgets(budgets: Any) -> dict[str, float]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from crawler.exchange.interface import Refused
 from crawler.exchange.remote.client import last_error
-from crawler.exchange.remote.messages import comma_joined, request
+from crawler.exchange.remote.messages import RequestWriter, comma_joined, request
 from crawler.exchange.remote.retrying import RetryingClient
 from crawler.exchange.wire import Request
 from crawler.game.keys import WriteKey
@@ -39,4 +39,4 @@ class HttpSink:
             put = Request("PUT", "/copula/", body)
         # It is not sent twice: a value whose reply was lost may have been published.
         if not await self._http.call(put, bool, attempts=1):
-            raise Refused(await last_error(self._http, self._sponsor) or WEAK_KEY)
+            raise Refused(await last_error(self._http, RequestWriter(self._sponsor)) or WEAK_KEY)

@@ -26,17 +26,19 @@ class HttpTransport:
             timeout=aiohttp.ClientTimeout(),
             skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type"),
             headers={"User-Agent": "forecast-crawler"},
+            middlewares=(_send_once,),
         )
-        # The library would silently repeat a PUT whose reply was lost, and so publish a value twice.
-        self._session._retry_connection = False
 
     async def send(self, request: Request, max_bytes: int) -> Response:
+        headers = {"Content-Type": request.content_type} if request.body else {}
+        if request.key:
+            headers["Authorization"] = f"Bearer {request.key}"
         try:
             async with self._session.request(
                 request.method,
                 URL(self._base + request.target, encoded=True),
                 data=request.body or None,
-                headers={"Content-Type": request.content_type} if request.body else None,
+                headers=headers,
                 allow_redirects=False,
             ) as reply:
                 return Response(reply.status, await read_at_most(reply, max_bytes), reply.headers)
@@ -45,6 +47,14 @@ class HttpTransport:
 
     async def close(self) -> None:
         await self._session.close()
+
+
+async def _send_once(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+    """Hide a lost connection from aiohttp, which would repeat a PUT and so publish a value twice."""
+    try:
+        return await send(request)
+    except aiohttp.ClientError as error:
+        raise ExchangeError(describe(error)) from None
 
 
 async def read_at_most(reply: aiohttp.ClientResponse, max_bytes: int) -> bytes:

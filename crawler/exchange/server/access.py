@@ -13,6 +13,7 @@ from crawler.runtime.rate_limiter import RateLimiter
 MAX_PLAYERS = 1000
 MAX_ADDRESSES = 10_000
 MAX_KEY = 200
+PRIVATE = "this exchange is private; send `Authorization: Bearer KEY`, or ask its host to set server.public_reads"
 
 
 class InvalidKey(Refused):
@@ -33,6 +34,14 @@ class AccessControl:
         if wait := rate.wait(now):
             raise HttpError(429, f"one address may send {rate.per_second:g} requests a second", wait)
         rate.consume(now)
+
+    def check_reader(self, call: ApiCall) -> None:
+        """Refuse a read of a private exchange that does not come with an admitted key."""
+        if self.settings.admit is None or self.settings.public_reads:
+            return
+        if not call.key:
+            raise HttpError(401, PRIVATE)
+        self.authenticate(call, call.key)
 
     def authenticate(self, call: ApiCall, secret: str) -> Player:
         """The key's account, for reading: a key that has never written gets an empty one, which is not kept."""

@@ -26,6 +26,11 @@ from crawler.runtime.log_aggregator import LogAggregator
 Methods = dict[str, Callable[[ApiCall], Any]]
 
 UNSAVED = "the exchange cannot write to its disk"
+KEYED_READS = frozenset(
+    {"account", "active", "balance", "confirms", "errors", "performance", "state", "transactions", "warnings"}
+    | {"predictions", "samples"}
+)
+"""The routes whose handlers check a key themselves. On a private exchange any other read needs one in a header."""
 
 
 class Api:
@@ -107,6 +112,8 @@ class Api:
         if method not in self._routes[call.route]:
             raise HttpError(405, f"this route takes {', '.join(self._routes[call.route])}")
         try:
+            if method == "GET" and call.route not in KEYED_READS and call.route != "config.json":
+                self.access.check_reader(call)
             return self._routes[call.route][method](call)
         except (Refused, HttpError) as refusal:
             if call.code in self._engine.players:
@@ -123,10 +130,12 @@ class Api:
             "min_len": MIN_DIFFICULTY,
             "min_balance": -1,
             "rules": terms.rules,
-            "forecast_crawler": {"books": self._database_id, "requests_per_second": allowed_rate},
+            "forecast_crawler": {"books": self._database_id, "requests_per_second": allowed_rate, "bearer": True},
         }
 
 
 def error_response(error: HttpError) -> Response:
     headers = {"Retry-After": str(math.ceil(error.retry_after))} if error.retry_after else {}
+    if error.status == 401:
+        headers["WWW-Authenticate"] = "Bearer"
     return Response(error.status, orjson.dumps({"message": str(error)}), headers)

@@ -26,13 +26,15 @@ class HttpError(Exception):
 class ApiCall:
     """A parsed request: its route, its subject, and the parameters from its query and its body."""
 
-    __slots__ = ("code", "parameters", "route", "subject")
+    __slots__ = ("code", "key", "parameters", "route", "subject")
 
     def __init__(self, request: Request) -> None:
         path, _, query = request.target.partition("?")
         self.route, _, subject = path.strip("/").partition("/")
         self.subject = unquote(subject)
         """A stream's name or a key."""
+        self.key = request.key
+        """The key in the Authorization header, if there is one."""
         self.code = ""
         """The code of the caller's key, once that is authenticated."""
         if len(request.body) > MAX_BODY:
@@ -46,6 +48,14 @@ class ApiCall:
         if name not in self.parameters:
             raise HttpError(400, f"the parameter `{name}` is required")
         return self.parameters[name]
+
+    def write_key(self) -> str:
+        """The caller's key, on a route where the protocol makes it a parameter."""
+        return self.key if self.key and "write_key" not in self.parameters else self.text("write_key")
+
+    def subject_key(self) -> str:
+        """The caller's key, on a route where the protocol puts it in the path."""
+        return self.subject or self.key
 
     def flag(self, name: str) -> bool:
         return self.parameters.get(name, "").lower() in ("1", "true")

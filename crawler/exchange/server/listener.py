@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import errno
-import logging
 import os
 import ssl
 from collections.abc import AsyncIterator
@@ -19,41 +18,28 @@ from crawler.exchange.server.api import Api, error_response
 from crawler.exchange.server.call import MAX_BODY, HttpError
 from crawler.exchange.server.settings import ServerSettings
 from crawler.exchange.wire import Request
+from crawler.runtime.http_server import serving
 
-MAX_LINE = 2**16
 BODY_TIMEOUT_SECONDS = 10.0
-IDLE_SECONDS = 75.0
-
-_SILENT_LOGGER = logging.Logger("aiohttp", logging.CRITICAL + 1)
-"""aiohttp's log messages quote the request, and with it any key."""
+MAX_CONNECTIONS = 32_768
 
 
 @contextlib.asynccontextmanager
 async def listening(api: Api, port: int) -> AsyncIterator[str]:
     """Serve until the block ends. Yields the server's address; port 0 takes any that is free."""
     settings = api.access.settings
-    server = web.Server(
-        partial(_handle, api),
-        access_log=None,
-        logger=_SILENT_LOGGER,
-        max_line_size=MAX_LINE,
-        keepalive_timeout=IDLE_SECONDS,
-        auto_decompress=False,
-    )
-    runner = web.ServerRunner(server, shutdown_timeout=1.0)
-    await runner.setup()
-    try:
-        tls = _tls(settings)
+    tls = _tls(settings)
+    async with contextlib.AsyncExitStack() as stack:
         try:
-            await web.TCPSite(runner, settings.host, port, ssl_context=tls, backlog=1024).start()
+            port = await stack.enter_async_context(
+                serving(partial(_handle, api), settings.host, port, MAX_CONNECTIONS, tls)
+            )
         except OSError as error:
             kind = UnavailableError if error.errno in (errno.EADDRINUSE, errno.EADDRNOTAVAIL) else InputError
             cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "the name is not known"
             raise kind(f"Cannot listen on {settings.host}, port {port}: {cause}. See --port and server.host.") from None
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
-        yield f"{'https' if tls else 'http'}://{host}:{runner.addresses[0][1]}"
-    finally:
-        await runner.cleanup()
+        yield f"{'https' if tls else 'http'}://{host}:{port}"
 
 
 async def _handle(api: Api, request: web.BaseRequest) -> web.Response:
@@ -61,7 +47,9 @@ async def _handle(api: Api, request: web.BaseRequest) -> web.Response:
         if api.access.settings.admit is None and not _is_local(request):
             raise HttpError(403, "this exchange admits callers from elsewhere only once it has server.admit")
         body = await _read(request) if request.body_exists else b""
-        asked = Request(request.method, request.raw_path, body, request.headers.get("Content-Type", ""))
+        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+        key = token.strip() if scheme.lower() == "bearer" and token.isascii() else ""
+        asked = Request(request.method, request.raw_path, body, request.headers.get("Content-Type", ""), key)
         answer = await api.answer(asked, request.remote or "")
     except HttpError as error:
         answer = error_response(error)

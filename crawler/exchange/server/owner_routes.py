@@ -22,13 +22,13 @@ class OwnerRoutes:
 
     def set_one(self, call: ApiCall) -> dict[str, Any] | bool:
         try:
-            owner = self._access.register(call, call.text("write_key"))
+            owner = self._access.register(call, call.write_key())
         except InvalidKey:
             return False
         return self._set(call, owner.code, [call.subject], [call.number("value")], call.flag("with_percentiles"))[0]
 
     def set_together(self, call: ApiCall) -> list[dict[str, Any]]:
-        owner = self._access.register(call, call.text("write_key"))
+        owner = self._access.register(call, call.write_key())
         names, values = call.text("names").split(","), call.numbers("values").tolist()
         if not len(set(names)) == len(names) == len(values) <= MAX_VALUES_SET_TOGETHER:
             raise HttpError(400, f"send one value for each of at most {MAX_VALUES_SET_TOGETHER} different names")
@@ -59,7 +59,7 @@ class OwnerRoutes:
         return {ticket: value for value, ticket in sorted(tickets)}
 
     def _owned(self, call: ApiCall) -> Stream:
-        player = self._access.authenticate(call, call.text("write_key"))
+        player = self._access.authenticate(call, call.write_key())
         stream = self._engine.streams.get(call.subject)
         if stream is None or stream.owner != player.code:
             raise Refused("this key has no stream of that name")

@@ -30,7 +30,7 @@ class PlayerRoutes:
         self._database_id, self._run = database.recall("exchange_books"), run
 
     def submit(self, call: ApiCall) -> bool:
-        player = self._access.register(call, call.text("write_key"))
+        player = self._access.register(call, call.write_key())
         horizon = Horizon(call.subject, call.integer("delay"))
         if player.held >= (limit := self._access.settings.submissions_per_key):
             raise HttpError(429, f"one key may have {limit:,} submissions live or in quarantine")
@@ -43,7 +43,7 @@ class PlayerRoutes:
         return True
 
     def cancel(self, call: ApiCall) -> int:
-        player = self._access.authenticate(call, call.text("write_key"))
+        player = self._access.authenticate(call, call.write_key())
         horizon = Horizon(call.subject, call.integer("delay"))
         if not self._engine.cancel(player.code, horizon):
             return 0
@@ -61,7 +61,7 @@ class PlayerRoutes:
         return self._authenticate(call).balance
 
     def transfer(self, call: ApiCall) -> dict[str, Any]:
-        recipient = self._access.register(call, call.subject)
+        recipient = self._access.register(call, call.subject_key())
         sender = self._access.register(call, call.text("source_write_key"))
         record: dict[str, Any] = {"operation": "transfer", "source": sender.code, "recipient": recipient.code}
         try:
@@ -102,7 +102,7 @@ class PlayerRoutes:
         return descending(since)
 
     def reset_performance(self, call: ApiCall) -> int:
-        player = self._access.register(call, call.subject)
+        player = self._access.register(call, call.subject_key())
         had_any = bool(self.performance(call))
         baselines = {str(horizon): (earned.total, earned.settlements) for horizon, earned in player.earnings.items()}
         self._profiles.put(player.code, "performance", baselines)
@@ -113,30 +113,30 @@ class PlayerRoutes:
 
     def read_log(self, call: ApiCall) -> list[str]:
         logs = ("confirms", "cancels") if call.route == "confirms" else (call.route,)
-        return self._activity.read(self._access.register(call, call.subject).code, *logs)
+        return self._activity.read(self._access.register(call, call.subject_key()).code, *logs)
 
     def clear_log(self, call: ApiCall) -> int:
         return self._activity.clear(call.route, self._authenticate(call).code)
 
     def repository(self, call: ApiCall) -> str | None:
         """A player's repository. It is public, so it is found by a code as well as by a key."""
-        code = call.subject if call.subject in self._engine.players else WriteKey(call.subject).code
+        code = call.subject if call.subject in self._engine.players else WriteKey(call.subject_key()).code
         return self._profiles.get(code, "repository")
 
     def read_note(self, call: ApiCall) -> str | None:
         return self._profiles.get(self._authenticate(call).code, _topic(call))
 
     def put_note(self, call: ApiCall) -> int:
-        player, note = self._access.register(call, call.subject), call.text(NOTE_PARAMETER[call.route])
+        player, note = self._access.register(call, call.subject_key()), call.text(NOTE_PARAMETER[call.route])
         if len(note) > MAX_NOTE[call.route]:
             raise HttpError(413, f"that is at most {MAX_NOTE[call.route]:,} characters")
         return self._profiles.put(player.code, _topic(call), note)
 
     def delete_note(self, call: ApiCall) -> int:
-        return self._profiles.put(self._access.register(call, call.subject).code, _topic(call), None)
+        return self._profiles.put(self._access.register(call, call.subject_key()).code, _topic(call), None)
 
     def _authenticate(self, call: ApiCall) -> Player:
-        return self._access.authenticate(call, call.subject)
+        return self._access.authenticate(call, call.subject_key())
 
     def _confirm(self, player: Player, operation: str, horizon: Horizon) -> None:
         fields = {"operation": operation, "name": horizon.stream, "delays": [horizon.delay], "success": True}

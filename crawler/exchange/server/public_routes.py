@@ -1,4 +1,4 @@
-"""The routes that anyone may read."""
+"""The routes that show the same to every reader."""
 
 import bisect
 import math
@@ -10,9 +10,10 @@ from crawler.exchange.embedded.community import community_scenarios
 from crawler.exchange.embedded.engine import Engine
 from crawler.exchange.embedded.state import Stream
 from crawler.exchange.server.call import ApiCall, HttpError
+from crawler.exchange.server.forecasts import provenance, stream_forecast
 from crawler.exchange.wire import EMPTY_CDF
 from crawler.game.names import Horizon
-from crawler.game.percentile import shares_at, z_score
+from crawler.game.percentile import shares_at
 from strategies.compiled import Floats
 
 BUILT_IN_SPONSOR = "Forecast Exchange"
@@ -23,7 +24,7 @@ MAX_VALUES = 2000
 
 
 class PublicRoutes:
-    """The handlers that need no key: streams, points, CDFs and leaderboards."""
+    """The handlers for streams, points, CDFs and leaderboards."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
@@ -63,7 +64,10 @@ class PublicRoutes:
         values, horizon = _cdf_arguments(call)
         known = horizon.stream in self._engine.streams
         submissions = community_scenarios(self._engine, self._engine.pool(horizon).newest) if known else []
-        return {"x": values.tolist(), "y": shares_at(submissions, values).tolist()} if submissions else EMPTY_CDF
+        if not submissions:
+            return EMPTY_CDF
+        shares = {"x": values.tolist(), "y": shares_at(submissions, values).tolist()}
+        return shares | provenance(self._engine, self._engine.streams[horizon.stream], horizon.delay)
 
     def crowd(self, call: ApiCall) -> dict[str, Any] | None:
         values, horizon = _cdf_arguments(call)
@@ -77,17 +81,7 @@ class PublicRoutes:
         levels = call.numbers("levels") if "levels" in call.parameters else np.array(LEVELS)
         if len(levels) > MAX_VALUES or levels.min() < 0 or levels.max() > 1:
             raise HttpError(400, f"`levels` are at most {MAX_VALUES:,} numbers between 0 and 1")
-        horizons = [self._horizon_forecast(stream, delay, levels) for delay in stream.pools]
-        return {"name": stream.name, "time": stream.times[-1], "value": stream.values[-1], "horizons": horizons}
-
-    def _horizon_forecast(self, stream: Stream, delay: int, levels: Floats) -> dict[str, Any]:
-        submissions, quantiles = community_scenarios(self._engine, stream.pools[delay].newest), None
-        if submissions:
-            found = np.quantile(np.concatenate(submissions), levels, method="inverted_cdf")
-            quantiles = dict(zip(map(str, levels.tolist()), found.tolist(), strict=True))
-        level = stream.percentiles.get(delay)
-        last_point = {"percentile": level, "z": level and z_score(level)}
-        return {"delay": delay, "players": len(submissions), "quantiles": quantiles, **last_point}
+        return stream_forecast(self._engine, stream, levels, call.flag("house"))
 
     def _board(self, stream: str | None, delay: int | None) -> dict[str, float]:
         board: dict[str, float] = {}

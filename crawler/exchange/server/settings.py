@@ -34,6 +34,9 @@ class ServerSettings(Section):
     admit: tuple[Annotated[str, AfterValidator(_code)], ...] | None = Field(
         None, description="The codes of the only keys that are let in. Required beyond loopback."
     )
+    public_reads: bool = Field(
+        False, description="With `admit`, let anyone read the streams, which the official client needs."
+    )
     tls_certificate: FilePath | None = Field(None, description="Serve HTTPS with the certificate in this PEM file.")
     tls_key: FilePath | None = Field(None, description="Its private key, unless that is in the same file.")
     requests_per_second: float = Field(5000, ge=1, description="The most that one address may send.")

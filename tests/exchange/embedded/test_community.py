@@ -51,6 +51,9 @@ def test_each_delay_has_its_own_pool_and_groups_are_folded_in_the_order_of_the_n
     assert host.ask("GET", "/forecast/a.json", levels="0.5")[1]["horizons"][-1] == {
         "delay": 3555,
         "players": 1,
+        "origin": "players",
+        "age": 4000,
+        "points_since": 1,
         "quantiles": {"0.5": 1.0},
         "percentile": pytest.approx(0.3, abs=0.005),
         "z": pytest.approx(-0.52, abs=0.01),

@@ -100,6 +100,8 @@ def test_a_broken_reply_over_a_socket_is_an_error_without_the_key(fault, monkeyp
     paths = set()
 
     async def misbehave(request):
+        if request.path == "/config.json":
+            return web.json_response(OFFICIAL_SETTINGS)
         paths.add(request.path)
         if fault == "redirect":
             return web.Response(status=307, headers={"Location": "/elsewhere"})
@@ -128,12 +130,18 @@ def test_a_value_whose_reply_is_lost_is_not_published_again():
     received = []
 
     async def hang_up(request):
+        if request.method == "GET":
+            return web.json_response(OFFICIAL_SETTINGS)
         received.append(await request.text())
         request.transport.close()
         return web.Response()
 
+    async def publish(exchange, url):
+        await exchange.terms()  # a connection that has been used is the kind that aiohttp retries on
+        await HttpSink(exchange.http, ALICE).publish({"a.json": 1})
+
     with pytest.raises(ExchangeError):
-        over_a_socket(hang_up, lambda exchange, url: HttpSink(exchange.http, ALICE).publish({"a.json": 1}))
+        over_a_socket(hang_up, publish)
     assert len(received) == 1
 
 

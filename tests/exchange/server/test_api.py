@@ -1,10 +1,15 @@
 import asyncio
+import contextlib
 import json
+import resource
 import shutil
 import signal
+import socket
 import sqlite3
 import subprocess
 import threading
+import time
+from functools import partial
 
 import pytest
 import requests
@@ -129,10 +134,11 @@ def test_sighup_changes_who_is_admitted(tmp_path):
 
 
 def test_a_proxy_in_front_needs_a_list_of_keys_too():
+    signed = {"Authorization": f"Bearer {KEY}"}
     for admit, status in ((None, 403), ([OWNER.code], 200)):
         with serving(server={"admit": admit}) as host:
             for headers in ({"Host": "exchange.example"}, {"x-forwarded-for": "192.0.2.1"}):
-                assert requests.get(f"{host.url}/budgets", headers=headers).status_code == status
+                assert requests.get(f"{host.url}/budgets", headers=headers | signed).status_code == status
 
 
 def test_rates_and_queues_are_limited():
@@ -228,3 +234,16 @@ def test_it_serves_https_and_the_client_checks_the_certificate(tmp_path, monkeyp
         assert "certificate is not trusted" in crawler(*command, check=False).stderr
         monkeypatch.setenv("SSL_CERT_FILE", str(pem))
         assert "Horizons left: 0" in crawler(*command).stdout
+
+
+def test_more_idle_connections_than_the_file_limit_lock_nobody_out(tmp_path):
+    (tmp_path / "c.yaml").write_text("exchange: {demo: [], rivals: []}")
+    few_files = partial(resource.setrlimit, resource.RLIMIT_NOFILE, (64, 256))
+    with process("exchange", "--config", tmp_path / "c.yaml", "--port", 0, preexec_fn=few_files) as server:
+        url = logged(server, "listening")["url"]
+        assert resource.prlimit(server.pid, resource.RLIMIT_NOFILE) == (256, 256)
+        with contextlib.ExitStack() as stack:
+            for _ in range(300):
+                stack.enter_context(socket.create_connection(("127.0.0.1", url.split(":")[-1])))
+            time.sleep(0.5)
+            assert requests.get(f"{url}/budgets", timeout=30).json() == {}

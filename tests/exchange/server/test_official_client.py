@@ -50,7 +50,8 @@ def test_a_reader_reads(host, played):
     assert (reader.get(f"lagged_values::{DIE}"), reader.get(f"lagged_times::{DIE}")) == ([0.5, 1.5], [now, now - 80])
     assert reader.get_sponsors() == {DIE: OWNER.animal, "z1~die~70.json": OWNER.animal}
     assert list(reader.get_budgets().items()) == [(DIE, 1.0), ("z1~die~70.json", 0.1)]
-    assert reader.get_cdf(DIE, 70, [200, -1, 50]) == {"x": [-1, 50, 200], "y": [0, 0.5, 1]}
+    made = {"origin": "players", "age": 80, "points_since": 1}
+    assert reader.get_cdf(DIE, 70, [200, -1, 50]) == {"x": [-1, 50, 200], "y": [0, 0.5, 1]} | made
     assert reader.get_cdf(DIE, 310, [1]) == {"x": [-1000, 10000], "y": [0, 1]}
     summary, board = reader.get_summary(DIE), {ALICE.animal: 1, BOB.animal: -1}
     assert (summary[DIE], summary[f"lagged_values::{DIE}"], summary[f"leaderboard::{DIE}"]) == (
