@@ -51,11 +51,8 @@ class Discovery:
                 if ignored_before.get(name) != reason:
                     context.events.add("streams_ignored", name[:205], reason)
         for name in [name for name in context.streams if name not in listings or name in self.ignored]:
-            pipeline = context.streams.pop(name).pipeline
-            if name in listings:
-                self._checkpoints.forget(name)
-            elif pipeline:
-                self._checkpoints.keep(pipeline)  # it may come back, on an exchange that has lost its history
+            if pipeline := context.streams.pop(name).pipeline:
+                self._checkpoints.keep(pipeline)  # it may come back, and the exchange keeps less of its history
         for name in context.ledger.retire(listings, context.clock.now()):
             self._checkpoints.forget(name)
         for stream in context.streams.values() if self._withdrawn else ():

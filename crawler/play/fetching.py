@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from crawler.exchange.interface import DISORDER_SECONDS
-from crawler.forecasting.history import MAX_RECENT_POINTS
+from crawler.exchange.interface import DISORDER_SECONDS, ExchangeError
 from crawler.forecasting.pipeline import Pipeline
 from crawler.forecasting.settings import assignment_for
 from crawler.play.checkpoints import Checkpoints
@@ -13,6 +12,8 @@ from strategies.compiled import Floats
 
 EMPTY_POLL_SECONDS = 10.0
 """The time between polls of a stream that has no points yet."""
+MAX_FIRST_REQUEST = 2**14
+"""The most points asked for before a reply shows that there are more. They fit in the reply of any host."""
 
 
 class Fetcher:
@@ -27,13 +28,7 @@ class Fetcher:
         pipeline = stream.pipeline or self._load_pipeline(stream)
         known_until, asked_at = pipeline.history.last_time, context.clock.now()
         expected = stream.poller.points_since(asked_at) + 2.5 if pipeline.series.count else np.inf
-        count = int(min(expected, MAX_RECENT_POINTS))
-        while True:
-            times, values = await context.exchange.points(stream.name, count)
-            # A reply that does not reach back to a known point may have left some out.
-            if len(times) < count or count == MAX_RECENT_POINTS or times[0] <= known_until:
-                break
-            count = min(8 * count, MAX_RECENT_POINTS)
+        times, values, count = await self._fetch(stream.name, int(min(expected, MAX_FIRST_REQUEST)), known_until)
         if stream.pipeline is not pipeline:  # a reload or a rebuild dropped it during the request
             return 0, asked_at
         if not len(times) or (len(times) < count and times[0] > known_until):
@@ -43,7 +38,8 @@ class Fetcher:
             times, values = times[:-1], values[:-1]
         if len(times) and times[-1] < known_until - DISORDER_SECONDS and _is_new(times[-1], values[-1], pipeline):
             context.events.fault("history_rewritten", stream.name, "its newest point is older than before")
-            self.reset(stream)
+            self._checkpoints.forget(stream.name)
+            stream.reset()
             return 0, asked_at
         new_points = pipeline.observe(times, values)
         if new_points:
@@ -51,9 +47,35 @@ class Fetcher:
         return 0, stream.poller.record_miss(asked_at) if pipeline.series.count else asked_at + EMPTY_POLL_SECONDS
 
     def reset(self, stream: StreamState) -> None:
-        """Forget what was learned. The next turn learns again from the exchange's history."""
-        self._checkpoints.forget(stream.name)
+        """Learn the models again from the stream's history, which is kept."""
+        old, new = stream.pipeline, self._new_pipeline(stream.name)
         stream.reset()
+        if old is None:
+            return
+        try:
+            new.restore(old.history.state(), None)
+        except Exception as error:  # the next turn starts from what was last saved
+            self._context.events.fault("stream_failed", stream.name, error)
+        else:
+            self._checkpoints.keep(new)
+            stream.attach_pipeline(new, self._context.clock.now())
+
+    async def _fetch(self, name: str, count: int, known_until: float) -> tuple[Floats, Floats, int]:
+        """The points back to a known one, or all that the exchange has, and how many were asked for."""
+        exchange = self._context.exchange
+        times, values = await exchange.points(name, count)
+        # A full reply, less any implausible stamps, may have left older points out.
+        while len(times) >= 0.9 * count and times[0] > known_until:
+            more = 4 * count if count >= MAX_FIRST_REQUEST else min(8 * count, MAX_FIRST_REQUEST)
+            try:
+                times, values = await exchange.points(name, more)
+            except ExchangeError as error:
+                if more <= MAX_FIRST_REQUEST:
+                    raise
+                self._context.events.fault("history_cut", name, f"only the newest {count:,} points came: {error}")
+                break
+            count = more
+        return times, values, count
 
     def _load_pipeline(self, stream: StreamState) -> Pipeline:
         pipeline = self._new_pipeline(stream.name)

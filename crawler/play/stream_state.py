@@ -48,7 +48,13 @@ class StreamState:
         return self.pipeline is not None and self.pipeline.series.count != self.saved_count
 
     def is_dead(self, now: float) -> bool:
-        return now - self.last_point_at > max(QUIET_SECONDS, QUIET_PERIODS * self.poller.period)
+        """Whether it has missed many points in a row. Times at which its calendar has none do not count."""
+        quiet, allowed = now - self.last_point_at, max(QUIET_SECONDS, QUIET_PERIODS * self.poller.period)
+        if quiet <= allowed or self.pipeline is None or not self.pipeline.series.count:
+            return quiet > allowed
+        calendar, last = self.pipeline.series.calendar, self.pipeline.history.last_time
+        steps = max(QUIET_PERIODS, round(QUIET_SECONDS / calendar.gap))
+        return not calendar.has_closures or quiet > float(calendar.times_after(last, steps)) - last
 
     def update_listing(self, listing: Listing) -> None:
         self.listing = listing
@@ -61,7 +67,7 @@ class StreamState:
         self.pipeline = pipeline
         if pipeline.series.count:
             self.poller = PollScheduler()
-            self.poller.record_points(pipeline.series.times, now)
+            self.poller.record_points(pipeline.series.times, now, pipeline.series.calendar)
             self.last_point_at = min(now, pipeline.series.times[-1] + MAX_SKEW)
             self.mark_saved(now)
 
@@ -83,7 +89,7 @@ class StreamState:
         times = self.pipeline.series.times
         self.owes_forecast = True
         self.last_point_at = min(now, times[-1] + MAX_SKEW) if first else now
-        return self.poller.record_points(times[-count:], now)
+        return self.poller.record_points(times[-count:], now, self.pipeline.series.calendar)
 
     def request_forecast(self) -> None:
         """Have the next turn forecast even if it brings no new point."""

@@ -1,11 +1,13 @@
 """The embedded exchange: publishing, quarantine, settlement and credit. Players are known by their codes."""
 
+import bisect
 import math
 from collections.abc import Callable, Container, Sequence
 
 import numpy as np
+import structlog
 
-from crawler.exchange.embedded.state import Journal, Player, Pool, PoolEntry, Stream
+from crawler.exchange.embedded.state import Hold, Journal, Player, Pool, PoolEntry, Stream
 from crawler.exchange.interface import Crowd, Earnings, Refused
 from crawler.exchange.settings import ExchangeSettings
 from crawler.game.names import RETIRED, Horizon, is_valid_name
@@ -13,10 +15,17 @@ from crawler.game.percentile import shares_at
 from crawler.game.rules import MAX_VALUE
 from crawler.game.settlement import Settlement, settle, with_classic_noise
 from crawler.runtime.clock import Clock
+from crawler.runtime.log_aggregator import MAX_EXAMPLES
 from strategies.compiled import Floats
 from strategies.gaps import usual_gap
 
+log = structlog.get_logger()
+
 LIFETIME_IN_GAPS = 10
+HOLD_SECONDS = 3600.0
+"""For this much running time a backfill is kept whole, so that players can fetch it and store what they need."""
+MAX_SWEEP_GAP = 120.0
+"""More real seconds than this between sweeps were spent asleep."""
 BANKRUPT_HORIZON_LIMIT = -1.0
 PROMOTION_SLACK = 600.0
 MAX_RECIPIENT_BALANCE, MIN_TRANSFER, TRANSFER_SHARE = -1.0, 0.1, 0.9
@@ -35,6 +44,11 @@ class Engine:
         self.clock = clock
         self.streams: dict[str, Stream] = {}
         self.players: dict[str, Player] = {}
+        self.permanent: set[str] = set()
+        """The names of the streams that never lapse."""
+        self.points_kept = settings.history
+        self.holds: dict[str, list[Hold]] = {}
+        """By stream, oldest first."""
         self.journal = Journal()
         self.on_arrival: list[Callable[[Stream], None]] = []
         self.on_publication: list[Callable[[Sequence[Stream]], None]] = []
@@ -66,20 +80,26 @@ class Engine:
     def backfill(self, stream: Stream, times: Floats, values: Floats) -> None:
         """Add history, which settles nothing. Points older than the stream's newest are left out."""
         later = times > (stream.times[-1] if stream.times else -math.inf)
-        stream.times.extend(times[later][-self.settings.history :].tolist())
-        stream.values.extend(values[later][-self.settings.history :].tolist())
+        stream.times.frombytes(times[later].astype(float).tobytes())
+        stream.values.frombytes(values[later].astype(float).tobytes())
+        if later.any():
+            self.holds.setdefault(stream.name, []).append(Hold(float(times[later][0]), HOLD_SECONDS))
+            self.journal.holds_changed()
         self._points_added(stream, int(later.sum()))
 
     def publish(self, stream: Stream, value: float, time: float | None = None) -> None:
         """Add a point, by default stamped now, and settle every horizon against it."""
-        self.publish_together([stream], [value], time)
+        self.publish_together([stream], [value], [time])
 
-    def publish_together(self, streams: Sequence[Stream], values: Sequence[float], time: float | None = None) -> None:
-        """Add a point to each stream, or to none if a value is refused."""
+    def publish_together(
+        self, streams: Sequence[Stream], values: Sequence[float], times: Sequence[float | None] = ()
+    ) -> None:
+        """Add a point to each stream, or to none if a value is refused. One without a time is stamped now."""
         for value in values:
             check_value(value)
-        time = self.clock.now() if time is None else time
-        for stream, value in zip(streams, values, strict=True):
+        now = self.clock.now()
+        for stream, value, given in zip(streams, values, times or [None] * len(streams), strict=True):
+            time = now if given is None else given
             self._arrive(stream, value, stream.times[-1] + 1e-4 if stream.times and time <= stream.times[-1] else time)
         for callback in self.on_publication:
             callback(streams)
@@ -146,14 +166,22 @@ class Engine:
         return given, TRANSFER_SHARE * given
 
     async def sweep(self) -> None:
-        """Drop streams that have lapsed, and take bankrupt players out of the horizons where they lose."""
+        """Drop lapsed streams and old backfills, and take bankrupt players out of the horizons where they lose."""
         now, lifetime = self.clock.now(), 3600 * self.settings.lifetime_hours
         since_last_sweep, self._swept_at = now - self._swept_at, now
+        if self.holds and since_last_sweep > 0:
+            self._age_holds(min(since_last_sweep / self.clock.speed, MAX_SWEEP_GAP))
+        lapsed = []
         for stream in list(self.streams.values()):
             if since_last_sweep > lifetime / 2:  # the machine was asleep, which is not the publisher's fault
                 stream.touched = min(stream.touched + since_last_sweep, now)
-            if (idle := now - stream.touched) > lifetime and idle > LIFETIME_IN_GAPS * _long_gap(stream):
+            idle = 0.0 if stream.name in self.permanent else now - stream.touched
+            if idle > lifetime and idle > LIFETIME_IN_GAPS * _long_gap(stream):
                 self.remove(stream)
+                lapsed.append(stream.name)
+        if lapsed:
+            reason = f"no value for over {self.settings.lifetime_hours:g} hours; see exchange.lifetime_hours"
+            log.warning("streams_lapsed", count=len(lapsed), reason=reason, examples=lapsed[:MAX_EXAMPLES])
         for player in filter(self.is_bankrupt, self.players.values()):
             for stream in self.streams.values():
                 for pool in stream.pools.values():
@@ -226,10 +254,26 @@ class Engine:
         for callback in self.on_settlement:
             callback(pool, truth, settlement)
 
+    def _age_holds(self, seconds: float) -> None:
+        before, self.holds = self.holds, {}
+        for name in filter(self.streams.__contains__, before):
+            if remaining := [Hold(first, left - seconds) for first, left in before[name] if left > seconds]:
+                self.holds[name] = remaining
+            if len(remaining) < len(before[name]):
+                self._trim(self.streams[name])
+                self.journal.stream_changed(self.streams[name], 0)
+        self.journal.holds_changed()
+
+    def _trim(self, stream: Stream) -> None:
+        if (surplus := len(stream.times) - self.points_kept) > 0:
+            if holds := self.holds.get(stream.name):
+                surplus = min(surplus, bisect.bisect_left(stream.times, holds[0].first_time))
+            del stream.times[:surplus], stream.values[:surplus]
+
     def _points_added(self, stream: Stream, new_points: int) -> None:
         if not new_points:
             return
-        del stream.times[: -self.settings.history], stream.values[: -self.settings.history]
+        self._trim(stream)
         stream.touched = self.clock.now()
         self.journal.stream_changed(stream, new_points)
         for callback in self.on_arrival:

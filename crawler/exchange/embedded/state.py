@@ -88,6 +88,13 @@ class Stream:
         return np.frombuffer(self.times[first:]), np.frombuffer(self.values[first:])
 
 
+class Hold(NamedTuple):
+    """A promise to keep a stream's points from one time on, however many they are, for some more running time."""
+
+    first_time: float
+    seconds_left: float
+
+
 @dataclass(slots=True)
 class Player:
     """One key's account."""
@@ -106,7 +113,10 @@ class Journal:
     """A listener to every change of the exchange's state. This base class ignores them; ExchangeStore saves them."""
 
     def stream_changed(self, stream: Stream, new_points: int) -> None:
-        """A stream was created or got points."""
+        """A stream was created, or got or lost points."""
+
+    def holds_changed(self) -> None:
+        """A hold began, aged or ended."""
 
     def stream_removed(self, stream: Stream) -> None:
         """A stream lapsed or was deleted."""

@@ -5,12 +5,12 @@ from collections import Counter
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from crawler.exchange.embedded.state import Journal, Player, PoolEntry, Stream
+from crawler.exchange.embedded.state import Hold, Journal, Player, PoolEntry, Stream
 from crawler.exchange.interface import Earnings
 from crawler.game.names import RETIRED, Horizon
 from crawler.runtime.database import Database
 from crawler.runtime.queries import Rows, select, write_rows
-from crawler.runtime.retention import AbsenceTracker
+from crawler.runtime.retention import RETENTION_SECONDS, AbsenceTracker
 
 if TYPE_CHECKING:
     from crawler.exchange.embedded.engine import Engine
@@ -43,7 +43,9 @@ class ExchangeStore(Journal):
         self._players: set[str] = set()
         self._earnings: set[tuple[str, Horizon]] = set()
         database.attach(self, SCHEMA)
+        self._database = database
         self._load(database.connection)
+        self._review_history_setting()
         engine.journal = self
         database.note("terms", asdict(engine.terms))
         self._absences = AbsenceTracker(database, "exchange_absences")
@@ -51,12 +53,17 @@ class ExchangeStore(Journal):
     async def retire(self) -> None:
         """Merge the earnings on streams that have been gone for the retention period."""
         engine = self._engine
+        if engine.points_kept > engine.settings.history:
+            self._review_history_setting()
         paid_on = (each.stream for player in engine.players.values() for each in player.earnings if each != RETIRED)
         if gone := self._absences.overdue(paid_on, engine.streams, engine.clock.now()):
             engine.retire(gone)
 
     def stream_changed(self, stream: Stream, new_points: int) -> None:
         self._new_points[stream.name] += new_points
+
+    def holds_changed(self) -> None:
+        self._database.note("holds", self._engine.holds)
 
     def stream_removed(self, stream: Stream) -> None:
         self._new_points.pop(stream.name, None)
@@ -98,6 +105,23 @@ class ExchangeStore(Journal):
             changes.clear()
         self._expired, self._players, self._earnings = [], set(), set()
 
+    def _review_history_setting(self) -> None:
+        """Set how many points are kept. A lowered `history` deletes none until it has stood for the retention time."""
+        import structlog
+
+        engine, note = self._engine, self._database.recall("history")
+        wanted, now = engine.settings.history, engine.clock.now()
+        # Format 1 did not record the setting, but its longest stream shows it.
+        note = note or {"kept": max((len(stream.times) for stream in engine.streams.values()), default=0)}
+        lowered_at = note["lowered_at"] if note.get("wanted") == wanted else now
+        kept = max(note["kept"], wanted) if now - lowered_at < RETENTION_SECONDS else wanted
+        if kept > max(wanted, engine.points_kept):
+            days_left = round((lowered_at + RETENTION_SECONDS - now) / 86400, 1)
+            structlog.get_logger().warning("history_lowered", kept=kept, history=wanted, days_left=days_left)
+        engine.points_kept = kept
+        if note != (current := {"kept": kept, "wanted": wanted, "lowered_at": lowered_at}):
+            self._database.note("history", current)
+
     @staticmethod
     def _write_stream(connection: sqlite3.Connection, stream: Stream, new_points: int) -> None:
         name, first = stream.name, max(len(stream.times) - new_points, 0)
@@ -113,6 +137,8 @@ class ExchangeStore(Journal):
         import numpy as np
 
         engine = self._engine
+        holds = self._database.recall("holds") or {}
+        engine.holds = {name: [Hold(*hold) for hold in each] for name, each in holds.items()}
         for code, name, built_in, balance in connection.execute("SELECT * FROM exchange_players"):
             engine.join(code, name, bool(built_in)).balance = balance
         for code, name, delay, *totals in connection.execute("SELECT * FROM exchange_earnings"):

@@ -48,7 +48,7 @@ class Replay:
                 if abs(value := float(recording.values[row])) <= MAX_VALUE:
                     streams.append(self._engine.open_stream(recording.name, PUBLISHER))
                     values.append(value)
-            self._engine.publish_together(streams, values, time)
+            self._engine.publish_together(streams, values, [time] * len(streams))
 
     def _queue(self, index: int, row: int) -> None:
         if row < len(self._recordings[index].times):

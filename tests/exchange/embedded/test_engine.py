@@ -2,11 +2,13 @@ import asyncio
 
 import numpy as np
 import pytest
+from structlog.testing import capture_logs
 
 from crawler.exchange.embedded.engine import Engine
 from crawler.exchange.interface import Refused
 from crawler.exchange.settings import ExchangeSettings
 from crawler.game.names import Horizon
+from tests.exchange.support import Host
 from tests.support import START, HandClock
 
 HORIZON = Horizon("s.json", 70)
@@ -112,3 +114,35 @@ def test_a_stream_that_comes_in_weekly_bursts_does_not_lapse_between_them():
     clock.time += 6 * 86400
     asyncio.run(engine.sweep())
     assert "bursts.json" in engine.streams
+
+
+def test_a_lapse_is_logged_and_a_permanent_stream_never_lapses():
+    table = TwoPlayers(lifetime_hours=1)
+    table.engine.permanent.add(table.engine.open_stream("feed.json", "owner").name)
+    table.clock.time += 7200
+    with capture_logs() as logs:
+        asyncio.run(table.engine.sweep())
+    assert list(table.engine.streams) == ["feed.json"]
+    assert [(each["event"], each["examples"]) for each in logs] == [("streams_lapsed", ["s.json"])]
+
+
+@pytest.mark.parametrize(("days", "left"), [(13, 500), (15, 10)])
+def test_a_lowered_history_deletes_no_point_for_two_weeks(tmp_path, days, left):
+    clock = HandClock()
+
+    def run(history, points, seconds=0):
+        host = Host(clock, tmp_path, history=history)
+        host.engine.permanent.add("s.json")
+        for _ in range(points):
+            clock.time += 120 + seconds / points
+            host.engine.publish(host.engine.open_stream("s.json", "owner"), 1.0)
+            for job in host.jobs if seconds else ():
+                asyncio.run(job.run())
+        host.database.save()
+        host.database.close()
+        return len(host.engine.streams["s.json"].times)
+
+    assert run(500, 600) == 500
+    with capture_logs() as logs:
+        run(10, 100, days * 86400)
+    assert (run(500, 0), [each["event"] for each in logs]) == (left, ["history_lowered"])
