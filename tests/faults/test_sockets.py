@@ -57,7 +57,8 @@ class FaultyProxy:
         return entry.serial if entry else 0
 
     async def _handle(self, incoming):
-        request, line = Request(incoming.method, incoming.raw_path, await incoming.read()), incoming.transport
+        key = incoming.headers.get("Authorization", "").removeprefix("Bearer ")
+        request, line = Request(incoming.method, incoming.raw_path, await incoming.read(), key=key), incoming.transport
         fault = None if self.fault in ("lost reply", "refusal") and request.method != "PUT" else self.fault
         self.struck += [request.method] * bool(fault)
         if fault in UNHEARD:

@@ -276,7 +276,7 @@ def test_a_name_that_could_be_taken_for_code_is_never_used_and_an_odd_one_stays_
         day = Strange(seed, pace=1, only=["500"]).run(look_at_the_outputs if seed == 1 else None)
         assert not day.broken
         assert played == set(day.market.sources)
-        assert {target.removeprefix("/lagged/") for target in asked if "lagged" in target} == played
+        assert {target.removeprefix("/lagged/").split("?count=")[0] for target in asked if "lagged" in target} == played
 
 
 def test_a_series_name_cannot_lead_out_of_the_folder_for_scenarios(tmp_path):

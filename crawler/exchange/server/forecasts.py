@@ -63,4 +63,4 @@ def _origin(engine: Engine, entries: list[PoolEntry]) -> str:
 
 
 def _age(engine: Engine, time: float) -> float:
-    return round(engine.clock.now() - time, 1)
+    return round(float(engine.clock.now() - time), 1)
