@@ -1,5 +1,7 @@
 """Errors whose messages are meant for the person at the command line."""
 
+OUT_OF_MEMORY = "it ran out of memory"
+
 
 class InputError(Exception):
     """An error in a file, option or argument. The message names the cause and, where it can, the fix."""

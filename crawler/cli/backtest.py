@@ -1,4 +1,5 @@
 import math
+import os
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from crawler.cli._options import PATH, config_option, delays_option, file_option
 from crawler.cli._output import print_json, report_path, say_compiling, write_file
 from crawler.cli._tables import print_table
 from crawler.files import FileFormat, read_recordings
+from crawler.runtime.children import end_with, unwinding_on_sigterm
 
 PANEL_STREAMS_SHOWN = 10
 
@@ -40,6 +42,7 @@ def command(
     file_format: FileFormat,
 ) -> None:
     """Play recorded streams on a virtual clock, and score them."""
+    from joblib import parallel_config
     from rich.console import Console
     from rich.progress import Progress
 
@@ -57,7 +60,11 @@ def command(
     recordings = read_recordings(paths, file_format)
     warm_up(settings.terms(), say_compiling)
     console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+    with (
+        unwinding_on_sigterm(),
+        parallel_config("loky", initializer=end_with, initargs=(os.getpid(),)),
+        Progress(console=console, transient=True, disable=not console.is_terminal) as progress,
+    ):
         bar = progress.add_task("Playing", total=sum(len(recording.times) for recording in recordings))
         result = backtest(
             recordings,

@@ -7,6 +7,8 @@ from typing import Any
 
 import structlog
 
+from crawler.errors import OUT_OF_MEMORY
+
 log = structlog.get_logger()
 
 MAX_RUN_SECONDS = 120.0
@@ -30,6 +32,8 @@ class Job:
         try:
             async with asyncio.timeout(MAX_RUN_SECONDS):
                 await self.run()
+        except MemoryError:
+            log.error("job_failed", job=self.name, reason=OUT_OF_MEMORY)
         except Exception:
             log.exception("job_failed", job=self.name)
 
@@ -50,8 +54,9 @@ class TaskSet:
 
     def _finished(self, task: asyncio.Task[None]) -> None:
         self._running.discard(task)
-        if not task.cancelled() and task.exception():
-            log.error("job_failed", job=getattr(task.get_coro(), "__name__", ""), exc_info=task.exception())
+        if not task.cancelled() and (error := task.exception()):
+            cause = {"reason": OUT_OF_MEMORY} if isinstance(error, MemoryError) else {"exc_info": error}
+            log.error("job_failed", job=getattr(task.get_coro(), "__name__", ""), **cause)
 
     async def cancel(self) -> None:
         for task in self._running:

@@ -6,10 +6,19 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
+from apscheduler.triggers.interval import IntervalTrigger
 
 from crawler.runtime.jobs import Job, TaskSet
 
 MIN_INTERVAL = 0.02
+
+
+class _SkippingTrigger(IntervalTrigger):
+    """An interval that skips the runs it has missed. APScheduler would list each, for minutes after a clock step."""
+
+    def get_next_fire_time(self, previous_fire_time: datetime | None, now: datetime) -> datetime:
+        following = (previous_fire_time or now) + self.interval
+        return following if following > now else now + self.interval
 
 
 async def drive(jobs: Sequence[Job], speed: float, stop: asyncio.Event) -> None:
@@ -31,7 +40,9 @@ async def drive(jobs: Sequence[Job], speed: float, stop: asyncio.Event) -> None:
 
     for job in jobs:
         seconds = job.every if job.wall_clock else max(job.every / speed, MIN_INTERVAL)
-        scheduler.add_job(launch, "interval", [job], seconds=seconds, next_run_time=datetime.now(UTC))
+        scheduler.add_job(
+            launch, _SkippingTrigger(seconds=seconds, timezone=UTC), [job], next_run_time=datetime.now(UTC)
+        )
     scheduler.start()
     try:
         while not stop.is_set():
@@ -50,4 +61,4 @@ def _reschedule_after_clock_step(scheduler: AsyncIOScheduler) -> None:
     now = datetime.now(UTC)
     for scheduled in scheduler.get_jobs():
         if scheduled.next_run_time > now + scheduled.trigger.interval + timedelta(seconds=1):
-            scheduled.reschedule("interval", seconds=scheduled.trigger.interval.total_seconds())
+            scheduled.modify(next_run_time=now + scheduled.trigger.interval)

@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 import structlog
+from apscheduler.job import Job as ScheduledJob
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
 from crawler.runtime.clock import WallClock
@@ -54,6 +55,39 @@ def test_jobs_left_in_the_future_by_a_clock_set_back_are_brought_forward():
         return scheduler.get_job(job.id).next_run_time - datetime.now(UTC)
 
     assert asyncio.run(main()) <= timedelta(seconds=5)
+
+
+def test_the_runs_that_a_step_forward_skips_are_not_listed(monkeypatch):
+    readings, runs, ahead = [], [], [timedelta()]
+
+    class Stepped(datetime):
+        """The scheduler's time, which can be set ahead."""
+
+        @classmethod
+        def now(cls, zone=None):
+            return datetime.now(zone) + ahead[0]
+
+    def counted(job, now, list_runs=ScheduledJob._get_run_times):
+        readings.append(len(times := list_runs(job, now)))
+        return times
+
+    for module in ("apscheduler.schedulers.base", "crawler.runtime.live"):
+        monkeypatch.setattr(f"{module}.datetime", Stepped)
+    monkeypatch.setattr(ScheduledJob, "_get_run_times", counted)
+
+    async def main():
+        stop = asyncio.Event()
+
+        async def run():
+            runs.append(1)
+            ahead[0] = timedelta(minutes=10)
+            if len(runs) == 4:
+                stop.set()
+
+        await asyncio.wait_for(drive([Job("job", run, 0.02)], 1, stop), 60)
+
+    asyncio.run(main())
+    assert max(readings) == 1
 
 
 def test_the_clock_follows_a_step_forward_but_never_goes_back():
