@@ -35,7 +35,10 @@ class Timeline:
         if count > MAX_SAMPLES:
             # A power of two, so that thinning again leaves alone the part that is thin enough already.
             width = 2.0 ** math.ceil(math.log2(2 * span / MAX_SAMPLES))
-            kept = "SELECT min(time) FROM moments GROUP BY CAST(time / ? AS INT)"
+            # Of each span, the sample that has the most players.
+            players = "(SELECT count(*) FROM json_each(balances))"
+            order = f"row_number() OVER (PARTITION BY CAST(time / ? AS INT) ORDER BY {players} DESC, time) AS place"
+            kept = f"SELECT time FROM (SELECT time, {order} FROM moments) WHERE place = 1"
             connection.execute(f"DELETE FROM moments WHERE time NOT IN ({kept})", [width])
 
     def written(self) -> None:

@@ -21,7 +21,7 @@ from strategies.z_streams import z_dimension
 TICK_SECONDS = 2.0
 SAMPLE_SECONDS = 10.0
 RESAMPLE_TICKS = 150
-LEADERBOARD_SECONDS = 60.0
+MAX_LEADERBOARD_SECONDS = 60.0
 MAX_PLAYERS = 8
 
 
@@ -34,19 +34,28 @@ class ReportRecorder:
         self._traces, self._timeline = TraceRecorder(database, np.random.default_rng()), Timeline(database)
         crawler.on_forecast.append(self._record_forecast)
         self._ticks, self._sampled_among, self._recorded_at = 0, 0, -np.inf
-        self._remote_balances: dict[str, float] = {}
 
     def job(self) -> Job:
         return Job("report", self._tick, TICK_SECONDS, wall_clock=True)
 
     def leaderboard_job(self, exchange: HttpExchange) -> Job:
-        """The job that fetches the rivals' balances from another host, if it has a leaderboard."""
+        """The job that records the rivals' balances on another host, if it has a leaderboard.
+
+        They are read just after our own and recorded once, so that a sample never sets an old figure beside a new one.
+        """
+        started = next_at = self._snapshot().time
+        last_account = None
 
         async def fetch() -> None:
-            with contextlib.suppress(ExchangeError):
-                self._remote_balances = await exchange.leaderboard(MAX_PLAYERS)
+            nonlocal next_at, last_account
+            snapshot = self._snapshot()
+            is_new, last_account = snapshot.account is not last_account, snapshot.account
+            if is_new and snapshot.time >= next_at:
+                next_at = snapshot.time + min((snapshot.time - started) / 10, MAX_LEADERBOARD_SECONDS)
+                with contextlib.suppress(ExchangeError):
+                    self.record_sample(await exchange.leaderboard(MAX_PLAYERS))
 
-        return Job("leaderboard", fetch, LEADERBOARD_SECONDS)
+        return Job("leaderboard", fetch, 0.5)
 
     def weights(self) -> dict[str, float]:
         """The strategies' mean weights over the traced streams, without z-streams unless there are no others."""
@@ -54,12 +63,12 @@ class ReportRecorder:
         plain = (name for name in traced if not z_dimension(name))
         return snapshot.mean_weights(plain) or snapshot.mean_weights(traced)
 
-    def record_sample(self) -> None:
+    def record_sample(self, remote_balances: dict[str, float] | None = None) -> None:
         snapshot = self._snapshot()
         self._traces.record_points(snapshot.series(self._traces.traced))
         if snapshot.account:
             self._recorded_at = snapshot.time
-            balances = read_balances(self._connection, MAX_PLAYERS) or self._remote_balances
+            balances = remote_balances or read_balances(self._connection, MAX_PLAYERS)
             self._timeline.record(snapshot.time, balances | {self._name: snapshot.account.balance}, self.weights())
 
     async def _tick(self) -> None:

@@ -57,6 +57,16 @@ def test_a_long_timeline_stays_small_and_covers_all_of_its_span():
     assert np.diff(times).max() < 200_000 / 200
 
 
+def test_thinning_keeps_the_rivals_although_they_are_read_less_often():
+    database = Database(None)
+    moments = timeline.Timeline(database)
+    for time in range(0, 60_000, 10):
+        moments.record(START + time, {"us": time} | ({"rival": 0} if time % 60 == 50 else {}), {})
+        if time % 500 == 0:
+            database.save()
+    assert np.isfinite(timeline.read_timeline(database.connection)[1]["rival"][:400]).all()
+
+
 def test_runs_that_were_played_apart_are_summed():
     first = ReportData(np.array([0.0, 10]), {"us": np.array([0.0, 4])}, {"a": np.ones(2)})
     second = ReportData(np.array([500.0, 900]), {"us": np.array([0.0, -1])}, {"b": np.ones(2)})

@@ -52,7 +52,11 @@ def balances(data: ReportData, us: str) -> str:
     axes = _axes()
     names = sorted(data.balances, key=lambda name: name != us)[:MAX_LINES]
     times = _time_axis(axes, data)
-    lines = [axes.plot(times, data.balances[name], linewidth=2.2 if name == us else 1.3)[0] for name in names]
+    lines = []
+    for name in names:
+        known = np.isfinite(data.balances[name])  # another host's rivals are read less often than we are
+        style = "." if known.sum() == 1 else "-"
+        lines += axes.plot(times[known], data.balances[name][known], style, linewidth=2.2 if name == us else 1.3)
     axes.axhline(0, color=GREY, linewidth=0.8)
     axes.set_ylabel("credits")
     _legend(axes, lines, names)
