@@ -9,7 +9,9 @@ from crawler.cli._options import PATH, config_option, json_option, state_option
 from crawler.cli._output import print_json
 from crawler.errors import InputError
 from crawler.game.keys import MAX_DIFFICULTY, MIN_DIFFICULTY, WriteKey, bankruptcy_level
+from crawler.runtime.database import FILE_NAME
 from crawler.service.state_dir import state_folder
+from crawler.service.units import SERVICE_CONFIG, unit_config, unit_folder
 
 SECONDS_BETWEEN_LINES = 30
 
@@ -37,12 +39,21 @@ def command(
     from crawler.config import load_config
     from crawler.service import identity
 
-    config = load_config(config_path)
+    state_dir = state_dir or unit_folder(config_path)
+    config = load_config(config_path or unit_config(state_dir))
     configured, name = (config.sponsor_key_file, identity.SPONSOR) if sponsor else (config.key_file, identity.PLAYER)
-    path = out or identity.key_path(configured, state_folder(state_dir, config.state_dir), name)
+    folder = state_folder(state_dir, config.state_dir)
+    path = out or identity.key_path(configured, folder, name)
+    if not (out or state_dir or config_path) and unit_folder(SERVICE_CONFIG):
+        click.echo(f"This is your own key. For the service's, give --config {SERVICE_CONFIG}.", err=True)
     try:
         if not path.exists():
-            identity.write_key(_mined(difficulty or identity.QUICK_DIFFICULTY, path), path)
+            if out is None:
+                identity.check_none_was_lost(folder, name)
+            mined = _mined(difficulty or identity.QUICK_DIFFICULTY, path)
+            identity.write_key(
+                mined, path, for_folder_owner=(path.parent / FILE_NAME).exists() or path.parent == folder
+            )
     except OSError as error:
         raise InputError(f"Cannot write the key to {path}: {error.strerror}.") from None
     key = identity.read_key(path)

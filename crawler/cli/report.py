@@ -4,6 +4,7 @@ import click
 
 from crawler.cli._options import PATH, chosen_folder, config_option, state_option
 from crawler.cli._output import report_path, write_file
+from crawler.service.units import unit_folder
 
 
 @click.command()
@@ -30,4 +31,4 @@ def command(
     else:
         from crawler.analysis.report import live_report
 
-        write_file(out, live_report(chosen_folder(state_dir, config_path)))
+        write_file(out, live_report(chosen_folder(state_dir or unit_folder(config_path), config_path)))

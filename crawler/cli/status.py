@@ -10,6 +10,7 @@ from crawler.cli._options import chosen_folder, config_option, json_option, stat
 from crawler.cli._output import print_json
 from crawler.cli._tables import print_table
 from crawler.runtime.text import duration, printable
+from crawler.service.units import unit_folder
 
 WATCH_SECONDS = 2.0
 FAULTS_SHOWN = 8
@@ -25,7 +26,7 @@ def command(stream: str | None, state_dir: Path | None, config_path: Path | None
     """Show how play is going, or explain one stream."""
     from crawler.analysis.status import explain_stream, read_status
 
-    folder = chosen_folder(state_dir, config_path)
+    folder = chosen_folder(state_dir or unit_folder(config_path), config_path)
     with contextlib.suppress(KeyboardInterrupt):
         while True:
             status = explain_stream(folder, printable(stream)) if stream else read_status(folder)

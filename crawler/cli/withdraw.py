@@ -5,6 +5,7 @@ import click
 from crawler.cli._options import config_option, state_option
 from crawler.errors import InputError
 from crawler.service.state_dir import state_folder
+from crawler.service.units import unit_config, unit_folder
 
 
 @click.command()
@@ -24,7 +25,8 @@ def command(
 
     if everything == bool(names):
         raise click.UsageError("Name streams or horizons, such as die or 70::die, or give --all.")
-    config = load_config(config_path)
+    state_dir = state_dir or unit_folder(config_path)
+    config = load_config(config_path or unit_config(state_dir))
     folder, patterns = state_folder(state_dir, config.state_dir), tuple(map(horizon_pattern, names or ["*"]))
     if undo:
         _undo(folder, patterns, everything)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO, Any, Protocol
 
 from crawler.errors import InputError, UnavailableError
+from crawler.runtime.private_files import create_private, restrict
 
 FORMAT_VERSION = 2
 FILE_NAME = "crawler.sqlite3"
@@ -143,8 +144,14 @@ def _checked_version(connection: sqlite3.Connection, folder: Path | None) -> int
 
 
 def _lock(folder: Path) -> IO[str]:
+    """Make the folder's files private, and hold it against other daemons."""
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # SQLite gives its side files the database's mode when it creates them.
+        for name in ("lock", FILE_NAME):
+            create_private(folder / name)
+        for suffix in ("-wal", "-shm", "-journal"):
+            restrict(folder / f"{FILE_NAME}{suffix}")
         lock = (folder / "lock").open("a")
     except OSError as error:
         kind = UnavailableError if error.errno in (errno.ENOSPC, errno.EDQUOT) else InputError

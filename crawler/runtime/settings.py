@@ -21,7 +21,10 @@ def _as_list(given: Any) -> Any:
 
 
 def _relative_to_config(path: Path, info: ValidationInfo) -> Path:
-    return (info.context or {}).get("folder", Path()) / path.expanduser()
+    try:
+        return (info.context or {}).get("folder", Path()) / path.expanduser()
+    except RuntimeError:  # the user has no home, which matters only if the path is used
+        return path
 
 
 Patterns = Annotated[tuple[str, ...], BeforeValidator(_as_list, json_schema_input_type=str | list[str])]

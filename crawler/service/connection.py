@@ -23,7 +23,7 @@ from crawler.runtime.clock import Clock, FastClock, WallClock
 from crawler.runtime.database import Database
 from crawler.runtime.jobs import Job
 from crawler.service.hosting import open_engine, open_live_exchange, serve, start_feeds
-from crawler.service.identity import SPONSOR, obtain_key
+from crawler.service.identity import SPONSOR, obtain_key, record_sponsor
 from crawler.service.process import ServiceProcess
 
 log = structlog.get_logger()
@@ -47,6 +47,7 @@ async def open_connection(
             sponsor = obtain_key(config.sponsor_key_file, process.folder, SPONSOR)
             if sponsor.code == key.code:
                 raise InputError("The sponsor needs a key of its own: a host may overwrite a sponsor's submissions.")
+            record_sponsor(process.database, sponsor)
             await start_feeds(process, HttpSink(exchange.http, sponsor), clock)
         return exchange, clock
     engine = await open_live_exchange(process) if replay is None else _start_replay(process, replay)

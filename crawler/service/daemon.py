@@ -23,6 +23,7 @@ from crawler.service.logs import on_warning
 from crawler.service.notify import watchdog_job
 from crawler.service.process import ServiceProcess
 from crawler.service.report_recorder import ReportRecorder
+from crawler.service.shard_rows import drop_other_shards_rows
 from crawler.service.summary import SummaryLogger
 from crawler.service.withdrawal_file import withdrawals_job
 
@@ -40,6 +41,8 @@ async def play(
         raise InputError("Shards share one key. Mine it with `crawler key --out FILE`, and name that in `key_file`.")
     key = obtain_key(config.key_file, process.folder)
     claim_ledger(process.database, process.folder, key, config.exchange)
+    if shard:
+        drop_other_shards_rows(process.database, shard)
     terms = config.exchange.assumed_terms() if config.exchange.url else config.exchange.terms()
     warm_up(terms, lambda: log.info("compiling", note="first start only; under a minute"))
     client, clock = await open_connection(process, key, replay, port)

@@ -21,7 +21,7 @@ from crawler.runtime.clock import WallClock
 from crawler.runtime.database import Database, FolderInUse, reading
 from crawler.runtime.settings import matches
 from crawler.service.connection import connect
-from crawler.service.identity import claim_ledger, key_path, read_key
+from crawler.service.identity import PLAYER, check_none_was_lost, claim_ledger, key_path, read_key
 from crawler.service.withdrawal_file import read_withdrawals, write_withdrawals
 
 SECONDS_WITHOUT_PROGRESS = 20.0
@@ -54,7 +54,9 @@ async def withdraw(config: Config, folder: Path, patterns: tuple[str, ...]) -> W
 async def _without_daemon(
     config: Config, folder: Path, database: Database, stack: contextlib.AsyncExitStack, patterns: tuple[str, ...]
 ) -> WithdrawalResult:
-    key, ledger, foreign = read_key(key_path(config.key_file, folder)), Ledger(database), False
+    if not (path := key_path(config.key_file, folder)).exists():
+        check_none_was_lost(folder, PLAYER)
+    key, ledger, foreign = read_key(path), Ledger(database), False
     claim_ledger(database, folder, key, config.exchange)
     stack.callback(database.save)
     active = set(read_horizons(database.connection, active_only=True))

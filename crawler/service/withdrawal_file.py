@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from crawler.runtime.jobs import Job
+from crawler.runtime.private_files import write_private
 
 FILE_NAME = "withdrawn"
 WATCH_SECONDS = 1.0
@@ -21,11 +22,8 @@ def read_withdrawals(folder: Path) -> tuple[str, ...]:
 
 
 def write_withdrawals(folder: Path, patterns: Iterable[str]) -> None:
-    temporary = folder / f"{FILE_NAME}.new"
-    temporary.write_text("".join(f"{pattern}\n" for pattern in dict.fromkeys(patterns)))
-    # Root may write it for a service that runs as someone else. The folder is private.
-    temporary.chmod(0o644)
-    temporary.replace(folder / FILE_NAME)
+    lines = "".join(f"{pattern}\n" for pattern in dict.fromkeys(patterns))
+    write_private(folder / FILE_NAME, lines.encode(), for_folder_owner=True)
 
 
 def withdrawals_job(folder: Path, on_change: Callable[[tuple[str, ...]], None]) -> Job:

@@ -76,7 +76,9 @@ def test_a_wheel_and_git_install_alike_and_the_unit_runs_with_two_writable_folde
     shutil.copyfile(source, credentials / credential)
     call("chmod", "-R", "a+rX,a-w", opt, etc, credentials)
     assert subprocess.run([*UNPRIVILEGED, "touch", opt / "probe"], capture_output=True).returncode
-    environment = dict([settings["Environment"].split("=")], HOME="/nonexistent", CREDENTIALS_DIRECTORY=credentials)
+    environment = dict(each.split("=") for each in settings["Environment"].split())
+    environment |= {"HOME": "/nonexistent", "CREDENTIALS_DIRECTORY": credentials}
+    call(*settings["ExecStartPre"].removeprefix("+").split(), cwd="/", env=environment)
     log = call(*UNPRIVILEGED, *settings["ExecStart"].split(), "--duration", 5, cwd="/", env=environment).stderr
     events = [json.loads(line) for line in log.splitlines()]
     assert not [event for event in events if event["level"] != "info" and event["event"] != "surprise"]

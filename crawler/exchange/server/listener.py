@@ -19,6 +19,7 @@ from crawler.exchange.server.call import MAX_BODY, HttpError
 from crawler.exchange.server.settings import ServerSettings
 from crawler.exchange.wire import Request
 from crawler.runtime.http_server import serving
+from crawler.runtime.secret_copies import readable_copy
 
 BODY_TIMEOUT_SECONDS = 10.0
 MAX_CONNECTIONS = 32_768
@@ -89,8 +90,9 @@ def _tls(settings: ServerSettings) -> ssl.SSLContext | None:
     if settings.tls_certificate is None:
         return None
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    certificate, key = settings.tls_certificate, settings.tls_key or settings.tls_certificate
     try:
-        context.load_cert_chain(settings.tls_certificate, settings.tls_key, password="")
+        context.load_cert_chain(readable_copy(certificate), readable_copy(key), password="")
     except OSError as error:
         cause = "they are not a PEM certificate and its key" if isinstance(error, ssl.SSLError) else error.strerror
         raise InputError(f"Cannot use server.tls_certificate and server.tls_key: {cause}.") from None
