@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
 from importlib.metadata import entry_points
 from pathlib import Path
 from urllib.parse import urlencode
@@ -19,6 +20,7 @@ from aiohttp import web
 from threadpoolctl import threadpool_limits
 
 from crawler.exchange.embedded.factory import create_exchange
+from crawler.exchange.feeds.feed import Cursor
 from crawler.exchange.feeds.settings import FeedSettings
 from crawler.exchange.feeds.sources import open_feeds
 from crawler.exchange.server.api import Api
@@ -129,13 +131,12 @@ def feeds(items: int) -> Timings:
 
                 async def start(name=name, settings=settings):
                     (feed,) = await open_feeds([FeedSettings(name=name, **settings)], stack)
-                    if name == "csv":
-                        await feed.backfill(time.time())
-                    return feed
+                    cursor = Cursor(time.time)
+                    return partial(feed.collect, cursor._replace(position=(await feed.collect(cursor)).position))
 
                 if name == "csv":
                     found.append(("csv: the start", await awaited(start)))
-                found.append((f"{name}: a reading", await awaited((await start()).read)))
+                found.append((f"{name}: a reading", await awaited(await start())))
             return found
 
     with tempfile.TemporaryDirectory() as folder:

@@ -18,11 +18,12 @@ feeds:
   # - name: queue_length
   #   url: http://127.0.0.1:9000/stats
   #   path: queues[0].length      # JMESPath
-  #   headers: {Authorization: Bearer TOKEN}
+  #   token: {file: stats.token}  # or {env: NAME}, or {credential: NAME} under systemd
 
   # - name: request_rate
   #   prometheus: http://127.0.0.1:9090
   #   query: sum(rate(http_requests_total[1m]))
+  #   history_days: 35            # how much of its past to start with
 
   # - name: orders
   #   csv: orders.csv             # rows that are there at the start become history

@@ -49,9 +49,11 @@ def command(
     from crawler.service.connection import ReplayOptions
     from crawler.service.daemon import play
     from crawler.service.process import ServiceProcess
+    from crawler.service.replay_state import replay_folder
 
-    options = None
+    options, folder = None, state_folder(state_dir, config.state_dir)
     if replay:
         options = ReplayOptions(with_stream_names(read_recordings([*replay, *more_replays], file_format)), speed or 1.0)
-    process = ServiceProcess(config, config_path, state_folder(state_dir, config.state_dir))
+        folder = replay_folder(folder)
+    process = ServiceProcess(config, config_path, folder)
     process.run(partial(play, process, options, port, shard, duration))

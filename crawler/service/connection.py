@@ -16,13 +16,12 @@ from crawler.exchange.embedded.engine import Engine
 from crawler.exchange.feeds.replay import Replay, shifted_to
 from crawler.exchange.interface import Exchange
 from crawler.exchange.remote.client import HttpExchange
-from crawler.exchange.remote.sink import HttpSink
 from crawler.files import Recording
 from crawler.game.keys import WriteKey
 from crawler.runtime.clock import Clock, FastClock, WallClock
 from crawler.runtime.database import Database
 from crawler.runtime.jobs import Job
-from crawler.service.hosting import open_engine, open_live_exchange, serve, start_feeds
+from crawler.service.hosting import open_engine, open_live_exchange, serve, start_remote_feeds
 from crawler.service.identity import SPONSOR, obtain_key, record_sponsor
 from crawler.service.process import ServiceProcess
 
@@ -48,7 +47,7 @@ async def open_connection(
             if sponsor.code == key.code:
                 raise InputError("The sponsor needs a key of its own: a host may overwrite a sponsor's submissions.")
             record_sponsor(process.database, sponsor)
-            await start_feeds(process, HttpSink(exchange.http, sponsor), clock)
+            await start_remote_feeds(process, exchange, sponsor, clock)
         return exchange, clock
     engine = await open_live_exchange(process) if replay is None else _start_replay(process, replay)
     if port is not None:
@@ -76,6 +75,7 @@ def _start_replay(process: ServiceProcess, options: ReplayOptions) -> Engine:
     # An earlier replay may have run ahead of the present.
     engine = open_engine(process, FastClock(max(time.time(), earlier.get("clock", 0)), options.speed), live=False)
     start = engine.clock.now()
+    process.database.note("replay", {"contents": contents, "played": played, "clock": start})
     replay = Replay(engine, shifted_to(start, options.recordings, played))
 
     async def save_progress() -> None:

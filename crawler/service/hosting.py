@@ -11,13 +11,17 @@ from crawler.exchange.embedded.engine import Engine
 from crawler.exchange.embedded.factory import create_exchange
 from crawler.exchange.feeds.demo import demo_feeds
 from crawler.exchange.feeds.feed import Feed
-from crawler.exchange.feeds.publisher import EngineSink, Publisher, Sink
+from crawler.exchange.feeds.host import HostSink
+from crawler.exchange.feeds.publisher import Publisher, RemoteSink
 from crawler.exchange.feeds.sources import open_feeds
+from crawler.exchange.remote.client import HttpExchange
+from crawler.game.keys import WriteKey
 from crawler.runtime.clock import Clock, WallClock
 from crawler.runtime.jobs import Job
 from crawler.runtime.workers import ProcessWorkers
 from crawler.service.notify import watchdog_job
 from crawler.service.process import ServiceProcess
+from crawler.service.replay_state import end_replay
 
 log = structlog.get_logger()
 
@@ -59,17 +63,27 @@ def open_engine(process: ServiceProcess, clock: Clock, live: bool) -> Engine:
 async def open_live_exchange(process: ServiceProcess) -> Engine:
     settings, clock = process.config.exchange, WallClock()
     engine = open_engine(process, clock, live=True)
+    end_replay(process.database, engine)
     demo = settings.demo if "demo" in settings.model_fields_set or not process.config.feeds else ()
-    await start_feeds(process, EngineSink(engine), clock, demo_feeds(demo, clock, np.random.default_rng()))
+    await _start_feeds(process, engine, clock, demo_feeds(demo, clock, np.random.default_rng()))
     return engine
 
 
-async def start_feeds(process: ServiceProcess, sink: Sink, clock: Clock, built_in: Sequence[Feed] = ()) -> None:
+async def start_remote_feeds(process: ServiceProcess, exchange: HttpExchange, sponsor: WriteKey, clock: Clock) -> None:
+    sink = HostSink(exchange, sponsor, process.events)
+    publisher = await _start_feeds(process, sink, clock)
+    process.jobs.append(sink.keep_alive_job(publisher.statuses.values(), clock))
+
+
+async def _start_feeds(
+    process: ServiceProcess, sink: Engine | RemoteSink, clock: Clock, built_in: Sequence[Feed] = ()
+) -> Publisher:
     feeds = [*built_in, *await open_feeds(process.config.feeds, process.stack)]
-    publisher = Publisher(sink, clock, feeds, process.events)
+    publisher = Publisher(sink, clock, feeds, process.events, process.database)
     process.stack.push_async_callback(publisher.stop)
     await publisher.start()
     process.jobs.append(publisher.job())
+    return publisher
 
 
 async def serve(process: ServiceProcess, engine: Engine, port: int) -> None:

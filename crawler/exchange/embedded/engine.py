@@ -194,6 +194,20 @@ class Engine:
             self._expire([*pool.live.values(), *pool.quarantine])
         self.journal.stream_removed(stream)
 
+    def discard_the_future(self) -> None:
+        """Remove the streams that have points later than now, and the submissions that were made later than now."""
+        now = self.clock.now()
+        for stream in list(self.streams.values()):
+            if stream.times and stream.times[-1] > now:
+                self.remove(stream)
+                continue
+            for delay, pool in stream.pools.items():
+                entries, stream.pools[delay] = [*pool.live.values(), *pool.quarantine], Pool(pool.horizon)
+                self._expire([entry for entry in entries if entry.live_at > now + delay])
+                for entry in entries:
+                    if entry.live_at <= now + delay:
+                        stream.pools[delay].add(entry)
+
     def retire(self, names: Container[str]) -> None:
         """Merge each player's earnings on these long-gone streams into the RETIRED horizon."""
         for player in self.players.values():

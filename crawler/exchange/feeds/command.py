@@ -7,12 +7,18 @@ import signal
 from asyncio.subprocess import DEVNULL, PIPE
 
 from crawler.exchange.feeds.feed import MAX_READING_BYTES, ConfiguredFeed, FeedError
+from crawler.exchange.feeds.settings import FeedSettings
 
+MAX_RUNNING = 64
 HIDDEN_VARIABLES = ("CREDENTIALS_DIRECTORY", "NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID")
 
 
 class CommandFeed(ConfiguredFeed):
     """A feed that runs a program for each reading, and kills its process group if it overruns."""
+
+    def __init__(self, settings: FeedSettings, running: asyncio.Semaphore) -> None:
+        super().__init__(settings)
+        self.slots = [running]
 
     async def read(self) -> dict[str, float]:
         output = await self._run()

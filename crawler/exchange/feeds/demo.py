@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from crawler.exchange.feeds.feed import Feed
+from crawler.exchange.feeds.feed import Feed, SampledFeed
 from crawler.exchange.feeds.machine import MachineFeed
 from crawler.exchange.feeds.settings import FeedSettings, Metric
 from crawler.exchange.settings import Demo
@@ -28,7 +28,7 @@ def demo_feeds(wanted: Iterable[Demo], clock: Clock, rng: np.random.Generator) -
     return feeds
 
 
-class DatasetFeed(Feed):
+class DatasetFeed(SampledFeed):
     """A feed that loops over a data set. The row follows from the time, so a restart resumes."""
 
     every = 30.0
@@ -49,7 +49,7 @@ class DatasetFeed(Feed):
         return {self.label: float(self._values[self._row() % len(self._values)])}
 
 
-class RandomFeed(Feed):
+class RandomFeed(SampledFeed):
     """A feed of independent draws from equally likely values, such as a die's faces."""
 
     every = 10.0
@@ -64,7 +64,7 @@ class RandomFeed(Feed):
         return {self.label: float(self._rng.choice(self._faces))}
 
 
-class ThreeBodyFeed(Feed):
+class ThreeBodyFeed(SampledFeed):
     """A feed of the noisy position of one of three masses under softened gravity. A weak spring keeps them near."""
 
     label = "three_body"
@@ -74,6 +74,10 @@ class ThreeBodyFeed(Feed):
         self._rng = rng
         self._positions = rng.standard_normal((3, 3))
         self._velocities = 0.3 * rng.standard_normal((3, 3))
+
+    @property
+    def names(self) -> list[str]:
+        return [f"three_body_{axis}.json" for axis in "xyz"]
 
     def earlier_values(self) -> dict[str, Floats]:
         return self._named(np.array([self._advance() for _ in range(BACKFILL_POINTS)]).T)
@@ -89,9 +93,8 @@ class ThreeBodyFeed(Feed):
             self._positions += tick * self._velocities
         return self._positions[0] + 0.02 * self._rng.standard_normal(3)
 
-    @staticmethod
-    def _named(coordinates: Iterable) -> dict:
-        return {f"three_body_{axis}.json": values for axis, values in zip("xyz", coordinates, strict=True)}
+    def _named(self, coordinates: Iterable) -> dict:
+        return dict(zip(self.names, coordinates, strict=True))
 
 
 def _datasets() -> dict[str, Floats]:

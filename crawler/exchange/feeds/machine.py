@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 
 import psutil
 
-from crawler.exchange.feeds.feed import ConfiguredFeed
+from crawler.exchange.feeds.feed import ConfiguredFeed, FeedError
 from crawler.exchange.feeds.settings import FeedSettings, Metric
 
 Gauge = Callable[[], Awaitable[float]]
@@ -26,11 +26,17 @@ def gauge(metric: Metric) -> Gauge:
         case "disk_percent":
             return _level(lambda: psutil.disk_usage("/").percent)
         case "processes":
-            return _level(lambda: len(psutil.pids()))
+            return _level(_count_processes)
         case "received_bytes_per_second":
             return _rate(lambda: sum(each.bytes_recv for each in psutil.net_io_counters(pernic=True).values()))
         case "sent_bytes_per_second":
             return _rate(lambda: sum(each.bytes_sent for each in psutil.net_io_counters(pernic=True).values()))
+
+
+def _count_processes() -> int:
+    if 1 not in (pids := psutil.pids()):
+        raise FeedError("/proc hides other users' processes; under systemd, set ProtectProc=default")
+    return len(pids)
 
 
 def _busy_seconds() -> float:

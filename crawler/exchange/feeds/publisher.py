@@ -4,73 +4,74 @@ import asyncio
 import contextlib
 import itertools
 import math
-from collections.abc import Awaitable, Sequence
-from typing import Protocol, TypeVar
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
 
 from crawler.exchange.embedded.engine import Engine
 from crawler.exchange.feeds import PUBLISHER
-from crawler.exchange.feeds.feed import Feed, FeedError
+from crawler.exchange.feeds.feed import Cursor, Feed, FeedError, Reading, Update
 from crawler.exchange.interface import ExchangeError
 from crawler.game.rules import MAX_VALUE
 from crawler.runtime.clock import Clock
+from crawler.runtime.database import Database
 from crawler.runtime.jobs import Job, TaskSet
 from crawler.runtime.log_aggregator import LogAggregator
-from strategies.compiled import Floats
-
-Result = TypeVar("Result")
 
 MAX_WAIT_FOR_GROUP = 5.0
 FIRST_READINGS_TIMEOUT_SECONDS = 1.5
+RETRY_SECONDS, MIN_PERIOD_FOR_RETRY = 60.0, 600.0
+"""A slow feed that fails is read again soon, or one failure would cost it a whole period."""
 
 
-class Sink(Protocol):
-    """A destination for feeds' values."""
-
-    accepts_backfill: bool
-
-    def backfill(self, name: str, times: Floats, values: Floats) -> None:
-        """Start a stream with this history, unless it exists."""
+class RemoteSink(Protocol):
+    """An exchange elsewhere, which stamps values as they come and takes no history."""
 
     async def publish(self, reading: dict[str, float]) -> None:
         """Publish the values together."""
 
 
-class EngineSink:
-    """A sink that publishes on the embedded exchange."""
+@dataclass
+class FeedStatus:
+    """How one feed is doing. Times are on the publisher's clock."""
 
-    accepts_backfill = True
-
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-
-    def backfill(self, name: str, times: Floats, values: Floats) -> None:
-        usable = abs(values) <= MAX_VALUE
-        if name not in self._engine.streams and usable.any():
-            self._engine.backfill(self._engine.open_stream(name, PUBLISHER), times[usable], values[usable])
-
-    async def publish(self, reading: dict[str, float]) -> None:
-        streams = [self._engine.open_stream(name, PUBLISHER) for name in reading]
-        self._engine.publish_together(streams, list(reading.values()))
+    name: str
+    period: float | None
+    """The seconds within which a new value is expected, if that is known."""
+    started_at: float
+    last_success: float | None = None
+    """When a value of it was last published, in this run."""
+    error: str | None = None
+    """Why its latest reading failed, if it did."""
 
 
 class Publisher:
-    """The scheduler of feeds' readings.
+    """The scheduler of feeds' readings, which publishes them on the embedded exchange or on another.
 
     A feed that fails or hangs costs only its own streams: its group waits a moment, then is published without it.
     """
 
-    def __init__(self, sink: Sink, clock: Clock, feeds: Sequence[Feed], events: LogAggregator) -> None:
-        self._sink, self._clock, self._events = sink, clock, events
+    def __init__(
+        self, sink: Engine | RemoteSink, clock: Clock, feeds: Sequence[Feed], events: LogAggregator, database: Database
+    ) -> None:
+        self._sink, self._clock, self._events, self._database = sink, clock, events, database
+        self.statuses = {feed.label: FeedStatus(feed.label, feed.period, clock.now()) for feed in feeds}
+        self._positions = {feed: database.recall(f"feed {feed.label}") for feed in feeds}
         self._tasks = TaskSet()
         self._busy: set[Feed] = set()
-        self._unread = set(feeds)
         groups: dict[object, list[Feed]] = {}
         for feed in feeds:
             groups.setdefault(feed.group or feed, []).append(feed)
         self._due = dict.fromkeys(map(tuple, groups.values()), clock.now())
+        self._retry_at: dict[Feed, float] = {}
+        if isinstance(sink, Engine):
+            sink.permanent.update(name for feed in feeds for name in feed.names)
 
     def job(self) -> Job:
-        return Job("feeds", self._start_readings, 0.1, due=lambda: min(self._due.values(), default=math.inf))
+        def due() -> float:
+            return min(itertools.chain(self._due.values(), self._retry_at.values()), default=math.inf)
+
+        return Job("feeds", self._start_readings, 0.1, due=due)
 
     async def start(self) -> None:
         """Take the first readings, so that the streams are there when the crawler first looks."""
@@ -89,21 +90,28 @@ class Publisher:
             if due <= now:
                 every = group[0].every
                 self._due[group] = due + every * (1 + (now - due) // every)
-                if idle := [feed for feed in group if feed not in self._busy]:
-                    self._busy.update(idle)
-                    self._tasks.start(self._read_group(idle))
+                self._start(group)
+        for feed in [feed for feed, due in self._retry_at.items() if due <= now]:
+            self._start([feed])
+
+    def _start(self, feeds: Sequence[Feed]) -> None:
+        for feed in feeds:
+            self._retry_at.pop(feed, None)
+        if idle := [feed for feed in feeds if feed not in self._busy]:
+            self._busy.update(idle)
+            self._tasks.start(self._read_group(idle))
 
     async def _read_group(self, feeds: list[Feed]) -> None:
-        ready: dict[Feed, list[dict[str, float]]] = {}
+        ready: dict[Feed, Update] = {}
         all_read, group_published = asyncio.Event(), False
 
         async def read(feed: Feed) -> None:
             try:
-                readings = await self._read(feed)
+                update = await self._collect(feed)
                 if group_published:
-                    await self._publish({feed: readings})
+                    await self._publish({feed: update})
                     return
-                ready[feed] = readings
+                ready[feed] = update
                 if len(ready) == len(feeds):
                     all_read.set()
             finally:
@@ -120,32 +128,59 @@ class Publisher:
         finally:
             self._busy -= ready.keys()
 
-    async def _read(self, feed: Feed) -> list[dict[str, float]]:
-        if feed in self._unread and self._sink.accepts_backfill:
-            self._unread.remove(feed)
-            past = await self._guarded(feed, feed.backfill(self._clock.now()))
-            for name, (times, values) in (past or {}).items():
-                self._sink.backfill(name, times, values)
-        readings: list[dict[str, float]] = []
-        while not readings or feed.has_more():
-            readings.append(await self._guarded(feed, feed.read()) or {})
-        return readings
-
-    async def _publish(self, ready: dict[Feed, list[dict[str, float]]]) -> None:
-        for parts in itertools.zip_longest(*ready.values()):
-            if reading := {name: value for part in parts if part for name, value in part.items()}:
-                try:
-                    await self._sink.publish(reading)
-                except ExchangeError as error:
-                    self._events.fault("publishing_failed", ", ".join(reading), error)
-
-    async def _guarded(self, feed: Feed, work: Awaitable[Result]) -> Result | None:
-        """The result of `work`, or None, with a logged fault, if it fails or overruns the feed's timeout."""
+    async def _collect(self, feed: Feed) -> Update:
+        """The feed's update, or an empty one, with a logged fault, if it fails."""
+        status, newest = self.statuses[feed.label], None
+        if isinstance(self._sink, Engine):
+            stream = self._sink.streams.get(feed.names[0])
+            newest = stream.times[-1] if stream and stream.times else -math.inf
         try:
-            async with asyncio.timeout(feed.timeout):
-                return await work
-        except TimeoutError:
-            self._events.fault("feed_failed", feed.label, f"no reading within {feed.timeout:g} s")
+            update = await feed.collect(Cursor(self._clock.now, newest, self._positions[feed]))
         except Exception as error:
-            self._events.fault("feed_failed", feed.label, str(error) if isinstance(error, FeedError) else error)
-        return None
+            # Another library's message may quote a reply or a header.
+            status.error = str(error) if isinstance(error, FeedError) else f"unexpected {type(error).__name__}"
+            self._events.fault("feed_failed", feed.label, status.error)
+            if feed.every >= MIN_PERIOD_FOR_RETRY:
+                self._retry_at[feed] = self._clock.now() + RETRY_SECONDS
+            return Update()
+        status.error, status.period = None, feed.period
+        for event, reason in update.warnings:
+            self._events.fault(event, feed.label, reason)
+        return update
+
+    async def _publish(self, updates: dict[Feed, Update]) -> None:
+        """On the embedded exchange this never waits, so a feed's points and its position are saved together."""
+        for feed, update in updates.items():
+            if update.position not in (None, self._positions[feed]):
+                self._positions[feed] = update.position
+                self._database.note(f"feed {feed.label}", update.position)
+            if update.past and isinstance(self._sink, Engine):
+                self._backfill(self._sink, feed, update)
+        for row in itertools.zip_longest(*(update.readings for update in updates.values())):
+            readings = {feed: reading for feed, reading in zip(updates, row, strict=True) if reading}
+            try:
+                await self._send(list(readings.values()))
+            except ExchangeError as error:
+                self._events.fault("publishing_failed", ", ".join(feed.label for feed in readings), error)
+            else:
+                for feed in readings:
+                    self.statuses[feed.label].last_success = self._clock.now()
+
+    def _backfill(self, engine: Engine, feed: Feed, update: Update) -> None:
+        for name, (times, values) in update.past.items():
+            if (usable := abs(values) <= MAX_VALUE).any():
+                try:
+                    engine.backfill(engine.open_stream(name, PUBLISHER), times[usable], values[usable])
+                except ExchangeError as error:
+                    self._events.fault("publishing_failed", name, error)
+                else:
+                    self.statuses[feed.label].last_success = self._clock.now()
+
+    async def _send(self, readings: list[Reading]) -> None:
+        values = {name: value for reading in readings for name, value in reading.values.items()}
+        if isinstance(self._sink, Engine):
+            streams = [self._sink.open_stream(name, PUBLISHER) for name in values]
+            times = [reading.time for reading in readings for _ in reading.values]
+            self._sink.publish_together(streams, list(values.values()), times)
+        else:
+            await self._sink.publish(values)

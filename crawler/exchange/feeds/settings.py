@@ -1,8 +1,9 @@
 """The `feeds` section of the configuration."""
 
+import re
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
@@ -22,13 +23,29 @@ Metric = Literal[
 ]
 
 _OPTIONS = {
-    "url": {"path", "headers"},
-    "prometheus": {"query", "headers"},
+    "url": {"path", "headers", "token"},
+    "prometheus": {"query", "headers", "token", "history_days"},
     "csv": {"value_column", "time_column", "date_order", "decimal"},
     "command": {"path"},
     "machine": set(),
 }
 """Each source, and the keys that go with it."""
+TOKEN_MARK = "{token}"
+
+
+class TokenSettings(Section):
+    """Where a feed's token is kept: one of these. It is read again for each request."""
+
+    file: FilePath | None = Field(None, repr=False, description="A file that holds it.")
+    env: str | None = Field(None, repr=False, description="The environment variable that holds it.")
+    credential: str | None = Field(None, repr=False, description="Its name in the unit's `LoadCredential=`.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_place(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or [isinstance(place, str | Path) for place in given.values()] != [True]:
+            raise ValueError("write where the token is: {file: PATH}, {env: VARIABLE} or {credential: NAME}")
+        return given
 
 
 class FeedSettings(Section):
@@ -43,6 +60,10 @@ class FeedSettings(Section):
     path: str | None = Field(None, description="Where in the JSON the number is, in JMESPath: `queues[0].length`.")
     query: str | None = Field(None, description="PromQL that gives one number.")
     headers: dict[str, str] = Field({}, repr=False, description="Sent with each request.")
+    token: TokenSettings | None = Field(
+        None, description="Sent as a bearer token, or in place of `{token}` in `url` or `headers`."
+    )
+    history_days: float = Field(35, ge=0, le=3660, description="How much of its past is fetched from Prometheus.")
     value_column: str | int | None = Field(None, description="By name, or by position from 1.")
     time_column: str | int | None = Field(None, description="By name, or by position from 1.")
     date_order: Literal["dmy", "mdy"] | None = Field(None, description="How to read 01/02/2024.")
@@ -59,6 +80,18 @@ class FeedSettings(Section):
         if not is_plain_name(name):
             raise ValueError("a stream's name is up to 200 of A-Z a-z 0-9 - _ . :")
         return name
+
+    @field_validator("headers", mode="before")
+    @classmethod
+    def _sendable(cls, headers: Any) -> Any:
+        # The usual messages would quote what was found.
+        pairs = headers.items() if isinstance(headers, dict) else [(None, None)]
+        for name, value in pairs:
+            if not (isinstance(name, str) and re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name) and isinstance(value, str)):
+                raise ValueError("write `Name: text` lines here, with numbers and `{token}` in quotes")
+            if "\n" in value or "\r" in value:
+                raise ValueError("a header's value must be one line")
+        return headers
 
     @field_validator("path")
     @classmethod
@@ -80,6 +113,8 @@ class FeedSettings(Section):
             raise ValueError(f"`{min(misplaced)}` does not go with `{sources[0]}`")
         if self.prometheus and not self.query:
             raise ValueError("`prometheus` needs a `query`")
+        if not self.token and any(TOKEN_MARK in each for each in (self.url or "", *self.headers.values())):
+            raise ValueError(f"`{TOKEN_MARK}` needs a `token`")
         self._folder = (info.context or {}).get("folder", Path())
         return self
 

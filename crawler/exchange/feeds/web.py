@@ -1,66 +1,112 @@
 """Feeds that are fetched over HTTP."""
 
+import asyncio
+import contextlib
+from collections import defaultdict
+from http.client import responses
 from typing import Any
+from urllib.parse import quote
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
-import numpy as np
+from yarl import URL
 
-from crawler.exchange.feeds.feed import MAX_READING_BYTES, Backfill, ConfiguredFeed, FeedError, parsed
-from crawler.exchange.feeds.settings import FeedSettings
-from crawler.exchange.remote.retrying import sanitized
+from crawler.exchange.addresses import is_loopback
+from crawler.exchange.feeds.feed import MAX_READING_BYTES, ConfiguredFeed, FeedError
+from crawler.exchange.feeds.settings import TOKEN_MARK, FeedSettings
+from crawler.exchange.feeds.tokens import read_token
+from crawler.exchange.interface import ExchangeError
 from crawler.exchange.remote.transport import describe, read_at_most
 
-BACKFILL_POINTS = 1000
+MAX_CONNECTIONS, MAX_CONNECTIONS_PER_HOST = 256, 32
+MAX_HEADER_BYTES = 2**16
+MAX_REDIRECTS = 10
+_REDIRECTS = (301, 302, 303, 307, 308)
+
+
+class ConnectionPool:
+    """The connections that web feeds share. A host that hangs can hold only a part of them."""
+
+    def __init__(self, feeds: int) -> None:
+        # The library's own limit would count a wait towards the timeout, and leaves idle connections uncounted.
+        connector = aiohttp.TCPConnector(limit=0, force_close=feeds > MAX_CONNECTIONS)
+        self.session = aiohttp.ClientSession(
+            connector=connector,
+            timeout=aiohttp.ClientTimeout(),
+            max_line_size=MAX_HEADER_BYTES,
+            max_field_size=MAX_HEADER_BYTES,
+        )
+        self._all = asyncio.Semaphore(MAX_CONNECTIONS)
+        self._by_host: dict[object, asyncio.Semaphore] = defaultdict(
+            lambda: asyncio.Semaphore(MAX_CONNECTIONS_PER_HOST)
+        )
+
+    def slots(self, url: URL) -> list[asyncio.Semaphore]:
+        return [self._by_host[url.host, url.port], self._all]
+
+
+def proxy_for(url: URL) -> str | None:
+    """The proxy that HTTP_PROXY, HTTPS_PROXY and NO_PROXY name for an address. Loopback has none."""
+    if is_loopback(url.host) or not (proxy := getproxies().get(url.scheme)) or proxy_bypass(f"{url.host}:{url.port}"):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 class WebFeed(ConfiguredFeed):
     """The base of the feeds that are fetched over HTTP."""
 
-    def __init__(self, settings: FeedSettings, session: aiohttp.ClientSession) -> None:
+    def __init__(self, settings: FeedSettings, pool: ConnectionPool) -> None:
         super().__init__(settings)
-        self._session = session
+        self._session, self._token = pool.session, ""
+        self.slots = pool.slots(URL(str(settings.url or settings.prometheus)))
 
-    async def fetch(self, url: str, tolerated: tuple[int, ...] = (), **query: Any) -> bytes:
+    async def fetch(self, address: str, **query: Any) -> tuple[int, bytes]:
+        """The status and the body of the reply."""
         headers = self.settings.headers
+        if self.settings.token:
+            self._token = read_token(self.settings.token)
+            if not any(TOKEN_MARK in each for each in (address, *headers.values())):
+                headers = headers | {"Authorization": f"Bearer {TOKEN_MARK}"}
+            address = address.replace(TOKEN_MARK, quote(self._token, safe=""))
+            headers = {name: value.replace(TOKEN_MARK, self._token) for name, value in headers.items()}
+        url = URL(address).update_query(query)
         try:
-            # A redirect would pass a secret header on.
-            async with self._session.get(url, params=query, headers=headers, allow_redirects=not headers) as reply:
-                if reply.status != 200 and reply.status not in tolerated:
-                    raise FeedError(f"HTTP {reply.status}")
-                return await read_at_most(reply, MAX_READING_BYTES)
+            # Redirects are followed here, since each address may need another proxy.
+            for _ in range(MAX_REDIRECTS):
+                async with self._session.get(
+                    url, headers=headers, proxy=proxy_for(url), allow_redirects=False
+                ) as reply:
+                    # A redirect would pass a secret header on.
+                    if reply.status not in _REDIRECTS or headers or "Location" not in reply.headers:
+                        return reply.status, await read_at_most(reply, MAX_READING_BYTES)
+                    url = url.join(URL(reply.headers["Location"]))
+        except aiohttp.ClientHttpProxyError as error:
+            raise FeedError(f"the proxy answered {describe_status(error.status)}") from None
+        except aiohttp.ClientProxyConnectionError as error:
+            raise FeedError(f"the proxy cannot be reached: {describe(error)}") from None
         except aiohttp.ClientError as error:
             raise FeedError(describe(error)) from None
+        except ExchangeError as error:
+            raise FeedError(str(error)) from None
+        raise FeedError(f"more than {MAX_REDIRECTS} redirects")
+
+    def without_secrets(self, text: str) -> str:
+        """A server's text, less anything that it repeats of the token or the headers."""
+        for value in (self._token, *self.settings.headers.values()):
+            with contextlib.suppress(IndexError):
+                text = text.replace(value.split()[-1], "[hidden]")
+        return text
+
+
+def describe_status(status: int) -> str:
+    return f"HTTP {status} {responses.get(status, '')}".strip()
 
 
 class JsonFeed(WebFeed):
     """A feed of one number in the JSON at a URL."""
 
     async def read(self) -> dict[str, float]:
-        return self.reading_from_json(await self.fetch(str(self.settings.url)))
-
-
-class PrometheusFeed(WebFeed):
-    """A feed of the result of a PromQL query, backfilled by a range query."""
-
-    async def read(self) -> dict[str, float]:
-        data = await self._query("query")
-        return self.reading((data["result"] if data["resultType"] == "scalar" else _only_series(data)["value"])[1])
-
-    async def backfill(self, now: float) -> Backfill:
-        start, end = now - BACKFILL_POINTS * self.every, now - self.every
-        data = await self._query("query_range", start=start, end=end, step=self.every)
-        points = np.array(_only_series(data)["values"], float)
-        return {self.label: (points[:, 0], points[:, 1])}
-
-    async def _query(self, route: str, **span: float) -> Any:
-        url = f"{self.settings.prometheus}/api/v1/{route}"
-        reply = parsed(await self.fetch(url, (400, 422), query=self.settings.query, **span))
-        if reply.get("status") != "success":
-            raise FeedError(f"Prometheus says: {sanitized(reply.get('error'))}")
-        return reply["data"]
-
-
-def _only_series(data: Any) -> Any:
-    if len(data["result"]) != 1:
-        raise FeedError(f"the query gives {len(data['result'])} series, not one; choose by label, or use sum()")
-    return data["result"][0]
+        status, body = await self.fetch(str(self.settings.url))
+        if status != 200:
+            raise FeedError(describe_status(status))
+        return self.reading_from_json(body)
