@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from crawler.errors import InputError
 
 if TYPE_CHECKING:
-    from crawler.api import BacktestResult, Forecast, backtest, forecast
+    from crawler.api import BacktestResult, Forecast, Forecaster, backtest, forecast
 
-__all__ = ["BacktestResult", "Forecast", "InputError", "backtest", "forecast"]
+__all__ = ["BacktestResult", "Forecast", "Forecaster", "InputError", "backtest", "forecast"]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,7 +1,7 @@
 """The plugin contract, the distribution type and the built-in strategies. Numerics only."""
 
 from strategies.contract import Series, Strategy, StrategyOptions
-from strategies.distribution import LEVELS, Distribution
+from strategies.distribution import LEVELS, Distribution, Quantiles
 from strategies.point import PointStrategy
 from strategies.post import CrossSection, PostProcessor
 
@@ -11,6 +11,7 @@ __all__ = [
     "Distribution",
     "PointStrategy",
     "PostProcessor",
+    "Quantiles",
     "Series",
     "Strategy",
     "StrategyOptions",

@@ -10,7 +10,7 @@ from strategies.compiled import Floats, Integers, kernel
 from strategies.contract import Series, StrategyOptions
 from strategies.lags import Lags
 from strategies.numerics import median, solve_ridge
-from strategies.point import STEP_COUNTS_KEPT, PointStrategy
+from strategies.point import PointStrategy
 from strategies.state import State, read_array, read_float, read_int, require
 
 INITIAL_ORDER = 3
@@ -70,8 +70,13 @@ class DirectAutoregression(PointStrategy):
 
     def predict(self, series: Series, step: int) -> float:
         if step not in self.regressions:
+            if step * self.points_per_step > len(series.values):
+                return series.values[-1]
             self._start_regression(series, step)
         return _predict(*self.regressions[step], series.values)
+
+    def replay(self, series: Series, step: int, ages: Integers) -> Floats:
+        return _replay(*self.regressions[step], series.values, ages)
 
     def to_arrays(self) -> State:
         return super().to_arrays() | {
@@ -106,8 +111,6 @@ class DirectAutoregression(PointStrategy):
         sums[-1, 0] = np.median(series.values[-self.options.memory :])
         sums[-1, 2] = self.typical_move**2 * (size + step)
         _update(ages, sums, series.values, step, 2 * self.options.memory, self.options.memory)
-        if len(self.regressions) >= 2 * STEP_COUNTS_KEPT:
-            del self.regressions[next(iter(self.regressions))]
         self.regressions[step] = ages, sums
 
 
@@ -145,13 +148,21 @@ def _predict(ages: Integers, sums: Floats, values: Floats) -> float:
 
 
 @kernel
-def _update(ages: Integers, sums: Floats, values: Floats, step: int, fresh: int, memory: int) -> None:
-    """Add the last `fresh` points to the decayed sums, and solve for the coefficients."""
+def _replay(ages: Integers, sums: Floats, values: Floats, origin_ages: Integers) -> Floats:
+    predictions = np.empty(len(origin_ages))
+    for index in range(len(origin_ages)):
+        predictions[index] = _predict(ages, sums, values[: len(values) - origin_ages[index]])
+    return predictions
+
+
+@kernel
+def _update(ages: Integers, sums: Floats, values: Floats, step: int, new: int, memory: int) -> None:
+    """Add the last `new` points to the decayed sums, and solve for the coefficients."""
     size = len(ages) + 1
     features = np.empty(size)
     decay = 1 - 1 / memory
     centre, points, typical = sums[-1, 0], sums[-1, 1], sums[-1, 2]
-    for target in range(max(len(values) - fresh, step + ages[-1]), len(values)):
+    for target in range(max(len(values) - new, step + ages[-1]), len(values)):
         change = values[target] - _features(ages, centre, values, target - step, features)
         energy = change * change
         for index in range(1, size - 1):

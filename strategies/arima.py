@@ -1,5 +1,6 @@
 """ARIMA, estimated by statsmodels."""
 
+from collections.abc import Sequence
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -8,9 +9,12 @@ from pydantic import Field
 from strategies.classical import Classical, ClassicalOptions, calmed
 from strategies.compiled import Floats, kernel
 from strategies.contract import Series
+from strategies.distribution import Distribution
 from strategies.state import State, read_array, read_int
 
 CANDIDATE_ORDERS = ((1, 0), (0, 1), (1, 1), (2, 1), (2, 2))
+MAX_STEP = 10_000
+"""The recursion takes a turn for each step, so further ahead it abstains."""
 Order = Annotated[int, Field(ge=0, le=12)]
 
 
@@ -52,6 +56,10 @@ class Arima(Classical):
     def read_model(self, state: State) -> Model:
         ar, ma = (read_array(state, name, (None,)) for name in ("ar", "ma"))
         return Model(ar, read_int(state, "differences", 0, 2), ma)
+
+    def forecast(self, series: Series, steps: Sequence[int]) -> Sequence[Distribution | None]:
+        near = iter(super().forecast(series, [step for step in steps if step <= MAX_STEP]))
+        return [next(near) if step <= MAX_STEP else None for step in steps]
 
     def project(self, series: Series, step: int) -> float:
         return _project(calmed(series.values[-self.options.history :]), step, *self.model)

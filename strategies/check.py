@@ -103,7 +103,7 @@ def _run(
             raise _CheckFailed(f"at point {count}, {error}") from None
         if not np.array_equal(series.values, values[:count]):
             raise _CheckFailed("it changed the values that it was given")
-        quantiles.append(np.array([forecast.quantiles(LEVELS) for forecast in forecasts]))
+        quantiles.append(np.array([forecast.quantiles(LEVELS) for forecast in forecasts if forecast]))
         seen = count
     return quantiles
 

@@ -12,7 +12,8 @@ from strategies.contract import Series, Strategy, StrategyOptions
 from strategies.distribution import Distribution
 from strategies.learner import probit_interpolator
 
-MAX_STEP = 256
+MAX_STEP = 1024
+"""The longest path that Chronos-2 was trained for. Further ahead it abstains."""
 
 
 class Chronos(Strategy):
@@ -34,11 +35,13 @@ class Chronos(Strategy):
     def prepare(cls, options: Any) -> None:
         _pipeline(options.model, options.precision)
 
-    def forecast(self, series: Series, steps: Sequence[int]) -> Sequence[Distribution]:
+    def forecast(self, series: Series, steps: Sequence[int]) -> Sequence[Distribution | None]:
         return self.forecast_many([(self, series, steps)])[0]
 
     @classmethod
-    def forecast_many(cls, requests: Sequence[tuple[Strategy, Series, Sequence[int]]]) -> list[list[Distribution]]:
+    def forecast_many(
+        cls, requests: Sequence[tuple[Strategy, Series, Sequence[int]]]
+    ) -> list[list[Distribution | None]]:
         import torch
 
         options = requests[0][0].options
@@ -49,13 +52,18 @@ class Chronos(Strategy):
         contexts = [
             torch.tensor(past / (unit or 1), dtype=torch.float32) for past, unit in zip(pasts, units, strict=True)
         ]
-        length = min(max(max(steps) for _, _, steps in requests), MAX_STEP)
+        length = max((step for _, _, steps in requests for step in steps if step <= MAX_STEP), default=1)
         interpolator = probit_interpolator(pipeline.quantiles)
         forecasts = []
         for (_, series, steps), unit, output in zip(requests, units, pipeline.predict(contexts, length), strict=True):
             known = np.sort(output.float().numpy().reshape(-1, length).astype(float), axis=0)
             moves = np.sort(interpolator @ known[:, np.minimum(steps, length) - 1], axis=0).T
-            forecasts.append([Distribution(series.values[-1] + unit * own) for own in moves])
+            forecasts.append(
+                [
+                    Distribution(series.values[-1] + unit * own) if step <= length else None
+                    for step, own in zip(steps, moves, strict=True)
+                ]
+            )
         return forecasts
 
 

@@ -27,6 +27,8 @@ class Strategy(ABC):
     """Whether it reads `series.siblings`."""
     pooled: bool = False
     """Whether one `fit`, on a stream and its siblings, serves the whole group."""
+    points_per_step: ClassVar[int] = 0
+    """The recent points that it needs for each step ahead. With fewer, it is asked only if no other member will do."""
     slow: ClassVar[bool] = False
     """Whether a built-in forecasts in a worker, as every plugin does."""
     saves_arrays: ClassVar[bool] = True
@@ -46,8 +48,11 @@ class Strategy(ABC):
         """Take in the last `fresh` points of the series."""
 
     @abstractmethod
-    def forecast(self, series: Series, steps: Sequence[int]) -> Sequence[Distribution]:
-        """One distribution for each number of steps ahead. Step 1 is the next point. An empty list abstains."""
+    def forecast(self, series: Series, steps: Sequence[int]) -> Sequence[Distribution | None]:
+        """One distribution for each number of steps ahead. Step 1 is the next point.
+
+        None abstains at one step, and an empty list at all.
+        """
 
     @classmethod  # noqa: B027
     def prepare(cls, options: Any) -> None:
@@ -56,7 +61,7 @@ class Strategy(ABC):
     @classmethod
     def forecast_many(
         cls, requests: Sequence[tuple["Strategy", Series, Sequence[int]]]
-    ) -> Sequence[Sequence[Distribution]] | None:
+    ) -> Sequence[Sequence[Distribution | None]] | None:
         """In a worker, the forecasts for a batch of streams, if making them together is quicker."""
         return None
 

@@ -69,7 +69,7 @@ class Copula(Strategy):
         if series.count >= self.next_review:
             self.fitted, self.next_review = {}, series.count + min(MAX_POINTS_BETWEEN_FITS, 8 + series.count // 4)
 
-    def forecast(self, series: Series, steps: Sequence[int]) -> list[Distribution]:
+    def forecast(self, series: Series, steps: Sequence[int]) -> Sequence[Distribution]:
         if z_dimension(series.name) < 2:
             return KernelDensity().forecast(series, steps)
         dim, forecasts = len(self.scores), []
@@ -140,7 +140,7 @@ def _recent_correlation(errors: Floats, half_life: float, step: int) -> tuple[Fl
     dim, size = errors.shape
     correlation, decay, skill = np.eye(dim), 0.5 ** (1 / half_life), 0.0
     # Errors that overlap in time are correlated, so independence is given more weight.
-    prior, predicted = PRIOR_POINTS / 6 * correlation_length(errors[0]), np.zeros(size + step)
+    prior, predicted = PRIOR_POINTS / 6 * correlation_length(errors[0]), np.zeros(size)
     for first in range(dim):
         for second in range(first):
             product = squares = 0.0
@@ -149,7 +149,8 @@ def _recent_correlation(errors: Floats, half_life: float, step: int) -> tuple[Fl
                 skill -= (one * other - predicted[index] * (one**2 + other**2) / 2) ** 2
                 product = decay * product + one * other
                 squares = decay * squares + (one**2 + other**2) / 2
-                predicted[index + step] = product / (squares + prior)
+                if index + step < size:
+                    predicted[index + step] = product / (squares + prior)
             correlation[first, second] = correlation[second, first] = product / (squares + prior)
     while dim == 3 and _determinant(correlation) < 1e-4:
         for first in range(dim):

@@ -1,19 +1,24 @@
 """The one distribution type that strategies return and the crawler passes along."""
 
 from collections.abc import Sequence
-from itertools import accumulate
+from functools import lru_cache
+from itertools import accumulate, pairwise
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from strategies import knots
-from strategies.compiled import Floats
+from strategies.compiled import Floats, Integers
 
 LEVELS = np.array([0, 0.002, 0.005, 0.01, 0.025, *np.arange(1, 20) / 20, 0.975, 0.99, 0.995, 0.998, 1])
 """The levels at which strategies usually give their quantiles."""
 
 NORMAL_QUANTILES = np.array([NormalDist().inv_cdf(level) for level in LEVELS.clip(0.0004, 0.9996)])
+
+Packed = tuple[Floats, Floats, Integers]
+"""Several distributions' values and levels end to end, and the edges between them."""
 
 
 def even_levels(count: int) -> Floats:
@@ -90,11 +95,43 @@ class Distribution:
         return f"Distribution(5%={low:.6g}, median={middle:.6g}, 95%={high:.6g})"
 
 
-def pack(parts: Sequence[Distribution]) -> tuple[Floats, Floats, np.ndarray]:
-    """The knots of all the parts end to end, and where each part begins and ends."""
-    values = [part.values for part in parts]
+class Quantiles(Sequence[Distribution]):
+    """A list of distributions, held as one array of their quantiles [distribution, level] at LEVELS."""
+
+    __slots__ = ("array",)
+
+    def __init__(self, array: Floats) -> None:
+        self.array = np.ascontiguousarray(array, float)
+        if self.array.shape[1:] != LEVELS.shape:
+            raise ValueError(f"quantiles need a row of {len(LEVELS)} for each step, not the shape {self.array.shape}")
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def __getitem__(self, index: Any) -> Any:
+        return Quantiles(self.array[index]) if isinstance(index, slice) else Distribution(self.array[index])
+
+
+_NO_KNOTS = Distribution(np.empty(0), np.empty(0))
+
+
+def pack(parts: Sequence[Distribution | None]) -> Packed:
+    """The parts end to end. None has no knots."""
+    if type(parts) is Quantiles:
+        return parts.array.ravel(), *_layout(len(parts.array))
+    values = [(part or _NO_KNOTS).values for part in parts]
     return (
         np.concatenate(values, dtype=float),
-        np.concatenate([part.levels for part in parts], dtype=float),
+        np.concatenate([(part or _NO_KNOTS).levels for part in parts], dtype=float),
         np.array([0, *accumulate(map(len, values))]),
     )
+
+
+def unpack(values: Floats, levels: Floats, edges: Integers) -> list[Distribution]:
+    """Views of the packed distributions."""
+    return [Distribution(values[start:end], levels[start:end]) for start, end in pairwise(edges.tolist())]
+
+
+@lru_cache(maxsize=16)
+def _layout(count: int) -> tuple[Floats, Integers]:
+    return np.tile(LEVELS, count), len(LEVELS) * np.arange(count + 1)

@@ -31,9 +31,10 @@ class Donate(Strategy):
         for version in self.versions:
             version.learn(series, fresh)
 
-    def forecast(self, series: Series, steps: Sequence[int]) -> list[Distribution]:
+    def forecast(self, series: Series, steps: Sequence[int]) -> list[Distribution | None]:
         forecasts = [own for version in self.versions if (own := version.forecast(series, steps))]
-        return [Distribution.mixture(parts, donate_weights(len(parts))) for parts in zip(*forecasts, strict=True)]
+        by_step = [[part for part in parts if part] for parts in zip(*forecasts, strict=True)]
+        return [Distribution.mixture(parts, donate_weights(len(parts))) if parts else None for parts in by_step]
 
     def fit(self, series: Series, steps: Sequence[int]) -> Any:
         return self.versions[-1].fit(series, steps)

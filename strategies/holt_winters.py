@@ -108,7 +108,5 @@ def _project(values: Floats, step: int, alpha: float, beta: float, gamma: float,
         level += trend + alpha * error
         trend += alpha * beta * error
         season[at % period] += gamma * error
-    for _ in range(step):
-        trend *= damping
-        level += trend
+    level += trend * (step if damping == 1 else damping * (1 - damping ** float(step)) / (1 - damping))
     return level + season[(len(values) - 1 + step) % period]

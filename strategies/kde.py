@@ -8,7 +8,8 @@ from pydantic import Field
 
 from strategies.compiled import Floats, kernel, vector_kernel
 from strategies.contract import Series, Strategy, StrategyOptions
-from strategies.distribution import LEVELS, Distribution
+from strategies.distribution import LEVELS, Quantiles
+from strategies.far import POINTS_PER_STEP, wide_quantiles
 from strategies.knots import quantiles_at
 from strategies.numerics import ascending_order
 
@@ -18,6 +19,8 @@ HALF_LIVES_KEPT = 3
 class KernelDensity(Strategy):
     """A recency-weighted kernel density of levels or of changes, whichever has been tighter."""
 
+    points_per_step = POINTS_PER_STEP
+
     class Options(StrategyOptions):
         """The options of `kde`."""
 
@@ -25,17 +28,24 @@ class KernelDensity(Strategy):
         half_life: int = Field(60, ge=2, le=600, description="Points over which a sample's weight halves.")
         bandwidth: float = Field(0.7, ge=0, le=10, description="As a multiple of Silverman's rule.")
 
-    def forecast(self, series: Series, steps: Sequence[int]) -> list[Distribution]:
+    def forecast(self, series: Series, steps: Sequence[int]) -> Quantiles:
         options, values = self.options, series.values
-        of_levels = None
-        forecasts = []
-        for step in steps:
-            if options.of == "changes" or (options.of == "auto" and _is_like_a_walk(values, step, options.half_life)):
-                forecasts.append(Distribution(_density(values, step, options.half_life, options.bandwidth)))
+        reach = HALF_LIVES_KEPT * options.half_life
+        quantiles, of_levels = np.empty((len(steps), len(LEVELS))), None
+        for row, step in enumerate(steps):
+            of_changes = options.of == "changes" or (
+                options.of == "auto" and _is_like_a_walk(values, step, options.half_life)
+            )
+            if options.of != "levels" and (step > reach or (of_changes and step * POINTS_PER_STEP > len(values))):
+                quantiles[row] = wide_quantiles(values, step, values[-1])
+            elif of_changes:
+                quantiles[row] = _density(values, step, options.half_life, options.bandwidth)
             else:
-                of_levels = of_levels or Distribution(_density(values, 0, options.half_life, options.bandwidth))
-                forecasts.append(of_levels)
-        return forecasts
+                of_levels = (
+                    _density(values, 0, options.half_life, options.bandwidth) if of_levels is None else of_levels
+                )
+                quantiles[row] = of_levels
+        return Quantiles(quantiles)
 
 
 @vector_kernel
@@ -57,14 +67,12 @@ def _is_like_a_walk(values: Floats, step: int, half_life: int) -> bool:
 @kernel
 def _density(values: Floats, step: int, half_life: int, bandwidth: float) -> Floats:
     """Quantiles of the levels (step 0) or of the last value plus its changes over `step` points."""
-    gap = min(step, len(values) // 2)
-    size = min(len(values) - gap, HALF_LIVES_KEPT * half_life)
-    stretch = np.sqrt(step / gap) if gap else 1.0
+    size = min(len(values) - step, HALF_LIVES_KEPT * half_life)
     samples, weights = np.empty(size), np.empty(size)
     weight, total, squares, decay = 1.0, 0.0, 0.0, 0.5 ** (1 / half_life)
     for age in range(size):
         value = values[-1 - age]
-        samples[age] = values[-1] + stretch * (value - values[-1 - age - gap]) if gap else value
+        samples[age] = values[-1] + (value - values[-1 - age - step]) if step else value
         weights[age] = weight
         total += weight
         squares += weight * weight

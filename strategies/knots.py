@@ -53,27 +53,35 @@ def is_valid(values: Floats, levels: Floats) -> bool:
 
 
 @kernel
-def mix(values: Floats, levels: Floats, bounds: Integers, weights: Floats) -> tuple[Floats, Floats]:
-    """The exact mixture of the parts whose knots lie between successive `bounds`."""
+def append_knots(values: Floats, levels: Floats, size: int, more_values: Floats, more_levels: Floats) -> int:
+    """Write more knots after the first `size`, and return the new size."""
+    for knot in range(len(more_values)):
+        values[size + knot], levels[size + knot] = more_values[knot], more_levels[knot]
+    return size + len(more_values)
+
+
+@kernel
+def mix(values: Floats, levels: Floats, edges: Integers, weights: Floats) -> tuple[Floats, Floats]:
+    """The exact mixture of the parts whose knots lie between successive `edges`."""
     parts = len(weights)
     cursors = np.empty(parts, np.int64)
     total = 0.0
     for part in range(parts):
-        cursors[part] = bounds[part]
+        cursors[part] = edges[part]
         total += weights[part]
-    mixed_values = np.empty(bounds[parts] - bounds[0] + 1)
+    mixed_values = np.empty(edges[parts] - edges[0] + 1)
     mixed_levels = np.empty(len(mixed_values))
     size = 0
     while True:
         x = np.inf
         for part in range(parts):
-            if weights[part] > 0 and cursors[part] < bounds[part + 1]:
+            if weights[part] > 0 and cursors[part] < edges[part + 1]:
                 x = min(x, values[cursors[part]])
         if x == np.inf:
             break
         below = jump = 0.0
         for part in range(parts):
-            knot, end = cursors[part], bounds[part + 1]
+            knot, end = cursors[part], edges[part + 1]
             if weights[part] == 0:
                 continue
             if knot == end:
@@ -85,7 +93,7 @@ def mix(values: Floats, levels: Floats, bounds: Integers, weights: Floats) -> tu
                     top += 1
                 jump += weights[part] * (levels[top] - levels[knot])
                 cursors[part] = top + 1
-            elif knot > bounds[part]:
+            elif knot > edges[part]:
                 along = (x - values[knot - 1]) / (values[knot] - values[knot - 1])
                 below += weights[part] * (levels[knot - 1] + along * (levels[knot] - levels[knot - 1]))
         for side in range(2 if jump > 0 else 1):

@@ -1,7 +1,9 @@
 """Expects a stream to undo what it did a few points ago."""
 
+import numpy as np
 from pydantic import Field
 
+from strategies.compiled import Floats, Integers
 from strategies.contract import Series, StrategyOptions
 from strategies.lags import Lags
 from strategies.numerics import median
@@ -40,3 +42,7 @@ class LagReversal(PointStrategy):
         for lag in lags:
             total += values[max(newest - max(lag - step, 0), 0)]
         return 2 * self.centre - total / len(lags)
+
+    def replay(self, series: Series, step: int, ages: Integers) -> Floats:
+        rows = len(series.values) - 1 - ages[:, None] - np.maximum(np.array(self.options.lags) - step, 0)
+        return 2 * self.centre - series.values[np.maximum(rows, 0)].mean(axis=1)

@@ -13,9 +13,12 @@ from strategies.compiled import Floats, Integers
 from strategies.contract import Series, Strategy, StrategyOptions
 from strategies.distribution import NORMAL_QUANTILES, Distribution
 from strategies.lags import Lags
+from strategies.series import MAX_RECENT_POINTS
 from strategies.windows import Scaler, ages_of, examples, newest_window, related
 
 MIN_EXAMPLES = 30
+STEP_TOLERANCE, IRREGULAR_STEP_TOLERANCE = 1.1, 2.0
+"""A model serves the steps within this factor of its own. Irregular arrivals make the steps vary more."""
 KEY_LEVELS = np.array([0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98])
 
 
@@ -88,7 +91,7 @@ class Learner(Strategy):
     def fit(self, series: Series, steps: Sequence[int]) -> dict[int, FittedModel] | None:
         group = [series, *series.siblings.values()] if self.pooled else [series]
         siblings, models = related(series, self.siblings), {}
-        for step in steps:
+        for step in steps_to_fit(steps):
             ages = ages_of(self.options.lags, step)
             seen = examples(group, ages, step, self.options.examples, siblings)
             if len(seen.outcomes) < MIN_EXAMPLES:
@@ -104,10 +107,15 @@ class Learner(Strategy):
     def adopt(self, fitted: dict[int, FittedModel]) -> None:
         self.models = fitted
 
-    def forecast(self, series: Series, steps: Sequence[int]) -> list[Distribution]:
-        forecasts = []
+    def forecast(self, series: Series, steps: Sequence[int]) -> list[Distribution | None]:
+        forecasts: list[Distribution | None] = []
+        is_steady = series.calendar.is_regular and not series.calendar.has_closures
+        tolerance = STEP_TOLERANCE if is_steady else IRREGULAR_STEP_TOLERANCE
         for step in steps if self.models else ():
             fitted_step = nearest_step(self.models, step)
+            if not fitted_step / tolerance <= step <= fitted_step * tolerance:
+                forecasts.append(None)
+                continue
             fitted_model = self.models[fitted_step]
             features, centre, scale = (
                 column[0] for column in newest_window(series, fitted_model.ages, fitted_model.siblings)
@@ -119,6 +127,15 @@ class Learner(Strategy):
                 quantiles = features[len(fitted_model.ages) - 1] + math.sqrt(step / fitted_step) * quantiles
             forecasts.append(Distribution(centre + scale * quantiles))
         return forecasts
+
+
+def steps_to_fit(steps: Iterable[int]) -> list[int]:
+    """As few of the steps as serve them all. Those that the recent points cannot show are left out."""
+    chosen: list[int] = []
+    for step in sorted(steps):
+        if step < MAX_RECENT_POINTS and (not chosen or step > chosen[-1] * STEP_TOLERANCE):
+            chosen.append(step)
+    return chosen
 
 
 def nearest_step(known: Iterable[int], step: int) -> int:

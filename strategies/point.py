@@ -5,16 +5,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from strategies.compiled import Floats, kernel
+from strategies.compiled import Floats, Integers, kernel
 from strategies.contract import Series, Strategy
-from strategies.distribution import LEVELS, Distribution
-from strategies.numerics import sorted_quantiles
-from strategies.state import State, read_array, require
+from strategies.distribution import LEVELS, Distribution, Quantiles
+from strategies.far import POINTS_PER_STEP, stretched_changes, wide_quantiles
+from strategies.numerics import ascending_order, sorted_quantiles
+from strategies.state import State, read_array, read_int, require
 
 ERRORS = 96
 PENDING = 24
 MIN_REPLAYED = 8
-STEP_COUNTS_KEPT = 10
+STEP_COUNTS_KEPT = 6
+"""Records that are kept beside those of the steps last asked for."""
 RECENT, MAX_RECENT_RANGES = 24, 2.0
 
 # One flat record for each step count keeps the state small and the kernel call cheap. It holds the pending
@@ -26,58 +28,74 @@ _OLDEST = _BY_SIZE + ERRORS
 class PointStrategy(Strategy):
     """A strategy that only predicts a number."""
 
+    points_per_step = POINTS_PER_STEP
     replays_history = True
     """Whether `predict` may be run on earlier parts of the series to find its first errors."""
 
     def __init__(self, options: object = None, seed: int = 0) -> None:
         self.error_records: dict[int, Floats] = {}
+        self.forecast_at = 0
+        """The count of points at the last forecast."""
         super().__init__(options, seed)
 
     @abstractmethod
     def predict(self, series: Series, step: int) -> float:
         """The value expected `step` points ahead."""
 
-    def forecast(self, series: Series, steps: Sequence[int]) -> list[Distribution]:
-        forecasts = []
-        for step in steps:
+    def replay(self, series: Series, step: int, ages: Integers) -> Floats:
+        """What `predict` gives for the series as it was so many points ago."""
+        return np.array([self.predict(series.before(age), step) for age in ages.tolist()], float)
+
+    def forecast(self, series: Series, steps: Sequence[int]) -> Sequence[Distribution | None]:
+        values, count, records = series.values, series.count, self.error_records
+        if self.replays_history and 0 < self.forecast_at < count - ERRORS:
+            records.clear()
+        self.forecast_at = count
+        quantiles = np.empty((len(steps), len(LEVELS)))
+        for row, step in enumerate(steps):
             prediction = float(self.predict(series, step))
-            record = self.error_records.pop(step, None)
-            if record is None:
-                record = _new_record(self._first_errors(series, step))
-            self.error_records[step] = record
-            forecasts.append(Distribution(_quantiles_around(record, series.values, series.count, step, prediction)))
-        while len(self.error_records) > max(STEP_COUNTS_KEPT, len(steps)):
-            del self.error_records[next(iter(self.error_records))]
-        return forecasts
+            if step * POINTS_PER_STEP > len(values):
+                quantiles[row] = wide_quantiles(values, step, prediction)
+                continue
+            record = records.pop(step, None)
+            records[step] = record = _new_record(self._first_errors(series, step)) if record is None else record
+            quantiles[row] = _quantiles_around(record, values, count, step, prediction)
+        while len(records) > STEP_COUNTS_KEPT + len(steps):
+            del records[next(iter(records))]
+        return Quantiles(quantiles)
 
     def to_arrays(self) -> State:
         records = np.array(list(self.error_records.values())).reshape(-1, _OLDEST + 1)
-        return {"error_steps": np.array(list(self.error_records), np.int64), "error_records": records}
+        steps = np.array(list(self.error_records), np.int64)
+        return {"error_steps": steps, "error_records": records, "forecast_at": self.forecast_at}
 
     def load_arrays(self, state: State) -> None:
         steps = read_array(state, "error_steps", (None,), np.int64).tolist()
         records = read_array(state, "error_records", (len(steps), _OLDEST + 1))
         is_sorted_copy = (np.sort(records[:, _BY_AGE:_BY_SIZE]) == records[:, _BY_SIZE:_OLDEST]).all()
         require(is_sorted_copy and all(0 <= at < ERRORS for at in records[:, _OLDEST].tolist()), "error_records")
-        self.error_records = dict(zip(steps, records, strict=True))
+        self.error_records, self.forecast_at = dict(zip(steps, records, strict=True)), read_int(state, "forecast_at")
 
     def _first_errors(self, series: Series, step: int) -> Floats:
         """Errors to start from, oldest first."""
         values = series.values
         known = min(len(values) - step, ERRORS)
-        if self.replays_history and known >= MIN_REPLAYED:
-            past = [self.predict(series.before(step + age), step) for age in reversed(range(known))]
-            return values[-known:] - np.array(past, float)
-        gap = min(step, len(values) // 2)
-        if gap == 0:
-            return np.zeros(1)
-        changes = (values[gap:] - values[:-gap])[-ERRORS // 2 :] * np.sqrt(step / gap)
-        return np.column_stack([changes, -changes]).ravel()
+        if not self.replays_history or known < MIN_REPLAYED:
+            return stretched_changes(values, step)
+        stride = max(min(step // PENDING, (len(values) - step) // known), 1)
+        ages = np.arange(stride * (known - 1), -1, -stride)
+        return values[-1 - ages] - self.replay(series, step, ages + step)
 
 
+@kernel
 def _new_record(errors: Floats) -> Floats:
-    by_age = np.resize(np.nan_to_num(errors, nan=0, posinf=0, neginf=0), ERRORS)
-    return np.concatenate([np.zeros(2 * PENDING), by_age, np.sort(by_age), [0]])
+    record = np.zeros(_OLDEST + 1)
+    for index in range(ERRORS):
+        error = errors[index % len(errors)]
+        record[_BY_AGE + index] = error if np.isfinite(error) else 0.0
+    for rank, index in enumerate(ascending_order(record[_BY_AGE:_BY_SIZE])):
+        record[_BY_SIZE + rank] = record[_BY_AGE + index]
+    return record
 
 
 @kernel

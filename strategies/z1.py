@@ -37,7 +37,7 @@ class Surprises(Strategy):
         if series.count >= self.next_review:
             self.tails, self.next_review = {}, series.count + POINTS_BETWEEN_FITS
 
-    def forecast(self, series: Series, steps: Sequence[int]) -> list[Distribution]:
+    def forecast(self, series: Series, steps: Sequence[int]) -> Sequence[Distribution]:
         if z_dimension(series.name) != 1:
             return KernelDensity().forecast(series, steps)
         scores = series.values[-WINDOW:].clip(-MAX_SCORE, MAX_SCORE)

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 import crawler.forecasting.atoms
 from crawler.forecasting.atoms import Atoms
 from crawler.forecasting.atoms.candidates import FEATURES, INPUTS, MAX_CANDIDATES
-from crawler.forecasting.grid import find_grid
+from crawler.forecasting.grid_detection import find_grid
 from strategies.kde import KernelDensity
 from strategies.neural import CrossStreamNetwork
 from training.fitting import fit, gathered, perceptron, save

@@ -39,7 +39,7 @@ delays_option = click.option(
     "--delays",
     metavar="LIST",
     callback=lambda context, option, given: None if given is None else given.replace(",", " ").split(),
-    help="The horizons in seconds.  [default: 70,310,910,3555]",
+    help="The game's delays in seconds.  [default: 70,310,910,3555]",
 )
 
 _FILE_OPTIONS = [

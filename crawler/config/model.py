@@ -7,6 +7,7 @@ from pydantic import Field, PlainValidator
 from crawler.exchange.feeds.settings import Feeds
 from crawler.exchange.server.settings import ServerSettings
 from crawler.exchange.settings import ExchangeSettings
+from crawler.forecasting.data_settings import DataSettings
 from crawler.forecasting.settings import Assignment
 from crawler.game.shards import Shard
 from crawler.play.settings import BankrollSettings, StreamSettings
@@ -35,7 +36,7 @@ class MonitoringSettings(Section):
     trace: Patterns = Field((), description="Patterns for the streams that the report should draw; by default feeds.")
 
 
-class Config(Section):
+class Config(DataSettings):
     """A forecast-crawler configuration. Every key is optional."""
 
     state_dir: FilePath | None = Field(None, description="Where the ledger, models and key are kept.")

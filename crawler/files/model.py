@@ -18,6 +18,8 @@ class Recording:
     values: np.ndarray  # float64, finite
     group: str | None = None  # the file's stem, when the file holds several series
     skipped: int = 0  # rows left out as missing or duplicate
+    # Each time's seconds east of UTC; NaN for a date with no zone, which `times` reads as UTC. None for epochs.
+    offsets: np.ndarray | None = None
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from crawler.files.cells import Column, Table
 from crawler.files.columns import NO_COLUMN, Roles, assign_roles, column_kind, list_columns
 from crawler.files.model import FileFormat, Recording
 from crawler.files.numbers import parse_numbers
-from crawler.files.times import parse_times
+from crawler.files.times import parse_zoned_times
 
 MAX_SERIES = 200_000
 # A few times with two values are corrections or the end of summer time. More are a sign of mixed series.
@@ -20,7 +20,7 @@ _ASK_SERIES = f"Name the series with --series-column, or give --series-column {N
 def split_series(table: Table, stem: str, format: FileFormat) -> list[Recording]:
     roles = assign_roles(table, format)
     values = parse_numbers(roles.value, format.decimal, table.separator)
-    times = parse_times(roles.time, format, table.separator) if roles.time else None
+    times, offsets = parse_zoned_times(roles.time, format, table.separator) if roles.time else (None, None)
     names, codes = _label_rows(roles.series, len(values))
     if times is None:
         times = _space_evenly(codes, format.every or 1.0)
@@ -49,6 +49,7 @@ def split_series(table: Table, stem: str, format: FileFormat) -> list[Recording]
             values=values[part],
             group=stem if panel else None,
             skipped=int(totals[codes[part[0]]]) - len(part),
+            offsets=None if offsets is None else offsets[part],
         )
         for part in parts
     ]

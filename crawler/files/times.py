@@ -1,6 +1,7 @@
 """Reads a column of epochs or dates as seconds since 1970."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 
@@ -35,39 +36,62 @@ _CLOCK_PATTERNS = [
     for clock in ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%H:%M:%S,%f", "%I:%M %p", "%I:%M:%S %p", "%I:%M%p")
 ]
 _MAX_DATE_FORMS = 8
+_ZONE = re.compile(r"[:T]\d[\d.,]* ?(?:[AP]M ?)?(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)(?: UTC)?\s*$")
+
+Times = tuple[np.ndarray | None, np.ndarray | None]
 
 
 def parse_times(column: Column, format: FileFormat, separator: str) -> np.ndarray | None:
-    """Epoch seconds, with NaN where a time is missing. None where --every stands in for a mere count."""
+    """The epoch seconds of `parse_zoned_times`."""
+    return parse_zoned_times(column, format, separator)[0]
+
+
+def parse_zoned_times(column: Column, format: FileFormat, separator: str) -> Times:
+    """Epoch seconds, with NaN where a time is missing, and their offsets as in `Recording`.
+
+    There are no seconds where --every stands in for a mere count.
+    """
     kind = column_kind(column)
     if kind == "clock" and format.every:
-        return None
+        return None, None
     if kind == "clock":
         raise column.error(0, "has no date. Add a column of dates, or give --every to space the rows evenly.")
     if kind in ("epoch", "number"):
         decimal = format.decimal if "," in "".join(column.cells) else None
-        seconds = _from_numbers(column, parse_numbers(column, decimal, separator), format)
+        seconds, offsets = _from_numbers(column, parse_numbers(column, decimal, separator), format)
     else:
-        seconds = _from_dates(column, format.date_order)
+        seconds, offsets = _from_dates(column, format.date_order), written_offsets(column.cells)
     if seconds is not None and (outside := (seconds < _FIRST_SECOND) | (seconds > _LAST_SECOND)).any():
         raise column.error(int(outside.argmax()), "is outside the years 1 to 9999. Check --time-unit.")
-    return seconds
+    return seconds, offsets
 
 
-def _from_numbers(column: Column, numbers: np.ndarray, format: FileFormat) -> np.ndarray | None:
+def written_offsets(cells: Sequence[str]) -> np.ndarray:
+    """The seconds east of UTC that follow each cell's clock time, or NaN."""
+    zones = [match and match[1] for match in map(_ZONE.search, cells)]
+    seconds = {zone: _offset(zone) if zone else np.nan for zone in set(zones)}
+    return np.fromiter(map(seconds.__getitem__, zones), float, len(zones))
+
+
+def _offset(zone: str) -> float:
+    digits = zone[1:].replace(":", "")
+    return 0.0 if zone.isalpha() else int(zone[0] + "1") * (3600.0 * int(digits[:2]) + 60 * int(digits[2:] or 0))
+
+
+def _from_numbers(column: Column, numbers: np.ndarray, format: FileFormat) -> Times:
     numbers[np.abs(numbers) > 1e30] = 1e30  # Still out of range, but safe from overflow.
-    unit = format.time_unit
+    unit, zoneless = format.time_unit, np.full(len(numbers), np.nan)
     if unit is None:
         if (dates := _packed_dates(column, numbers)) is not None:
-            return dates
+            return dates, zoneless
         if format.every and np.nanmax(np.abs(numbers)) < 1e8:
-            return None
+            return None, None
         unit = _find_unit(column, numbers)
     if unit == "excel":
-        return np.round((numbers - _EXCEL_DAYS_TO_1970) * 86400, 3)
+        return np.round((numbers - _EXCEL_DAYS_TO_1970) * 86400, 3), zoneless
     if unit == "ns":
-        return np.round(numbers / 1e3) / 1e6  # Nanoseconds overrun a float's digits.
-    return numbers / _PER_SECOND[unit]
+        return np.round(numbers / 1e3) / 1e6, None  # Nanoseconds overrun a float's digits.
+    return numbers / _PER_SECOND[unit], None
 
 
 def _packed_dates(column: Column, numbers: np.ndarray) -> np.ndarray | None:

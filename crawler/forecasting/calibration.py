@@ -18,13 +18,14 @@ DECAY = 0.999
 
 
 class Calibration:
-    """The state of one stream's recalibration, for each horizon."""
+    """The state of one stream's recalibration, for each tracked target."""
 
-    def __init__(self, horizons: int) -> None:
-        self.sources = np.tile(TRACKED_LEVELS, (horizons, 1))
+    def __init__(self, tracks: int) -> None:
+        self.sources = np.tile(TRACKED_LEVELS, (tracks, 1))
         """The pool's level that is given out as each tracked level."""
-        self.stated_quantiles = np.zeros((horizons, SLOTS, 2, len(TRACKED_LEVELS)))
+        self.stated_quantiles = np.zeros((tracks, SLOTS, 2, len(TRACKED_LEVELS)))
         """Each tracked quantile as finally stated, and the share of a tie with it that counts as below."""
+        self.arrays = self.sources, self.stated_quantiles
 
 
 @kernel

@@ -4,12 +4,14 @@ The pool is a mixture, which keeps atoms where averaging quantiles would destroy
 the gradient of its own CRPS, so a member gains by adding what the others lack, not by being best alone.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from crawler.forecasting.pending import SLOTS
 from strategies.compiled import Floats, Integers, kernel, vector_kernel
 from strategies.distribution import even_levels
-from strategies.knots import is_valid, mix, quantiles_at
+from strategies.knots import mix, quantiles_at
 
 SUMMARY_LEVELS = even_levels(16)
 LEARNING_RATE = 0.6
@@ -17,58 +19,33 @@ REGRET_DECAY = 0.995
 SCORE_DECAY = 0.98
 MAX_SPREADS = 25.0
 """Values are clipped at this many spreads from the pool's centre, so that one absurd value has little effect."""
-MIN_WEIGHT = 0.06
-"""A member with less than this share of the heaviest one's weight is left out of the pool, but still scored."""
+LEFT_OUT, POOLED, STAND_IN = range(3)
+"""The roles of a part: scored but not pooled, both, or the fallback's, which is pooled but not scored."""
 
 
 class Ensemble:
-    """The members' weights at each horizon, and their forecasts that have yet to be scored."""
+    """The members' weights at each tracked target, and their forecasts that have yet to be scored."""
 
-    def __init__(self, horizons: int, priors: list[float]) -> None:
+    def __init__(self, tracks: int, priors: Sequence[float]) -> None:
         members = len(priors)
         self.log_priors = np.log(priors)
-        self.regrets = np.zeros((horizons, members))
-        self.losses = np.zeros((horizons, 2, members))
+        self.regrets = np.zeros((tracks, members))
+        self.losses = np.zeros((tracks, 2, members))
         """Each member's decayed sum of CRPS, and its decayed count of scores."""
-        self.summaries = np.zeros((horizons, SLOTS, members, len(SUMMARY_LEVELS)), np.float32)
+        self.summaries = np.zeros((tracks, SLOTS, members, len(SUMMARY_LEVELS)), np.float32)
         """Each member's quantiles in each pending forecast, standardised by its frame. NaN first if it gave none."""
-        self.frames = np.zeros((horizons, SLOTS + 1, 2))
-        """Each pending forecast's centre and unit. The extra slot holds the horizon's running mean of the spread."""
-
-    def pool(self, horizon: int, slot: int, packed: tuple[Floats, Floats, Integers]) -> tuple[Floats, Floats]:
-        """The knots of the mixture. Unless `slot` is -1, each member's forecast is summarised there for scoring."""
-        return _pool(*packed, self.log_priors, self.regrets, self.summaries, self.frames, horizon, slot)
-
-    def score(self, horizon: int, slot: int, truth: float, steps: int) -> None:
-        """Update the weights and scores from the outcome of the forecast in `slot`."""
-        _score(self.log_priors, self.regrets, self.losses, self.summaries, self.frames, horizon, slot, truth, steps)
-
-    def discard(self, horizon: int, slot: int) -> None:
-        """Score no member on the forecast in this slot."""
-        self.summaries[horizon, slot] = np.nan
-
-    def excluded(self) -> list[bool]:
-        """For each member, whether it is left out of the pool at every horizon."""
-        return _excluded(self.log_priors, self.regrets).tolist()
+        self.frames = np.zeros((tracks, SLOTS + 1, 2))
+        """Each pending forecast's centre and unit. The extra slot holds the track's running mean of the spread."""
+        self.arrays = self.log_priors, self.regrets, self.losses, self.summaries, self.frames
 
     def weights(self) -> Floats:
-        """The weights [horizon, member], which sum to 1 at each horizon."""
+        """The weights [track, member], which sum to 1 on each track."""
         return np.array([_weights(self.log_priors, regrets) for regrets in self.regrets])
 
     def scores(self) -> Floats:
-        """Each member's own recent CRPS at each horizon; NaN until one of its forecasts has matured."""
+        """Each member's own recent CRPS on each track; NaN until one of its forecasts has matured."""
         totals, counts = self.losses[:, 0], self.losses[:, 1]
         return np.divide(totals, counts, out=np.full_like(totals, np.nan), where=counts > 0)
-
-
-@kernel
-def first_invalid(values: Floats, levels: Floats, bounds: Integers) -> int:
-    """The first member that gave knots which are no distribution, or -1. An absent member has no knots."""
-    for member in range(len(bounds) - 1):
-        start, end = bounds[member], bounds[member + 1]
-        if end > start and not is_valid(values[start:end], levels[start:end]):
-            return member
-    return -1
 
 
 @kernel
@@ -87,50 +64,46 @@ def _weights(log_priors: Floats, regrets: Floats) -> Floats:
 
 
 @kernel
-def _excluded(log_priors: Floats, regrets: Floats) -> Integers:
-    excluded = np.ones(len(log_priors), np.int64)
-    for horizon in range(len(regrets)):
-        weights = _weights(log_priors, regrets[horizon])
-        for member in range(len(weights)):
-            excluded[member] *= weights[member] < MIN_WEIGHT * weights.max()
-    return excluded
-
-
-@kernel
-def _pool(
+def pool(
     values: Floats,
     levels: Floats,
-    bounds: Integers,
+    edges: Integers,
+    roles: Integers,
     log_priors: Floats,
     regrets: Floats,
     summaries: Floats,
     frames: Floats,
-    horizon: int,
     slot: int,
 ) -> tuple[Floats, Floats]:
-    weights = _weights(log_priors, regrets[horizon])
-    heaviest = 0.0
+    """The knots of one target's mixture. Unless `slot` is -1, each member's part is summarised there for scoring."""
+    weights = _weights(log_priors, regrets)
+    has_pooled, parts, last = False, 0, 0
     for member in range(len(weights)):
-        weights[member] *= bounds[member + 1] > bounds[member]
-        heaviest = max(heaviest, weights[member])
+        has_pooled |= edges[member + 1] > edges[member] and roles[member] != LEFT_OUT
     for member in range(len(weights)):
-        weights[member] *= weights[member] >= MIN_WEIGHT * heaviest
-    pooled_values, pooled_levels = mix(values, levels, bounds, weights)
+        if edges[member + 1] > edges[member] and (roles[member] != LEFT_OUT or not has_pooled):
+            parts, last = parts + 1, member
+        else:
+            weights[member] = 0
+    if parts == 1:
+        pooled_values, pooled_levels = values[edges[last] : edges[last + 1]], levels[edges[last] : edges[last + 1]]
+    else:
+        pooled_values, pooled_levels = mix(values, levels, edges, weights)
     if slot < 0:
         return pooled_values, pooled_levels
 
     pooled = quantiles_at(pooled_values, pooled_levels, SUMMARY_LEVELS)
     centre, spread = pooled[len(pooled) // 2], (pooled[-2] - pooled[1]) / 2.6
-    usual = frames[horizon, SLOTS, 1]
+    usual = frames[SLOTS, 1]
     usual = spread if usual == 0 else 0.95 * usual + 0.05 * min(spread, 10 * usual)
     unit = (spread + usual) / 2
-    frames[horizon, SLOTS, 1] = usual
-    frames[horizon, slot, 0], frames[horizon, slot, 1] = centre, unit
+    frames[SLOTS, 1] = usual
+    frames[slot, 0], frames[slot, 1] = centre, unit
     for member in range(len(weights)):
-        start, end = bounds[member], bounds[member + 1]
-        summary = summaries[horizon, slot, member]
+        start, end = edges[member], edges[member + 1]
+        summary = summaries[slot, member]
         summary[0] = np.nan
-        if end > start and unit > 0:
+        if end > start and unit > 0 and roles[member] != STAND_IN:
             own = quantiles_at(values[start:end], levels[start:end], SUMMARY_LEVELS)
             for index in range(len(own)):
                 summary[index] = min(max((own[index] - centre) / unit, -MAX_SPREADS), MAX_SPREADS)
@@ -148,19 +121,12 @@ def _mean_distance(first: Floats, second: Floats) -> float:
 
 
 @kernel
-def _score(
-    log_priors: Floats,
-    regrets: Floats,
-    losses: Floats,
-    summaries: Floats,
-    frames: Floats,
-    horizon: int,
-    slot: int,
-    truth: float,
-    steps: int,
+def score(
+    log_priors: Floats, regrets: Floats, losses: Floats, summary: Floats, frame: Floats, truth: float, steps: int
 ) -> None:
-    centre, unit = frames[horizon, slot, 0], frames[horizon, slot, 1]
-    summary, weights = summaries[horizon, slot], _weights(log_priors, regrets[horizon])
+    """Update one track's weights and scores from the outcome of a pending forecast."""
+    centre, unit = frame[0], frame[1]
+    weights = _weights(log_priors, regrets)
     present = 0.0
     for member in range(len(weights)):
         weights[member] *= not np.isnan(summary[member, 0])
@@ -180,12 +146,12 @@ def _score(
                 gradients[member] -= weights[other] / present * distance
                 if other == member:
                     loss = unit * (error - distance / 2)
-                    losses[horizon, 0, member] = SCORE_DECAY * losses[horizon, 0, member] + loss
-                    losses[horizon, 1, member] = SCORE_DECAY * losses[horizon, 1, member] + 1
+                    losses[0, member] = SCORE_DECAY * losses[0, member] + loss
+                    losses[1, member] = SCORE_DECAY * losses[1, member] + 1
         average += weights[member] / present * gradients[member]
     # Forecasts that overlap in time are correlated, so each counts for less.
     rate = LEARNING_RATE / np.sqrt(min(steps, SLOTS))
     for member in range(len(weights)):
         if weights[member] > 0:
             regret = min(max(gradients[member] - average, -2.0), 2.0)
-            regrets[horizon, member] = min(REGRET_DECAY * regrets[horizon, member] + rate * regret, 12.0)
+            regrets[member] = min(REGRET_DECAY * regrets[member] + rate * regret, 12.0)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from crawler.forecasting.combiner import Packed
 from crawler.forecasting.settings import Assignment
 from strategies import LEVELS, Distribution, PointStrategy
 from strategies.compiled import Floats, Integers, kernel
+from strategies.distribution import Packed, pack
 from strategies.knots import mass_below
 
 DENSITY_FLOOR = 1e-4
@@ -14,9 +14,9 @@ DENSITY_FLOOR = 1e-4
 
 def combine(assignment: Assignment, members: Packed) -> Distribution:
     """One distribution from those members that gave one."""
-    values, levels, bounds = members
-    present = np.flatnonzero(np.diff(bounds))
-    parts = [Distribution(values[bounds[at] : bounds[at + 1]], levels[bounds[at] : bounds[at + 1]]) for at in present]
+    values, levels, edges = members
+    present = np.flatnonzero(np.diff(edges))
+    parts = [Distribution(values[edges[at] : edges[at + 1]], levels[edges[at] : edges[at + 1]]) for at in present]
     if len(parts) == 1:
         return parts[0]
     weights = np.array([assignment.use[at].weight for at in present])
@@ -29,7 +29,8 @@ def combine(assignment: Assignment, members: Packed) -> Distribution:
     )
     if are_points and min(part.median for part in parts) > 0:
         return geometric_of_values(parts, weights)
-    return Distribution(*_geometric_of_densities(values, levels, bounds[:-1][present], bounds[1:][present], weights))
+    values, levels, edges = pack(parts)
+    return Distribution(*_geometric_of_densities(values, levels, edges[:-1], edges[1:], weights))
 
 
 def geometric_of_values(parts: list[Distribution], weights: Floats) -> Distribution:

@@ -145,9 +145,8 @@ class Group:
         """Each stream's forecasts; one that fails is left out."""
         for pipeline in pipelines if self._pooled else ():
             self._adopt_shared_fits(pipeline)
-        await asyncio.gather(
-            *(forecast_in_worker(sandbox, _member_inputs(pipelines, at)) for at, sandbox in self._forecasters.items())
-        )
+        if trips := [forecast_in_worker(own, _member_inputs(pipelines, at)) for at, own in self._forecasters.items()]:
+            await asyncio.gather(*trips)
         results: dict[str, list[GroupForecast]] = {}
         counts: dict[Pipeline, int] = {}
         for done, pipeline in enumerate(pipelines, 1):
@@ -179,7 +178,8 @@ class Group:
             seen_until = anchor.history.last_time
             sample = list(self.pipelines.values())[:: len(self.pipelines) // MAX_POOLED_STREAMS + 1]
             group = {each.series.name: each.series.alone() for each in sample}
-            steps = Counter(step for each in sample for step in each.steps).most_common(MAX_POOLED_STEPS)
+            wanted = Counter(step for each in sample for step in each.steps)
+            steps = wanted.most_common(max(MAX_POOLED_STEPS, len(anchor.steps)))
             return call_for(replace(anchor.series, group=group), sorted(step for step, _ in steps))
 
         return Fit(
@@ -202,7 +202,7 @@ class Group:
             raw = [result.raw for result in results[name]]
             medians = [await crowd(name, each) if crowd and self.post_processors.uses_crowd else np.nan for each in raw]
             self._latest[name] = (count, raw, medians)
-        now, delays = max(each.history.last_time for each in counts), next(iter(counts)).delays
+        now, targets = max(each.history.last_time for each in counts), next(iter(counts)).targets
 
         def is_current(each: Pipeline) -> bool:
             as_forecast = each.series.count == self._latest[each.series.name][0]
@@ -211,13 +211,13 @@ class Group:
         present = [
             (each, *self._latest[name][1:])
             for name, each in self.pipelines.items()
-            if name in self._latest and each.delays == delays and is_current(each)
+            if name in self._latest and each.targets == targets and is_current(each)
         ]
-        for horizon in range(len(delays) if present else 0):
+        for horizon in range(len(targets) if present else 0):
             section = CrossSection(
                 [each.series.alone() for each, _, _ in present],
                 [raw[horizon].distribution for _, raw, _ in present],
-                [each.typical_steps[horizon] for each, _, _ in present],
+                [raw[horizon].step for _, raw, _ in present],
                 np.array([medians[horizon] for _, _, medians in present]),
             )
             for (each, raw, _), adjusted in zip(present, await self.post_processors.apply(section), strict=True):
@@ -228,20 +228,20 @@ class Group:
         self, scorer: "UncertaintyScorer", pipelines: list[Pipeline], results: dict[str, list[GroupForecast]]
     ) -> None:
         """Give each result its uncertainty scores, and mark those that sit out."""
-        by_delay: dict[int, list[GroupForecast]] = {}
+        by_target: dict[int, list[GroupForecast]] = {}
         for done, pipeline in enumerate(pipelines, 1):
             _, fitted = self._scorer_fit.known_at(pipeline.history.last_time) or (None, None)
-            for result, step in zip(results[pipeline.series.name], pipeline.typical_steps, strict=True):
-                result.uncertainty = scorer.scores(pipeline.series, result.forecast, step, fitted)
-                by_delay.setdefault(result.forecast.delay, []).append(result)
+            for target, result in enumerate(results[pipeline.series.name]):
+                result.uncertainty = scorer.scores(pipeline.series, result.forecast, fitted)
+                by_target.setdefault(target, []).append(result)
             if done % FORECASTS_BETWEEN_YIELDS == 0:
                 await asyncio.sleep(0)
-        for delay, scored in by_delay.items():
+        for target, scored in by_target.items():
             scores = [result.uncertainty[scorer.settings.score] for result in scored]
-            for result, sits_out in zip(scored, scorer.least_certain(delay, scores), strict=True):
+            for result, sits_out in zip(scored, scorer.least_certain(target, scores), strict=True):
                 result.sits_out = sits_out
 
 
 def _member_inputs(pipelines: Sequence[Pipeline], at: int) -> list[MemberInputs]:
     """The isolated member at this index in each pipeline, with its series and steps."""
-    return [(cast(IsolatedMember, each.members[at]), each.series, each.steps) for each in pipelines]
+    return [(cast(IsolatedMember, each.members[at]), each.series, each.steps_for(at)) for each in pipelines]

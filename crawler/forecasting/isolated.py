@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crawler.forecasting.member import Member
+from crawler.forecasting.member import Member, packed_answer
 from crawler.forecasting.sandbox import Sandbox, Unavailable
 from crawler.forecasting.settings import MemberSettings
 from strategies import Distribution, Series, Strategy
+from strategies.distribution import Packed
 from strategies.loading import described
-from strategies.state import State, read_int
+from strategies.state import State
 from strategies.validity import checked
 
 BATCH = 32
@@ -30,7 +31,7 @@ class Task:
     state: bytes | None
     fitted: bytes | None
     series: Series
-    fresh: int
+    new: int
     steps: Sequence[int]
 
     def strategy(self) -> Strategy:
@@ -38,8 +39,8 @@ class Task:
         strategy = self.settings.build(self.seed, self.refits_kept)
         if self.state is not None:
             strategy.restore(pickle.loads(self.state))
-        if self.fresh:
-            strategy.learn(self.series, self.fresh)
+        if self.new:
+            strategy.learn(self.series, self.new)
         if self.fitted is not None:
             strategy.adopt(pickle.loads(self.fitted))
         return strategy
@@ -49,7 +50,7 @@ class Reply(NamedTuple):
     """A worker's answer to one task."""
 
     state: bytes
-    forecasts: list[Distribution]
+    forecasts: list[Distribution | None]
     refit_every: int
 
 
@@ -60,23 +61,27 @@ class IsolatedMember(Member):
     """How many batches in a row held it when their worker was killed. After one it is sent alone, and last."""
     _state: bytes | None = None
     _fitted: bytes | None = None
-    _fresh = 0
-    _forecasts: tuple[Sequence[int], Sequence[Distribution]] | None = None
+    _forecasts: dict[int, Distribution | None] | None = None
+    _used_at: int | None = None
+    """The count of points for which `_forecasts` were used. They serve for no other."""
 
-    def learn(self, series: Series, fresh: int) -> None:
-        self._fresh += fresh
+    def learn(self, series: Series, new: int) -> None:
+        self._unlearned += new
         self.is_cooling_down = series.count < self._retry_at
 
-    def forecast(self, series: Series, steps: Sequence[int]) -> Sequence[Distribution] | None:
-        """The worker's last reply, once. It counts even if a point came meanwhile, or a slow plugin never would."""
-        pending, self._forecasts = self._forecasts, None
-        return pending[1] if pending and pending[0] == steps else None
+    def forecast(self, series: Series, steps: Sequence[int]) -> Packed | None:
+        """The worker's last reply. It counts even if a point came meanwhile, or a slow plugin never would."""
+        if self._forecasts is None or self._used_at not in (None, series.count):
+            self._forecasts = None
+            return None
+        self._used_at = series.count
+        return packed_answer([self._forecasts.get(step) for step in steps])
 
     def task(self, series: Series, steps: Sequence[int]) -> Task:
         """The task that brings the strategy up to the series' newest point."""
-        fresh = len(series.values) if self._state is None else min(self._fresh, len(series.values))
+        new = len(series.values) if self._state is None else min(self._unlearned, len(series.values))
         return Task(
-            self.settings, self._refits_kept, self._seed, self._state, self._fitted, self._visible(series), fresh, steps
+            self.settings, self._refits_kept, self._seed, self._state, self._fitted, self._visible(series), new, steps
         )
 
     def receive(self, series: Series, task: Task, unlearned: int, reply: Reply | str) -> None:
@@ -84,8 +89,9 @@ class IsolatedMember(Member):
         if isinstance(reply, str):
             self.fail(series, reply)
             return
-        self._state, self._refit_every, self._fresh = reply.state, reply.refit_every, unlearned
-        self._forecasts, self.kills = (task.steps, reply.forecasts), 0
+        self._state, self._refit_every, self._unlearned = reply.state, reply.refit_every, unlearned
+        self._forecasts = dict(zip(task.steps, reply.forecasts, strict=False))
+        self._used_at, self.kills = None, 0
         if self._fitted is task.fitted:
             self._fitted = None
 
@@ -104,17 +110,16 @@ class IsolatedMember(Member):
             return None
         if self.settings.is_plugin:
             state, fitted = (np.frombuffer(each, np.uint8) for each in (self._state, self._fitted or b""))
-            return {"pickle": state, "pickled_fit": fitted, "fresh": self._fresh}
+            return {"pickle": state, "pickled_fit": fitted}
         # A built-in is pickled only for the trip to its worker.
         strategy = self.settings.build(self._seed, self._refits_kept)
         strategy.restore(pickle.loads(self._state))
         if self._fitted is not None:
             strategy.adopt(pickle.loads(self._fitted))
-        return {"arrays": strategy.to_arrays(), "fresh": self._fresh}
+        return {"arrays": strategy.to_arrays()}
 
     def _restore_strategy(self, state: State) -> None:
         self._discard_strategy()
-        self._fresh = read_int(state, "fresh")
         if self.settings.is_plugin:
             self._state, self._fitted = state["pickle"].tobytes(), state["pickled_fit"].tobytes() or None
         else:
@@ -123,7 +128,7 @@ class IsolatedMember(Member):
             self._state = pickle.dumps(strategy.state())
 
     def _discard_strategy(self) -> None:
-        self._state, self._fitted, self._fresh, self._forecasts = None, None, 0, None
+        self._state, self._fitted, self._unlearned, self._forecasts = None, None, 0, None
 
 
 MemberInputs = tuple[IsolatedMember, Series, Sequence[int]]
@@ -132,7 +137,7 @@ MemberInputs = tuple[IsolatedMember, Series, Sequence[int]]
 
 async def forecast_in_worker(sandbox: Sandbox, inputs: Sequence[MemberInputs]) -> None:
     """Get one plugin's forecasts for these streams. If its worker fails, the rest go without."""
-    active = [each for each in inputs if not each[0].is_cooling_down]
+    active = [each for each in inputs if each[2] and not each[0].is_cooling_down]
     healthy = [each for each in active if not each[0].kills]
     suspects = sorted((each for each in active if each[0].kills), key=lambda each: each[0].kills)
     batches = [healthy[first : first + BATCH] for first in range(0, len(healthy), BATCH)]

@@ -10,6 +10,7 @@ import numpy as np
 
 from crawler.forecasting.settings import MemberSettings
 from strategies import Distribution, Series, Strategy
+from strategies.distribution import Packed, pack
 from strategies.loading import described
 from strategies.state import State, read_int
 from strategies.validity import check_shapes
@@ -17,9 +18,16 @@ from strategies.validity import check_shapes
 MIN_COOLDOWN, MAX_COOLDOWN = 8, 512
 """In points."""
 MIN_POINTS_TO_FIT = 48
+MAX_UNLEARNED = 256
 
 FaultCallback = Callable[[str, str, object], None]
 """A callback that receives a fault's event, subject and reason."""
+
+
+def packed_answer(forecasts: Sequence[Distribution | None]) -> Packed | None:
+    """A strategy's forecasts end to end, or None if it abstains at every step."""
+    packed = pack(forecasts) if len(forecasts) else None
+    return packed if packed and len(packed[0]) else None
 
 
 class Member(ABC):
@@ -37,13 +45,15 @@ class Member(ABC):
         self._retry_at = 0
         self._cooldown = MIN_COOLDOWN
         self._next_fit = MIN_POINTS_TO_FIT
+        self._unlearned = 0
+        """The points that the strategy has yet to be shown. It catches up when it is next needed."""
 
     @abstractmethod
-    def learn(self, series: Series, fresh: int) -> None:
-        """Take in the last `fresh` points."""
+    def learn(self, series: Series, new: int) -> None:
+        """Take in the last `new` points."""
 
     @abstractmethod
-    def forecast(self, series: Series, steps: Sequence[int]) -> Sequence[Distribution] | None:
+    def forecast(self, series: Series, steps: Sequence[int]) -> Packed | None:
         """A distribution for each step; none if the strategy abstains, fails or is cooling down."""
 
     @abstractmethod
@@ -99,7 +109,7 @@ class Member(ABC):
         # A group's model would be saved once for each stream.
         is_saved = not self.settings.traits.pooled and (self.settings.is_plugin or self.settings.found.saves_arrays)
         state = self._strategy_state() if is_saved else None
-        return None if state is None else {"next_fit": self._next_fit} | state
+        return None if state is None else {"next_fit": self._next_fit, "fresh": self._unlearned} | state
 
     def restore(self, series: Series, states: State) -> None:
         """Resume from its own item among the members' saved states, or else learn from the series."""
@@ -111,7 +121,7 @@ class Member(ABC):
         if state is not None:
             try:
                 self._restore_strategy(state)
-                self._next_fit = read_int(state, "next_fit")
+                self._next_fit, self._unlearned = read_int(state, "next_fit"), read_int(state, "fresh")
                 return
             except Exception as error:
                 self._on_fault("checkpoint_damaged", series.name, f"{settings.name}: {described(error)}")
@@ -128,36 +138,49 @@ class LocalMember(Member):
 
     strategy: Strategy | None = None
 
-    def learn(self, series: Series, fresh: int) -> None:
-        try:
-            if self.strategy is None:
-                if series.count >= self._retry_at:
-                    self._start().learn(series, len(series.values))
-            elif fresh:
-                self.strategy.learn(series, fresh)
-        except Exception as error:
-            self.fail(series, error)
+    def learn(self, series: Series, new: int) -> None:
+        self._unlearned += new
+        if self.strategy is None and series.count >= self._retry_at:
+            try:
+                self._start()
+            except Exception as error:
+                self.fail(series, error)
+            self._unlearned = len(series.values)
+            self._caught_up(series)
+        elif self._unlearned > MAX_UNLEARNED:
+            self._caught_up(series)
 
-    def forecast(self, series: Series, steps: Sequence[int]) -> Sequence[Distribution] | None:
-        if self.strategy is None:
+    def forecast(self, series: Series, steps: Sequence[int]) -> Packed | None:
+        if (strategy := self._caught_up(series)) is None:
             return None
         try:
-            forecasts = self.strategy.forecast(series, steps)
+            forecasts = strategy.forecast(series, steps)
             check_shapes(forecasts, len(steps), may_abstain=True)
+            return packed_answer(forecasts)
         except Exception as error:
             self.fail(series, error)
             return None
-        return forecasts
 
     def fit_call(self, series: Series, steps: Sequence[int]) -> Callable[[], Any] | None:
-        return None if self.strategy is None else partial(self.strategy.fit, self._visible(series), steps)
+        strategy = self._caught_up(series)
+        return None if strategy is None else partial(strategy.fit, self._visible(series), steps)
 
     def adopt(self, series: Series, fitted: Any) -> None:
         try:
-            if self.strategy is not None:
-                self.strategy.adopt(fitted)
+            if (strategy := self._caught_up(series)) is not None:
+                strategy.adopt(fitted)
         except Exception as error:
             self.fail(series, error)
+
+    def _caught_up(self, series: Series) -> Strategy | None:
+        """The strategy, once it has learned every point."""
+        new, self._unlearned = self._unlearned, 0
+        if new and self.strategy is not None:
+            try:
+                self.strategy.learn(series, min(new, len(series.values)))
+            except Exception as error:
+                self.fail(series, error)
+        return self.strategy
 
     def _strategy_state(self) -> State | None:
         if self.strategy is None:

@@ -9,9 +9,9 @@ SLOTS = 16
 _FROM, _UNTIL = 0, 1
 
 
-def new_spans(horizons: int) -> Floats:
-    """For each horizon and slot, the times between which the forecast kept there is live."""
-    return np.full((horizons, SLOTS, 2), -np.inf)
+def new_spans(tracks: int) -> Floats:
+    """For each track and slot, when the forecast kept there is live: between two times, or at one count of points."""
+    return np.full((tracks, SLOTS, 2), -np.inf)
 
 
 @kernel
@@ -38,3 +38,26 @@ def live_slot(spans: Floats, time: float) -> int:
         if spans[slot, _FROM] <= time < spans[slot, _UNTIL]:
             return slot
     return -1
+
+
+@kernel
+def claim_step_slot(spans: Floats, count: int, step: int) -> int:
+    """The slot for the forecast of the point `step` after this count, or -1. Only an evenly spaced few are kept."""
+    free = -1
+    for slot in range(SLOTS):
+        if spans[slot, _UNTIL] == -np.inf:
+            free = slot
+        elif count - spans[slot, _FROM] < step / (SLOTS - 3):
+            return -1
+    if free >= 0:
+        spans[free, _FROM], spans[free, _UNTIL] = count, count + step
+    return free
+
+
+@kernel
+def take_matured(span: Floats, count: int) -> int:
+    """How many points ago the point of a `claim_step_slot` came, which frees the slot; -1 if it has not come."""
+    if not 0 < span[_UNTIL] <= count:
+        return -1
+    age, span[_UNTIL] = count - int(span[_UNTIL]), -np.inf
+    return age

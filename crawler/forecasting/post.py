@@ -10,9 +10,10 @@ import numpy as np
 from crawler.forecasting.member import FaultCallback
 from crawler.forecasting.sandbox import Sandbox, Unavailable
 from crawler.forecasting.settings import StepSettings
+from crawler.game.bounds import confined
 from crawler.game.forecast import Forecast
 from strategies import CrossSection, Distribution
-from strategies.distribution import even_levels
+from strategies.distribution import even_levels, pack, unpack
 from strategies.loading import described
 from strategies.validity import checked
 
@@ -60,7 +61,7 @@ def _apply(step: StepSettings, section: CrossSection) -> list[Distribution]:
 
 
 def with_distribution(forecast: Forecast, distribution: Distribution) -> Forecast:
-    """The forecast with a post-processed distribution.
+    """The forecast with a post-processed distribution, within its bounds.
 
     Atoms that were moved off the stream's grid could win nothing, so each is shared between its neighbours.
     """
@@ -70,4 +71,5 @@ def with_distribution(forecast: Forecast, distribution: Distribution) -> Forecas
     if forecast.grid.step and not all(map(forecast.grid.holds, values[1:][values[1:] == values[:-1]].tolist())):
         dithered = np.sort(distribution.quantiles(_FINE) + forecast.grid.tick * _DITHER)
         distribution = Distribution(dithered, np.linspace(0, 1, len(dithered)))
+    (distribution,) = unpack(*confined(*pack([distribution]), *forecast.bounds))
     return forecast._replace(distribution=distribution)

@@ -104,6 +104,7 @@ class Traits(NamedTuple):
     pooled: bool
     uses_siblings: bool
     refit_every: int
+    points_per_step: int
 
 
 class MemberSettings(ClassSettings):
@@ -115,7 +116,7 @@ class MemberSettings(ClassSettings):
     strategy: str = Field(description="A name from `crawler strategies`, or a Python file: mine.py or mine.py:Class.")
     options: Any = Field({}, validate_default=True, description="The strategy's own settings.")
     label: str | None = Field(None, description="Its name in logs and scores; by default the strategy's.")
-    weight: float = Field(1.0, gt=0, description="Its share of the trust before there is any evidence.")
+    weight: float = Field(1.0, gt=0, description="Its weight before there is any evidence.")
     isolate: bool | None = Field(None, description="Whether it runs in a worker, as plugins do by default.")
     limits: Limits = Field(default_factory=Limits)
 
@@ -128,7 +129,8 @@ class MemberSettings(ClassSettings):
         isolated = self.is_plugin or self.found.slow if self.isolate is None else self.isolate
         # A plugin's constructor must not run in the daemon, so its class attributes are read instead.
         source = self.found if self.is_plugin else self.found(self.options)
-        return Traits(isolated, source.pooled, source.pooled or source.uses_siblings, source.refit_every)
+        uses_siblings = source.pooled or source.uses_siblings
+        return Traits(isolated, source.pooled, uses_siblings, source.refit_every, source.points_per_step)
 
     @cached_property
     def identity(self) -> str:

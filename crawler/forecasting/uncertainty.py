@@ -14,7 +14,7 @@ from strategies import Series
 from strategies.calendars import LATENCY
 from strategies.compiled import Floats
 from strategies.confidence import CASE_LEVELS, SCORES, FittedScores, ForecastCases, fit_scores, relative_error
-from strategies.learner import nearest_step
+from strategies.learner import nearest_step, steps_to_fit
 from strategies.windows import ages_of, newest_window
 
 MAX_ERRORS = 8000
@@ -47,13 +47,12 @@ class UncertaintyScorer:
 
     def fit_call(self, series: Series, steps: Sequence[int]) -> Callable[[], Any]:
         """The fit of the learned scores, ready to be sent to a worker."""
-        pasts = {step: np.array(self._errors[step]) for step in steps}
+        pasts = {step: np.array(self._errors[step]) for step in steps_to_fit(steps)}
         return partial(fit_scores, self.learned, self.settings.lags, series, pasts, self._seed)
 
-    def scores(
-        self, series: Series, forecast: Forecast, step: int, fitted: dict[int, FittedScores] | None
-    ) -> dict[str, float]:
+    def scores(self, series: Series, forecast: Forecast, fitted: dict[int, FittedScores] | None) -> dict[str, float]:
         """Each score of one forecast; NaN for a score that has not been fitted yet."""
+        step = forecast.step
         fitted_step = nearest_step(fitted, step) if fitted else step
         case = ForecastCases(
             newest_window(series, ages_of(self.settings.lags, fitted_step)), forecast.scenarios(len(CASE_LEVELS))[None]
@@ -68,12 +67,12 @@ class UncertaintyScorer:
             self._record_errors(series, forecast.delay, step, case)
         return found
 
-    def least_certain(self, delay: int, scores: Sequence[float]) -> list[bool]:
-        """Which of these new scores are in the share to sit out, among the delay's recent ones."""
+    def least_certain(self, target: int, scores: Sequence[float]) -> list[bool]:
+        """Which of these new scores are in the share to sit out, among the target's recent ones."""
         # Complex numbers sort by their real part first, so the random imaginary part breaks ties.
         keys = np.array(scores) + 1j * self._rng.random(len(scores))
         known = np.isfinite(keys)
-        recent = self._recent[delay] = np.append(self._recent[delay], keys[known])[-max(MAX_SCORES, len(keys)) :]
+        recent = self._recent[target] = np.append(self._recent[target], keys[known])[-max(MAX_SCORES, len(keys)) :]
         if len(recent) < MIN_TO_RANK or not self.settings.sit_out:
             return [False] * len(keys)
         ranks = (np.sort(recent).searchsorted(keys) + 0.5) / len(recent)

@@ -1,5 +1,6 @@
 """The forecast for one horizon, before its scenarios are placed for pay."""
 
+from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -7,7 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from crawler.errors import InputError
+from crawler.game.bounds import UNBOUNDED, Bounds
 from crawler.game.grid import Grid, snap_all_but_atoms
+from strategies.calendars import UTC, Region
 from strategies.compiled import Floats
 from strategies.distribution import Distribution, even_levels
 
@@ -18,8 +21,20 @@ class Forecast(NamedTuple):
     """A distribution whose continuous part stands for the nearest values on the grid."""
 
     delay: int
+    """The game's delay, or else the whole seconds from the last point to `time`."""
     distribution: Distribution
     grid: Grid = Grid()
+    bounds: Bounds = UNBOUNDED
+    step: int = 1
+    """How many points ahead it is."""
+    timestamp: float = 0.0
+    """The time that it is for, in epoch seconds."""
+    region: Region = UTC
+
+    @property
+    def time(self) -> datetime:
+        """The time that it is for, in the stream's time zone."""
+        return self.region.to_datetime(self.timestamp)
 
     def quantiles(self, levels: ArrayLike) -> Floats:
         """The quantile at each level, in the order given. Raises InputError unless the levels are from 0 to 1."""
@@ -42,4 +57,6 @@ class Forecast(NamedTuple):
         return float(self.scenarios(1)[0])
 
     def _ascending_quantiles(self, levels: Floats) -> Floats:
-        return snap_all_but_atoms(self.distribution.quantiles(levels), self.distribution.values, *self.grid)
+        return snap_all_but_atoms(
+            self.distribution.quantiles(levels), self.distribution.values, *self.grid, *self.bounds
+        )

@@ -34,14 +34,16 @@ def snapped(value: float, step: float, origin: float, scale: float) -> float:
 
 
 @kernel
-def snap_all_but_atoms(found: Floats, knots: Floats, step: float, origin: float, scale: float) -> Floats:
-    """Move ascending quantiles onto the grid, in place. One that is an atom of `knots` is exact already."""
+def snap_all_but_atoms(
+    found: Floats, knots: Floats, step: float, origin: float, scale: float, low: float, high: float
+) -> Floats:
+    """Move ascending quantiles onto the grid, in place and within the bounds. An atom of `knots` is exact already."""
     knot = 0
     for index in range(len(found) if step else 0):
         while knot < len(knots) - 1 and knots[knot] < found[index]:
             knot += 1
         if not (knot < len(knots) - 1 and knots[knot] == found[index] == knots[knot + 1]):
-            found[index] = snapped(found[index], step, origin, scale)
+            found[index] = min(max(snapped(found[index], step, origin, scale), low), high)
         place = index
         while place and found[place - 1] > found[place]:
             found[place - 1], found[place] = found[place], found[place - 1]

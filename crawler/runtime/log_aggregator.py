@@ -51,6 +51,10 @@ class LogAggregator:
     def unreported_faults(self) -> Counter[tuple[str, str]]:
         return Counter({kind: each.count for kind, each in self._aggregates.items() if each.level >= logging.WARNING})
 
+    def clear(self) -> None:
+        """Drop what has not been logged."""
+        self._aggregates.clear()
+
     def flush(self, now: float) -> None:
         self._cooldown_until = {kind: until for kind, until in self._cooldown_until.items() if until > now}
         for kind in [kind for kind in self._aggregates if kind not in self._cooldown_until]:

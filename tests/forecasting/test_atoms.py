@@ -3,6 +3,7 @@ import pytest
 
 from crawler.forecasting.atoms import Atoms
 from strategies import Distribution
+from strategies.distribution import pack, unpack
 from tests.support import vectors
 
 
@@ -12,5 +13,5 @@ def test_the_networks_inputs_and_probabilities_match_the_golden_vector():
     candidates, inputs = atoms.candidates_for(forecast.values, forecast.levels, 1.0, 2)
     assert candidates.tolist() == golden["candidates"]
     assert inputs == pytest.approx(np.array(golden["inputs"]), abs=1e-5)
-    with_atoms = Distribution(*atoms.added_to(forecast.values, forecast.levels, 1.0, 2))
+    with_atoms = unpack(*atoms.added_to(pack([forecast]), 1.0, np.array([2])))[0]
     assert with_atoms.atoms() == pytest.approx(dict(golden["atoms"]), abs=1e-5)

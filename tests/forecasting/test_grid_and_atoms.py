@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as some
 
 from crawler.forecasting.atoms.insertion import insert_atoms
-from crawler.forecasting.grid import find_grid
+from crawler.forecasting.grid_detection import find_grid
 from strategies import Distribution
 from strategies.knots import is_valid
 

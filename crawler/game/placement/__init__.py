@@ -1,5 +1,7 @@
 """Turns a forecast into the scenarios to submit."""
 
+import numpy as np
+
 from crawler.game.forecast import Forecast
 from crawler.game.placement.allocation import allocate, offset_against_noise, position_scenarios
 from crawler.game.placement.cells import cells_of
@@ -21,4 +23,7 @@ def place(forecast: Forecast, terms: Terms, crowd: CrowdShape = DEFAULT_CROWD) -
     cells = cells_of(distribution.values, distribution.levels, *grid, rivals, crowd.presence)
     counts = allocate(cells, best_counts(), terms.scenarios)
     scenarios, crowding = position_scenarios(cells, counts, *grid, terms.scenarios)
-    return offset_against_noise(scenarios, crowding, best_offsets(), classic_noise_scale(scenarios))
+    low, high = forecast.bounds
+    scenarios = np.minimum(scenarios, high)
+    # Only scenarios above the truth win, so those on the high bound are raised against the noise like any others.
+    return np.maximum(offset_against_noise(scenarios, crowding, best_offsets(), classic_noise_scale(scenarios)), low)
