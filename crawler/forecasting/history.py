@@ -14,6 +14,7 @@ from strategies.state import State, read_array, read_float, read_int, require
 
 CALENDAR_REVIEW = 32
 """The most points between two estimates of the calendar."""
+_MAX_TIME = 1e12
 _CAPACITY = MAX_RECENT_POINTS + 128
 
 
@@ -22,6 +23,8 @@ def usable_points(times: Floats, values: Floats, after: float) -> tuple[Floats, 
 
     Unusable is a value that is not a number or is absurdly large. Where a time repeats, the last usable value is kept.
     """
+    if len(times) == 1 and after < times.item() and abs(times.item()) < _MAX_TIME and abs(values.item()) <= MAX_VALUE:
+        return times, values, 0
     found = _usable_if_ordered(times, values, after)
     if found[2] < 0:
         order = np.argsort(times, kind="stable")
@@ -38,7 +41,7 @@ def _usable_if_ordered(times: Floats, values: Floats, after: float) -> tuple[Flo
         time = times[index]
         if time <= after:
             continue
-        if not (abs(time) < 1e12 and abs(values[index]) <= MAX_VALUE):
+        if not (abs(time) < _MAX_TIME and abs(values[index]) <= MAX_VALUE):
             dropped += 1
             continue
         if size and time < kept_times[size - 1]:
@@ -77,7 +80,7 @@ class History:
             self._next_review = series.count + min(CALENDAR_REVIEW, series.count // 8)
         elif series.count > MAX_RECENT_POINTS:
             # Tiers start only at a review, which an infinite gap ensures.
-            series.memory.extend(self.region.to_local(times), series.values, new, np.inf)
+            series.memory.extend(self.region.to_local(series.times[-new:]), series.values, new, np.inf)
 
     def state(self) -> dict[str, State]:
         """The history as named parts, each of which is stored on its own and only when it has changed."""

@@ -54,7 +54,9 @@ class Members(list[Member]):
         reaches = np.array(
             [points // need if (need := each.settings.traits.points_per_step) else np.inf for each in self]
         )
-        self._selection = Selection(table, steps, self._weights, reaches, self.answered)
+        selection = Selection(table, steps, self._weights, reaches, self.answered)
+        # The old one has its questions ready.
+        self._selection = self._selection if selection.matches(self._selection) else selection
 
     def steps_for(self, member: int) -> list[int]:
         """The steps that the selection may want of one member."""

@@ -14,7 +14,7 @@ MIN_WEIGHT = 0.06
 class Selection:
     """The members' roles at each target of a plan's table, and the questions that follow from them."""
 
-    __slots__ = ("_questions", "_wanted", "answered", "is_whole", "roles", "steps", "table")
+    __slots__ = ("_key", "_questions", "_wanted", "answered", "is_whole", "roles", "steps", "table")
 
     def __init__(
         self, table: Integers, steps: Integers, weights: Floats, reaches: Floats, answered: list[bool]
@@ -22,6 +22,7 @@ class Selection:
         """`weights` are by track and member, and `reaches` are the furthest steps that the members support."""
         self.table, self.steps, self.answered = table, steps, answered.copy()
         self.roles, self._wanted, self.is_whole = _select(table, steps, weights, reaches, np.array(answered))
+        self._key = self.roles.tobytes(), self._wanted.tobytes(), self.is_whole
         self._questions: dict[bool, list[Question]] = {}
 
     def questions(self, to_score: bool) -> list[Question]:
@@ -31,6 +32,11 @@ class Selection:
             found = [Question.of(member, len(wanted), self.steps, own) for member, own in enumerate(wanted)]
             self._questions[to_score] = [each for each in found if each.steps]
         return self._questions[to_score]
+
+    def matches(self, other: "Selection | None") -> bool:
+        if other is None or self.table is not other.table or self.answered != other.answered:
+            return False
+        return self._key == other._key
 
 
 @kernel

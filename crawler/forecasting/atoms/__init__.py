@@ -19,7 +19,8 @@ class Atoms:
     __slots__ = ("_statistics",)
 
     def __init__(self, values: Floats) -> None:
-        statistics = recurrence_statistics(values[-RECENT:])
+        recent = values[-RECENT:]
+        statistics = recurrence_statistics(recent, recent.argsort())
         self._statistics = statistics if len(statistics[0]) < len(statistics[2]) else None
 
     def candidates_for(self, values: Floats, levels: Floats, tick: float, step: int) -> tuple[Floats, Floats] | None:

@@ -3,7 +3,6 @@
 import numpy as np
 
 from strategies.compiled import Floats, Integers, vector_kernel
-from strategies.numerics import ascending_order
 
 RECENT = 320
 FAST, MEDIUM, SLOW, VISITS, AGE, BELOW = range(6)
@@ -14,8 +13,8 @@ TOTALS = DECAY_WEIGHTS[:, ::-1].cumsum(axis=1)
 
 
 @vector_kernel
-def recurrence_statistics(values: Floats) -> tuple[Floats, Floats, Integers, Floats]:
-    """Four arrays that describe how the values recur.
+def recurrence_statistics(values: Floats, order: Integers) -> tuple[Floats, Floats, Integers, Floats]:
+    """Four arrays that describe how the values recur, given the `order` that sorts them.
 
     They are the distinct values in order; a table [value, statistic]; each point's [value's index, length of run];
     and how often a change has led to a value seen before: lately, overall, and back to the one just left.
@@ -23,7 +22,7 @@ def recurrence_statistics(values: Floats) -> tuple[Floats, Floats, Integers, Flo
     count = len(values)
     distinct, points = np.empty(count), np.empty((count, 2), np.int64)
     size = 0
-    for point in ascending_order(values):
+    for point in order:
         if size == 0 or values[point] != distinct[size - 1]:
             distinct[size] = values[point]
             size += 1
