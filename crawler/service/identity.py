@@ -62,8 +62,10 @@ def check_none_was_lost(folder: Path, name: str) -> None:
         used = read_note(connection, _NOTES[name]) if has_table(connection, "notes") else None
     if used:
         setting = "key_file" if name == PLAYER else "sponsor_key_file"
+        config = unit_config(folder) if name == PLAYER else None
+        place = config.with_name(name) if config else folder / name
         raise InputError(
-            f"{folder} was used with the key of {used['name']}, which is missing. Put it back as {folder / name}, or "
+            f"{folder} was used with the key of {used['name']}, which is missing. Put it back as {place}, or "
             f"give the --config whose `{setting}` names it. To start again with a new key, give another --state-dir."
         )
 
