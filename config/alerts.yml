@@ -3,10 +3,15 @@ groups:
   - name: forecast-crawler
     rules:
       - alert: CrawlerDown
-        expr: up{job="forecast-crawler"} == 0 or crawler_healthy == 0
+        expr: up{job="forecast-crawler"} == 0 or (crawler_healthy == 0 and crawler_silent_feeds == 0)
         for: 5m
         annotations:
           summary: The crawler is not playing, and its stale submissions go on losing.
+      - alert: CrawlerFeedSilent
+        expr: crawler_silent_feeds > 0
+        for: 5m
+        annotations:
+          summary: A feed gives no values, so its forecast is stale. `crawler status` names it.
       - alert: CrawlerFallingBehind
         expr: rate(crawler_late_turns_total[10m]) > 0.05 * rate(crawler_turns_total[10m])
         for: 15m

@@ -2,21 +2,26 @@
 
 import time
 from collections import Counter, deque
+from collections.abc import Collection
 from typing import Any
 
 from crawler.analysis.problem_log import ProblemLog
+from crawler.exchange.feeds.publisher import FeedStatus
 from crawler.play.crawler import Crawler
 from crawler.runtime.database import Database
 from crawler.runtime.jobs import Job
+from crawler.runtime.text import duration
 
 CHECK_SECONDS = 2.0
 STUCK_SECONDS = 60.0
+SILENT_PERIODS, MIN_SILENCE_SECONDS = 3, 60.0
 
 
 class HealthMonitor:
-    """A monitor that notices a stuck loop or a silent exchange, and stores a heartbeat and the latest faults."""
+    """A monitor that notices a stuck loop, a silent exchange or feed, and stores a heartbeat and the latest faults."""
 
-    def __init__(self, crawler: Crawler, database: Database) -> None:
+    def __init__(self, crawler: Crawler, database: Database, feeds: Collection[FeedStatus] = ()) -> None:
+        self._feeds = feeds
         self._snapshot, self._database, self._problems = crawler.snapshot, database, ProblemLog(database)
         self.warnings: Counter[str] = Counter()
         """How often each warning or error has happened since the start."""
@@ -31,13 +36,28 @@ class HealthMonitor:
         return Job("health", run, CHECK_SECONDS, wall_clock=True)
 
     def trouble(self) -> str | None:
-        """What keeps the daemon from playing, if anything does."""
+        """What keeps the daemon from playing, or its forecasts from being fresh, if anything does."""
         now = time.monotonic()
         if now - self._heartbeat_at >= STUCK_SECONDS:
             return "the loop is not making progress"
         if now - self._answered_at >= STUCK_SECONDS:
             return "the exchange is not answering"
-        return None if self._snapshot().account else "the exchange has yet to answer"
+        if not self._snapshot().account:
+            return "the exchange has yet to answer"
+        if silent := self.silent_feeds():
+            name = max(silent, key=silent.__getitem__)
+            others = f", and {len(silent) - 1} more are silent" if len(silent) > 1 else ""
+            return f"the feed {name} has given no value for {duration(silent[name])}{others}"
+        return None
+
+    def silent_feeds(self) -> dict[str, float]:
+        """For how long each overdue feed has given no value. One whose period is unknown counts only if it fails."""
+        now, silent = self._snapshot().time, {}
+        for feed in self._feeds:
+            silence = now - (feed.last_success or feed.started_at)
+            if (feed.period or feed.error) and silence > max(SILENT_PERIODS * (feed.period or 0), MIN_SILENCE_SECONDS):
+                silent[feed.name] = silence
+        return silent
 
     def check(self, running: bool = True) -> None:
         snapshot, now = self._snapshot(), time.monotonic()

@@ -31,6 +31,7 @@ class MetricsCollector(Collector):
         playing = {delay: snapshot.horizons[delay] for delay in snapshot.delays}
         yield gauge("crawler_healthy", "1 while /health says so.", float(not self._health.trouble()))
         yield gauge("crawler_streams", "Streams followed.", len(snapshot.streams))
+        yield gauge("crawler_silent_feeds", "Feeds whose next value is overdue.", len(self._health.silent_feeds()))
         yield _labelled(gauge, "crawler_horizons", "Horizons played.", "delay", playing)
         yield counter("crawler_submissions", "Submissions.", snapshot.submissions)
         yield counter("crawler_settlements", "Arrivals that were paid or charged for.", earned.settlements)

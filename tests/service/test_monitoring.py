@@ -1,5 +1,8 @@
 import re
 import socket
+import subprocess
+import sys
+import time
 
 import pytest
 import requests
@@ -8,10 +11,11 @@ from prometheus_client.parser import text_string_to_metric_families
 from crawler.analysis.problem_log import MAX_FAULTS
 from crawler.analysis.report_data import read_report_data
 from crawler.analysis.status import read_status
+from crawler.exchange.feeds.publisher import FeedStatus
 from crawler.runtime.database import reading
 from crawler.service import health
 from tests.exchange.support import logged, process
-from tests.support import ROOT, World, crawler, make_recording
+from tests.support import ROOT, START, World, crawler, make_recording
 
 
 def test_metrics_agree_with_status_and_are_those_that_the_manual_and_the_alerts_name(tmp_path):
@@ -82,6 +86,38 @@ def test_health_fails_when_the_loop_or_the_exchange_stops(world, monkeypatch):
         act()
         monitor.check()
         assert monitor.trouble() == expected
+
+
+def test_health_fails_while_a_feed_is_silent(world):
+    quick, daily, unknown = feeds = [
+        FeedStatus(name, period, START) for name, period in (("quick", 5), ("daily", 86400), ("unknown", None))
+    ]
+    monitor = health.HealthMonitor(world.crawler, world.database, feeds)
+    world.run(50)
+    assert monitor.trouble() is None
+    world.run(130)
+    assert monitor.trouble() == "the feed quick has given no value for 3 minutes"
+    quick.last_success = world.driver.now()
+    assert monitor.trouble() is None
+    daily.error = unknown.error = "HTTP 500"
+    assert list(monitor.silent_feeds()) == ["unknown"]
+
+
+def test_the_endpoint_names_a_feed_that_has_gone_silent(tmp_path):
+    (config := tmp_path / "c.yaml").write_text(
+        "monitoring: {port: 0}\nexchange: {rivals: []}\nfeeds: [{name: broken, command: ['false'], every: 0.2}]"
+    )
+    impatient = (
+        "from crawler.service import health; health.MIN_SILENCE_SECONDS = 0; from crawler.cli import main; main()"
+    )
+    command = [sys.executable, "-c", impatient, "run", "--config", config, "--duration", "30"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as daemon:
+        url = logged(daemon, "monitoring")["url"]
+        while "broken.json" not in (reply := requests.get(f"{url}/health")).text:
+            time.sleep(0.2)
+        metrics = requests.get(f"{url}/metrics").text
+        daemon.terminate()
+    assert (reply.status_code, "crawler_silent_feeds 1.0" in metrics) == (503, True)
 
 
 def test_only_the_latest_faults_are_kept(world):
