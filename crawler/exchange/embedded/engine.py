@@ -83,7 +83,9 @@ class Engine:
         stream.times.frombytes(times[later].astype(float).tobytes())
         stream.values.frombytes(values[later].astype(float).tobytes())
         if later.any():
-            self.holds.setdefault(stream.name, []).append(Hold(float(times[later][0]), HOLD_SECONDS))
+            # The points before it are held too: a player that was killed may not have stored them yet.
+            first = max(len(stream.times) - int(later.sum()) - self.points_kept, 0)
+            self.holds.setdefault(stream.name, []).append(Hold(stream.times[first], HOLD_SECONDS))
             self.journal.holds_changed()
         self._points_added(stream, int(later.sum()))
 

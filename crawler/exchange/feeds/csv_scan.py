@@ -42,6 +42,8 @@ class Position:
     """The latest rows; without times if the file has none."""
     may_repeat: bool = False
     """Whether the file was replaced, and has yet to show a row that is new."""
+    was_rotated: bool = False
+    """Whether the file that it replaced was kept, which makes a fresh start likelier than a rewrite."""
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Position":
@@ -84,7 +86,8 @@ class Scan:
                         with path.open("rb") as old:
                             self._read(old, is_closed=True)
                         position.offset = 0
-                    position.offset, position.may_repeat = 0, not rotated or bool(position.times)
+                    position.offset, position.was_rotated = 0, bool(rotated)
+                    position.may_repeat = not rotated or bool(position.times)
             position.inode = inode
             self._read(file)
 
@@ -177,6 +180,8 @@ class Scan:
         sound = sound_rows(seen, self._now)
         last = sound[-2] if len(sound) > 1 and seen[sound[-2]] <= self._now < seen[sound[-1]] else sound[-1]
         tied = np.flatnonzero(times == seen[last])
+        if not len(tied) and self.position.was_rotated:
+            return rows >= 0
         if not len(tied) or times[0] > seen[last]:
             return times > seen[last]
         if not tied[0] and values[0] not in self.position.values:

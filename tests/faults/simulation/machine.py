@@ -28,6 +28,13 @@ JOB_SECONDS = {"save": 30, "summary": 60, "checkpoint": 300, "cancel": 2, "healt
 """Seconds between runs, before the pace. Saves are rarer than in life, so that a crash loses more."""
 
 
+async def cancel_the_daemons_tasks():
+    while doomed := [task for task in asyncio.all_tasks() if task.get_name() != "outside"]:
+        for task in doomed:
+            task.cancel()
+        await asyncio.gather(*doomed, return_exceptions=True)
+
+
 class Machine:
     """The daemon's host, with a clock and a disk that can fail. `pace` stretches the housekeeping intervals."""
 
@@ -79,10 +86,7 @@ class Machine:
         """Nothing more is saved, and nothing in hand is finished."""
         self.database.close()
         self.crawler = None
-        while doomed := [task for task in asyncio.all_tasks() if task.get_name() != "outside"]:
-            for task in doomed:
-                task.cancel()
-            await asyncio.gather(*doomed, return_exceptions=True)
+        await cancel_the_daemons_tasks()
 
     async def save(self):
         self.database.try_to_save(self.events.fault)
