@@ -26,6 +26,7 @@ from crawler.exchange.settings import ExchangeSettings
 from crawler.files import Recording
 from crawler.play.context import Plan
 from crawler.play.discovery import ignore_reason
+from crawler.play.regions import localised
 from crawler.runtime.settings import matches
 
 MIN_ROWS_FOR_PARALLEL = 3000
@@ -50,7 +51,7 @@ def backtest(
     """
     groups: dict[object, list[Recording]] = {}
     files: dict[str, Path] = {}
-    streams = with_stream_names(recordings)
+    streams = [localised(each, plan.data) for each in with_stream_names(recordings)]
     for recording, stream in zip(recordings, streams, strict=True):
         groups.setdefault(together or stream.group or (stream.name,), []).append(stream)
         if scenarios_out is not None:

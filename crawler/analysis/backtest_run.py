@@ -18,7 +18,6 @@ from crawler.exchange.embedded.client import EmbeddedClient
 from crawler.exchange.embedded.factory import create_exchange
 from crawler.exchange.embedded.state import Stream
 from crawler.exchange.feeds.replay import Replay
-from crawler.exchange.interface import Listing
 from crawler.exchange.settings import ExchangeSettings
 from crawler.files import Recording
 from crawler.forecasting.arrivals import LATENCY
@@ -70,7 +69,7 @@ class BacktestRun:
         clock, workers = self._driver, InlineWorkers()
         settings = settings.model_copy(update={"lifetime_hours": math.inf})
         self.engine, jobs = create_exchange(settings, clock, exchange_rng, workers, interval_scale=10 * interval_scale)
-        client = EmbeddedClient(self.engine, PLAYER, PLAYER)
+        client = self._client = EmbeddedClient(self.engine, PLAYER, PLAYER)
         self.crawler = Crawler(plan, clock, crawler_rng, client, self._database, workers, self._events, BlockingWorkers)
         self._predictions = PredictionLog(self.recordings)
         self._recorder: BacktestRecorder | None = None
@@ -123,7 +122,7 @@ class BacktestRun:
         return recorded
 
     def _announce(self, stream: Stream) -> None:
-        self.crawler.announce(stream.name, Listing(stream.budget), stream.times[-1] + LATENCY)
+        self.crawler.announce(stream.name, self._client.listing(stream.name), stream.times[-1] + LATENCY)
 
 
 def play_group(

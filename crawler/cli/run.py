@@ -46,6 +46,7 @@ def command(
     if shard and config.feeds:
         raise InputError("Every shard would publish the feeds. Move them to the exchange's own configuration.")
     from crawler.exchange.feeds.replay import with_stream_names
+    from crawler.play.regions import localised
     from crawler.service.connection import ReplayOptions
     from crawler.service.daemon import play
     from crawler.service.process import ServiceProcess
@@ -53,7 +54,8 @@ def command(
 
     options, folder = None, state_folder(state_dir, config.state_dir)
     if replay:
-        options = ReplayOptions(with_stream_names(read_recordings([*replay, *more_replays], file_format)), speed or 1.0)
+        recordings = with_stream_names(read_recordings([*replay, *more_replays], file_format))
+        options = ReplayOptions([localised(each, config) for each in recordings], speed or 1.0)
         folder = replay_folder(folder)
     process = ServiceProcess(config, config_path, folder)
     process.run(partial(play, process, options, port, shard, duration))

@@ -23,12 +23,26 @@ class Refused(ExchangeError):
     """A request that the exchange understood and refused. Repeating it will not help."""
 
 
+class StreamFacts(NamedTuple):
+    """What a stream's source knows about it. The configuration overrules this."""
+
+    bounds: tuple[float, float] | None = None
+    zone: str | None = None
+    """The zone in which its times were read, if they state none."""
+    offsets: tuple[tuple[float, float], ...] = ()
+    """Times and their seconds east of UTC: the first, and those on either side of each change."""
+
+
+NO_FACTS = StreamFacts()
+
+
 class Listing(NamedTuple):
     """What the exchange's list says about one stream."""
 
     budget: float
     own: bool = False
     """Whether the user publishes this stream, and so wants it forecast whatever it pays."""
+    facts: StreamFacts = NO_FACTS
 
 
 class Earnings(NamedTuple):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from crawler.exchange.interface import Exchange
+from crawler.forecasting.data_settings import DataSettings
 from crawler.forecasting.group import GroupForecast
 from crawler.forecasting.settings import Assignment
 from crawler.game.rules import Terms
@@ -29,6 +30,7 @@ class Plan:
     strategies: tuple[Assignment, ...] = ()
     bankroll: BankrollSettings = field(default_factory=BankrollSettings)
     seed: int = 0
+    data: DataSettings = field(default_factory=DataSettings)
 
 
 @dataclass

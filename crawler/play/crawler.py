@@ -21,6 +21,7 @@ from crawler.play.overload import overload_job
 from crawler.play.positions import Positions
 from crawler.play.processor import StreamProcessor
 from crawler.play.refits import RefitQueue
+from crawler.play.regions import region_and_bounds
 from crawler.play.rewards import RewardTracker
 from crawler.play.snapshot import Progress, Snapshot
 from crawler.play.stream_queue import StreamQueue
@@ -121,13 +122,14 @@ class Crawler:
 
     def adopt(self, plan: Plan) -> None:
         """Play by a new plan, keeping whatever has been learned that still applies."""
-        context = self.context
+        context, before = self.context, self.context.plan.data
         context.plan, context.bankroll.settings = plan, plan.bankroll
         for name, stream in context.streams.items():
-            old = stream.pipeline
-            if old and (old.assignment, old.delays) != (assignment_for(name, plan.strategies), context.delays()):
-                self._checkpoints.keep(old)
-                stream.drop_pipeline()
+            if old := stream.pipeline:
+                was, now = (region_and_bounds(name, stream.listing.facts, data) for data in (before, plan.data))
+                if (old.assignment, old.delays, was) != (assignment_for(name, plan.strategies), context.delays(), now):
+                    self._checkpoints.keep(old)
+                    stream.drop_pipeline()
 
     def checkpoint(self, limit: int) -> int:
         """Mark the streams that have gone longest unsaved for the next save. Returns how many."""

@@ -64,8 +64,11 @@ class Discovery:
         context = self._context
         if reason := ignore_reason(name, listing, context.plan.streams):
             return reason
-        if name in context.streams:
-            context.streams[name].update_listing(listing)
+        if stream := context.streams.get(name):
+            if stream.pipeline and listing.facts != stream.listing.facts:
+                self._checkpoints.keep(stream.pipeline)
+                stream.drop_pipeline()
+            stream.update_listing(listing)
         else:
             now = context.clock.now()
             context.streams[name] = StreamState(name, listing, last_point_at=now)

@@ -7,6 +7,7 @@ from crawler.forecasting.pipeline import Pipeline
 from crawler.forecasting.settings import assignment_for
 from crawler.play.checkpoints import Checkpoints
 from crawler.play.context import Context
+from crawler.play.regions import region_and_bounds
 from crawler.play.stream_state import MAX_SKEW, StreamState
 from strategies.compiled import Floats
 
@@ -48,7 +49,7 @@ class Fetcher:
 
     def reset(self, stream: StreamState) -> None:
         """Learn the models again from the stream's history, which is kept."""
-        old, new = stream.pipeline, self._new_pipeline(stream.name)
+        old, new = stream.pipeline, self._new_pipeline(stream)
         stream.reset()
         if old is None:
             return
@@ -78,16 +79,17 @@ class Fetcher:
         return times, values, count
 
     def _load_pipeline(self, stream: StreamState) -> Pipeline:
-        pipeline = self._new_pipeline(stream.name)
+        pipeline = self._new_pipeline(stream)
         if not self._checkpoints.resume(pipeline):
-            pipeline = self._new_pipeline(stream.name)
+            pipeline = self._new_pipeline(stream)
         stream.attach_pipeline(pipeline, self._context.clock.now())
         return pipeline
 
-    def _new_pipeline(self, name: str) -> Pipeline:
-        context = self._context
+    def _new_pipeline(self, stream: StreamState) -> Pipeline:
+        context, name = self._context, stream.name
+        region, bounds = region_and_bounds(name, stream.listing.facts, context.plan.data)
         assignment = assignment_for(name, context.plan.strategies)
-        return Pipeline(name, assignment, context.delays(), context.plan.seed, context.events.fault)
+        return Pipeline(name, assignment, context.delays(), context.plan.seed, context.events.fault, region, bounds)
 
 
 def _ends_in_the_future(times: Floats, known_until: float, now: float) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Container
 import numpy as np
 
 from crawler.exchange.embedded.engine import Engine
-from crawler.exchange.interface import Account, Crowd, Listing
+from crawler.exchange.interface import NO_FACTS, Account, Crowd, Listing
 from crawler.game.names import Horizon
 from crawler.game.rules import Terms
 from strategies.compiled import Floats
@@ -24,7 +24,10 @@ class EmbeddedClient:
         return self._engine.terms
 
     async def streams(self) -> dict[str, Listing]:
-        return {name: Listing(stream.budget, name in self._own) for name, stream in self._engine.streams.items()}
+        return {name: self.listing(name) for name in self._engine.streams}
+
+    def listing(self, name: str) -> Listing:
+        return Listing(self._engine.streams[name].budget, name in self._own, self._engine.facts.get(name, NO_FACTS))
 
     async def points(self, stream: str, count: int) -> tuple[Floats, Floats]:
         if stream not in self._engine.streams:

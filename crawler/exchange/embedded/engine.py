@@ -8,7 +8,7 @@ import numpy as np
 import structlog
 
 from crawler.exchange.embedded.state import Hold, Journal, Player, Pool, PoolEntry, Stream
-from crawler.exchange.interface import Crowd, Earnings, Refused
+from crawler.exchange.interface import Crowd, Earnings, Refused, StreamFacts
 from crawler.exchange.settings import ExchangeSettings
 from crawler.game.names import RETIRED, Horizon, is_valid_name
 from crawler.game.percentile import shares_at
@@ -46,6 +46,7 @@ class Engine:
         self.players: dict[str, Player] = {}
         self.permanent: set[str] = set()
         """The names of the streams that never lapse."""
+        self.facts: dict[str, StreamFacts] = {}
         self.points_kept = settings.history
         self.holds: dict[str, list[Hold]] = {}
         """By stream, oldest first."""

@@ -2,7 +2,6 @@
 
 import contextlib
 import csv
-import re
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -12,17 +11,16 @@ from typing import NamedTuple
 import numpy as np
 
 from crawler.errors import InputError
-from crawler.files.cells import CLOCK, Column, is_missing
+from crawler.files.cells import Column, is_missing
 from crawler.files.columns import assign_roles, column_kind
 from crawler.files.model import FileFormat
 from crawler.files.numbers import parse_numbers
 from crawler.files.series import split_series
 from crawler.files.table import HEAD_LINES, read_table
-from crawler.files.times import parse_times
+from crawler.files.times import parse_times, parse_zoned_times, written_offsets
 
 SAMPLE_ROWS = 24
 NEAR_SECONDS = 2 * 86400.0
-_OFFSET = re.compile(rf"{CLOCK}[\d:.,]* ?(?:(Z|UTC|GMT)|([-+])(\d\d):?(\d\d)?)")
 
 Parser = Callable[[Column, str | None], np.ndarray]
 """A reader of a column, given a date order or a decimal mark."""
@@ -48,8 +46,8 @@ class Rows(NamedTuple):
     times: np.ndarray
     """Epoch seconds, with a time that has no zone read as UTC. NaN in a file without times."""
     values: np.ndarray
-    offsets: np.ndarray
-    """Seconds east of UTC where a time states them, infinity for a date that does not, and otherwise NaN."""
+    offsets: np.ndarray | None
+    """As in `Recording`."""
     unreadable: int
     """How many lines were left out as neither data nor empty."""
 
@@ -106,16 +104,17 @@ def read_rows(lines: Sequence[bytes], layout: Layout, written_at: float) -> tupl
 
     layout = replace(layout, decimal=layout.decimal or _choose(parse_values, numbers, (".", ","), "value"))
     values = _leniently(parse_values, numbers, layout.decimal or ".")
-    times, offsets = np.full((2, len(rows)), np.nan)
+    times, offsets = np.full(len(rows), np.nan), None
     usable = np.isfinite(values)
     if layout.time_columns and usable.any():
         order = layout.date_order or _choose(parse_stamps, stamps, ("dmy", "mdy"), "time", is_recent)
         layout, times = replace(layout, date_order=order), _leniently(parse_stamps, stamps, order or "dmy")
         usable &= np.isfinite(times)
-        if column_kind(_column(stamps)) == "date":
-            offsets = np.fromiter(map(_offset, stamps), float, len(stamps))
+        kept, chosen = [stamps[row] for row in np.flatnonzero(usable)], FileFormat(date_order=order or "dmy")
+        if kept and parse_zoned_times(_column(kept[:1]), chosen, layout.separator)[1] is not None:
+            offsets = written_offsets(kept)
     unreadable += sum(not is_missing(numbers[row]) for row in np.flatnonzero(~usable))
-    return Rows(times[usable], values[usable], offsets[usable], unreadable), layout
+    return Rows(times[usable], values[usable], offsets, unreadable), layout
 
 
 def _only_counts(column: Column, format: FileFormat, separator: str) -> bool:
@@ -186,9 +185,3 @@ def _choose(
     readable = np.isfinite(parsed[0])
     customary = parse(_column([cell for cell, fits in zip(sample, readable, strict=True) if fits], name), None)
     return choices[not np.array_equal(customary, parsed[0][readable])]
-
-
-def _offset(stamp: str) -> float:
-    if not (match := _OFFSET.search(stamp)):
-        return np.inf
-    return np.nan if match[1] else int(f"{match[2]}1") * (3600 * int(match[3]) + 60 * int(match[4] or 0))

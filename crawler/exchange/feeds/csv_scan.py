@@ -12,9 +12,10 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from crawler.errors import InputError
-from crawler.exchange.feeds.csv_rows import Layout, Rows, read_rows, settle_layout
+from crawler.exchange.feeds.csv_rows import Layout, read_rows, settle_layout
 from crawler.exchange.feeds.csv_times import MAX_ZONE_ERROR, from_local, sound_rows
 from crawler.exchange.feeds.feed import FeedError
+from crawler.exchange.feeds.offsets import Offsets, summarise_offsets
 from crawler.files import FileFormat
 from crawler.game.rules import MAX_VALUE
 from strategies.calendars import Region
@@ -40,6 +41,8 @@ class Position:
     times: list[float] = field(default_factory=list)
     values: list[float] = field(default_factory=list)
     """The latest rows; without times if the file has none."""
+    offsets: Offsets = ()
+    is_zoneless: bool = False
     may_repeat: bool = False
     """Whether the file was replaced, and has yet to show a row that is new."""
     was_rotated: bool = False
@@ -47,7 +50,10 @@ class Position:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Position":
-        return replace(cls(**saved), layout=saved["layout"] and Layout(**saved["layout"]))
+        position = cls(**saved)
+        position.layout = saved["layout"] and Layout(**saved["layout"])
+        position.offsets = tuple((time, offset) for time, offset in position.offsets)
+        return position
 
     def remember(self, times: Floats, values: Floats) -> None:
         """Add rows to the latest."""
@@ -65,7 +71,7 @@ class Scan:
         """`zone` is that of times which state none."""
         self._path, self._format, self._zone, self._now = path, format, zone, now
         self.position = position
-        self.parts: list[Rows] = []
+        self.parts: list[tuple[Floats, Floats]] = []
         self.written_at = now
         self.unreadable = self.skipped_bytes = 0
 
@@ -159,17 +165,20 @@ class Scan:
         assert position.layout is not None
         (times, values, offsets, unreadable), position.layout = read_rows(lines, position.layout, self.written_at)
         if (np.diff(times) < 0).sum() > max(len(times) / 2, 1):  # the newest row comes first
-            times, values, offsets = times[::-1], values[::-1], offsets[::-1]
+            times, values, offsets = times[::-1], values[::-1], None if offsets is None else offsets[::-1]
         is_timed, new = bool(position.layout.time_columns), np.abs(values) <= MAX_VALUE
         unreadable += int((~new).sum())
-        if (zoneless := np.isinf(offsets)).any():
+        if offsets is not None and (zoneless := np.isnan(offsets)).any():
+            position.is_zoneless = True
             times[zoneless] = from_local(times[zoneless], self._zone, np.array(position.times))
         if position.may_repeat:
             new &= self._unseen_times(times, values) if is_timed else self._unseen_values(values)
             position.may_repeat = not (new & ~(times > self._now + MAX_ZONE_ERROR)).any()
         self.unreadable += unreadable
         if new.any():
-            self.parts.append(Rows(times[new], values[new], offsets[new], unreadable))
+            self.parts.append((times[new], values[new]))
+            if offsets is not None:
+                position.offsets = summarise_offsets(times[new], offsets[new], position.offsets)
             position.remember(times[new], values[new])
 
     def _unseen_times(self, times: Floats, values: Floats) -> np.ndarray:

@@ -3,6 +3,7 @@
 import asyncio
 import math
 import re
+from typing import Any
 
 import numpy as np
 from tzlocal import get_localzone_name
@@ -12,6 +13,7 @@ from crawler.exchange.feeds.csv_scan import MAX_NEW_BYTES, Position, Scan
 from crawler.exchange.feeds.csv_times import Moment, stamp, stamp_evenly
 from crawler.exchange.feeds.feed import Cursor, Feed, FeedError, Reading, Update
 from crawler.exchange.feeds.settings import FeedSettings
+from crawler.exchange.interface import StreamFacts
 from crawler.files import FileFormat
 from strategies.calendars import Region
 from strategies.compiled import Floats
@@ -38,6 +40,10 @@ class CsvFeed(Feed):
     def period(self) -> float | None:
         """The longest of the latest gaps between rows."""
         return self._period
+
+    def facts(self, position: Any) -> StreamFacts:
+        known = Position.from_json(position) if position else Position()
+        return StreamFacts(zone=self._zone.name if known.is_zoneless else None, offsets=known.offsets)
 
     async def collect(self, cursor: Cursor) -> Update:
         """Scan in a thread. A scan that overruns is awaited again next time, so a slow disk or a long file is safe."""
@@ -75,7 +81,7 @@ class CsvFeed(Feed):
             self._period = max(float(np.abs(np.diff(position.times)).max()), self.every)
         # Without times, nothing shows which rows an existing stream already has.
         if scan.parts and (position.times or not is_new_to_stream):
-            times, values = (np.concatenate([part[column] for part in scan.parts]) for column in (0, 1))
+            times, values = map(np.concatenate, zip(*scan.parts, strict=True))
             now = cursor.now()
             moment = Moment(now, scan.written_at, newest, is_live)
             order, stamps, problem = (

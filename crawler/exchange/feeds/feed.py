@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crawler.exchange.feeds.settings import FeedSettings
+from crawler.exchange.interface import NO_FACTS, StreamFacts
 from crawler.game.rules import MAX_VALUE
 from strategies.compiled import Floats
 
@@ -75,6 +76,10 @@ class Feed(ABC):
     def period(self) -> float | None:
         """The seconds within which a new value is expected, if that is known."""
         return self.every
+
+    def facts(self, position: Any) -> StreamFacts:
+        """What is known of its stream, once it has been read up to `position`."""
+        return NO_FACTS
 
     def configure(self, settings: FeedSettings) -> None:
         """Take the settings that go with any source."""

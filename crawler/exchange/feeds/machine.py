@@ -1,6 +1,7 @@
 """This machine's live metrics."""
 
 import asyncio
+import math
 import time
 from collections.abc import Awaitable, Callable
 
@@ -8,6 +9,7 @@ import psutil
 
 from crawler.exchange.feeds.feed import ConfiguredFeed, FeedError
 from crawler.exchange.feeds.settings import FeedSettings, Metric
+from crawler.exchange.interface import StreamFacts
 
 Gauge = Callable[[], Awaitable[float]]
 MIN_SPAN = 0.15
@@ -16,7 +18,7 @@ MIN_SPAN = 0.15
 def gauge(metric: Metric) -> Gauge:
     match metric:
         case "cpu_percent":
-            return _rate(lambda: 100 * _busy_seconds() / (psutil.cpu_count() or 1))
+            return _rate(lambda: 100 * _busy_seconds() / (psutil.cpu_count() or 1), limit=100.0)
         case "load":
             return _level(lambda: round(psutil.getloadavg()[0], 2))
         case "memory_megabytes":
@@ -51,14 +53,15 @@ def _level(measure: Callable[[], float]) -> Gauge:
     return read
 
 
-def _rate(counter: Callable[[], float]) -> Gauge:
+def _rate(counter: Callable[[], float], limit: float = math.inf) -> Gauge:
+    """The counter's rise each second. One that moves in ticks may seem to pass its `limit`."""
     last = time.monotonic(), counter()
 
     async def read() -> float:
         nonlocal last
         await asyncio.sleep(last[0] + MIN_SPAN - time.monotonic())
         before, last = last, (time.monotonic(), counter())
-        return round(max(last[1] - before[1], 0) / (last[0] - before[0]), 1)
+        return min(round(max(last[1] - before[1], 0) / (last[0] - before[0]), 1), limit)
 
     return read
 
@@ -70,6 +73,9 @@ class MachineFeed(ConfiguredFeed):
         super().__init__(settings)
         assert settings.machine is not None
         self._gauge = gauge(settings.machine)
+
+    def facts(self, position: object) -> StreamFacts:
+        return StreamFacts(bounds=(0.0, 100.0 if str(self.settings.machine).endswith("_percent") else math.inf))
 
     async def read(self) -> dict[str, float]:
         return self.reading(await self._gauge())

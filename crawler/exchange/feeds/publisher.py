@@ -66,6 +66,7 @@ class Publisher:
         self._retry_at: dict[Feed, float] = {}
         if isinstance(sink, Engine):
             sink.permanent.update(name for feed in feeds for name in feed.names)
+            sink.facts.update((feed.label, feed.facts(self._positions[feed])) for feed in feeds)
 
     def job(self) -> Job:
         def due() -> float:
@@ -154,6 +155,8 @@ class Publisher:
             if update.position not in (None, self._positions[feed]):
                 self._positions[feed] = update.position
                 self._database.note(f"feed {feed.label}", update.position)
+                if isinstance(self._sink, Engine):
+                    self._sink.facts[feed.label] = feed.facts(update.position)
             if update.past and isinstance(self._sink, Engine):
                 self._backfill(self._sink, feed, update)
         for row in itertools.zip_longest(*(update.readings for update in updates.values())):

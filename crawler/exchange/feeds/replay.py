@@ -10,6 +10,8 @@ import numpy as np
 
 from crawler.exchange.embedded.engine import Engine
 from crawler.exchange.feeds import PUBLISHER
+from crawler.exchange.feeds.offsets import summarise_offsets
+from crawler.exchange.interface import StreamFacts
 from crawler.files import Recording
 from crawler.game.names import stream_names
 from crawler.game.rules import MAX_VALUE
@@ -25,6 +27,7 @@ class Replay:
         self._engine, self._recordings = engine, recordings
         self._next: list[tuple[float, int, int]] = []
         for index, recording in enumerate(recordings):
+            engine.facts[recording.name] = StreamFacts(offsets=summarise_offsets(recording.times, recording.offsets))
             past = int(np.searchsorted(recording.times, engine.clock.now()))
             if past and recording.name not in engine.streams:
                 stream = engine.open_stream(recording.name, PUBLISHER)
@@ -74,7 +77,8 @@ def shifted_to(present: float, recordings: Sequence[Recording], played: float = 
         for recording in members:
             kept = (recording.times >= first) & (recording.times < last)
             times = recording.times[kept] + (present - played - start)
-            moved.append(replace(recording, times=times, values=recording.values[kept]))
+            offsets = None if recording.offsets is None else recording.offsets[kept]
+            moved.append(replace(recording, times=times, values=recording.values[kept], offsets=offsets))
     return moved
 
 
