@@ -78,8 +78,7 @@ async def start_remote_feeds(process: ServiceProcess, exchange: HttpExchange, sp
 async def _start_feeds(
     process: ServiceProcess, sink: Engine | RemoteSink, clock: Clock, built_in: Sequence[Feed] = ()
 ) -> Publisher:
-    config = process.config
-    feeds = [*built_in, *await open_feeds(config.feeds, process.stack, config.region() if config.timezone else None)]
+    feeds = [*built_in, *await open_feeds(process.config.feeds, process.stack, lambda: process.config.timezone)]
     publisher = Publisher(sink, clock, feeds, process.events, process.database)
     process.stack.push_async_callback(publisher.stop)
     await publisher.start()

@@ -3,6 +3,7 @@
 import asyncio
 import math
 import re
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -25,11 +26,11 @@ MAX_LIVE_ROWS = 1000
 class CsvFeed(Feed):
     """A feed that follows a CSV file by position. The rows found at a start are history, and later ones are live."""
 
-    def __init__(self, settings: FeedSettings, region: Region | None) -> None:
-        """Times with no zone are in `region`, or else in this machine's zone."""
+    def __init__(self, settings: FeedSettings, timezone: Callable[[], str | None]) -> None:
+        """Times with no zone are in the configured `timezone`, or else in this machine's zone."""
         assert settings.csv is not None
         self.configure(settings)
-        self._path, self._zone = settings.csv, region or Region(get_localzone_name() or "UTC")
+        self._path, self._timezone = settings.csv, timezone
         time, value = (None if each is None else str(each) for each in (settings.time_column, settings.value_column))
         self._format = FileFormat(time, value, date_order=settings.date_order, decimal=settings.decimal, every=1.0)
         self._period: float | None = None
@@ -40,6 +41,10 @@ class CsvFeed(Feed):
     def period(self) -> float | None:
         """The longest of the latest gaps between rows."""
         return self._period
+
+    @property
+    def _zone(self) -> Region:
+        return Region(self._timezone() or get_localzone_name() or "UTC")
 
     def facts(self, position: Any) -> StreamFacts:
         known = Position.from_json(position) if position else Position()

@@ -4,6 +4,8 @@ import numpy as np
 
 from strategies.compiled import Floats
 
+MAX_ROWS = 512
+
 Offsets = tuple[tuple[float, float], ...]
 
 
@@ -13,4 +15,4 @@ def summarise_offsets(times: Floats, offsets: Floats | None, earlier: Offsets = 
         return earlier
     rows = np.concatenate([np.reshape(earlier, (-1, 2)), np.column_stack([times[stated], offsets[stated]])])
     changes = np.flatnonzero(np.diff(rows[:, 1]))
-    return tuple(map(tuple, rows[np.unique([0, *changes, *changes + 1])].tolist()))
+    return tuple(map(tuple, rows[np.unique([0, *changes, *changes + 1])[-MAX_ROWS:]].tolist()))

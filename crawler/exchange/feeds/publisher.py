@@ -17,6 +17,8 @@ from crawler.runtime.clock import Clock
 from crawler.runtime.database import Database
 from crawler.runtime.jobs import Job, TaskSet
 from crawler.runtime.log_aggregator import LogAggregator
+from strategies.calendars import Calendar
+from strategies.series import MAX_RECENT_POINTS
 
 MAX_WAIT_FOR_GROUP = 5.0
 FIRST_READINGS_TIMEOUT_SECONDS = 1.5
@@ -59,6 +61,7 @@ class Publisher:
         self._positions = {feed: database.recall(f"feed {feed.label}") for feed in feeds}
         self._tasks = TaskSet()
         self._busy: set[Feed] = set()
+        self._overdue: set[Feed] = set()
         groups: dict[object, list[Feed]] = {}
         for feed in feeds:
             groups.setdefault(feed.group or feed, []).append(feed)
@@ -144,10 +147,23 @@ class Publisher:
             if feed.every >= MIN_PERIOD_FOR_RETRY:
                 self._retry_at[feed] = self._clock.now() + RETRY_SECONDS
             return Update()
-        status.error, status.period = None, feed.period
+        status.error = None
+        if update.readings or update.past or status.period is None:
+            status.period = feed.period
+            self._overdue.discard(feed)
+        elif newest is not None and feed not in self._overdue and self._clock.now() - newest > status.period:
+            self._overdue.add(feed)
+            status.period = max(status.period, self._next_gap(feed))
         for event, reason in update.warnings:
             self._events.fault(event, feed.label, reason)
         return update
+
+    def _next_gap(self, feed: Feed) -> float:
+        """The seconds from the stream's newest point to its next by its calendar, which may span a night or more."""
+        if not (isinstance(self._sink, Engine) and (stream := self._sink.streams.get(feed.label)) and stream.times):
+            return 0.0
+        times = stream.newest_points(MAX_RECENT_POINTS)[0]
+        return float(Calendar.learn(times).times_after(times[-1], 1) - times[-1])
 
     async def _publish(self, updates: dict[Feed, Update]) -> None:
         """On the embedded exchange this never waits, so a feed's points and its position are saved together."""

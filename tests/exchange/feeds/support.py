@@ -26,9 +26,9 @@ async def mock_server(handler):
 class Feeding(contextlib.AsyncExitStack):
     """A publisher and its exchange, on a clock that is set by hand. With `state` it can be restarted."""
 
-    def __init__(self, folder, state=None, region=None):
+    def __init__(self, folder, state=None, zone=None):
         super().__init__()
-        self._folder, self._state, self._region, self.clock, self.host = folder, state, region, HandClock(), None
+        self._folder, self._state, self._zone, self.clock, self.host = folder, state, zone, HandClock(), None
 
     async def start(self, *feeds):
         """Start, or save and start again. A feed is called `a` unless it says otherwise."""
@@ -39,7 +39,7 @@ class Feeding(contextlib.AsyncExitStack):
         self.callback(host.database.close)
         given = {"feeds": [{"name": "a", **feed} for feed in feeds]}
         settings = Config.model_validate(given, context={"folder": self._folder}).feeds
-        self.feeds = await open_feeds(settings, self, self._region)
+        self.feeds = await open_feeds(settings, self, lambda: self._zone)
         self.publisher = Publisher(host.engine, self.clock, self.feeds, host.events, host.database)
         await self.advance(0)
 

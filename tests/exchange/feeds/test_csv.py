@@ -9,7 +9,6 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pytest
 
-from strategies.calendars import Region
 from tests.exchange.feeds.support import Feeding
 from tests.support import START
 
@@ -23,7 +22,7 @@ class GrowingFile:
 
     def __init__(self, folder, text, now=START, zone="UTC", **options):
         self.path, self._feed = folder / "a.csv", {"csv": "a.csv", **options}
-        self.feeding = Feeding(folder, folder / "state", Region(zone))
+        self.feeding = Feeding(folder, folder / "state", zone)
         self.feeding.clock.time = now
         self.write(text)
         self.restart()
@@ -183,6 +182,15 @@ def test_a_file_may_be_saved_the_european_way(tmp_path):
         [2.5],
         [1234],
     ]
+
+
+def test_a_file_that_pauses_each_night_is_not_expected_to_grow_then(tmp_path):
+    times = [19_660 * 86400.0 + day * 86400 + 36_000 + 600 * row for day in range(12) for row in range(30)]
+    file = GrowingFile(tmp_path, HEADER + dated(times, "%F %T"), times[-1])
+    status = file.feeding.publisher.statuses["a.json"]
+    assert status.period == 600
+    file.append("", times[-1] + 1200)
+    assert status.period == 86400 - 29 * 600
 
 
 def test_a_file_of_several_series_is_refused(tmp_path):
