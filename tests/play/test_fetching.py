@@ -7,6 +7,7 @@ from crawler.config import Config
 from crawler.exchange.interface import ExchangeError
 from crawler.files import Recording
 from crawler.forecasting.pipeline import Pipeline
+from tests.exchange.support import Host, client
 from tests.support import START, World, make_recording, stamps
 
 QUICK = {"strategies": [{"use": ["last"]}], "streams": {"delays": [70]}, "bankroll": {"policy": "everything"}}
@@ -75,6 +76,18 @@ def test_a_history_too_large_to_fetch_is_cut_with_a_warning():
     world = three_weeks(wrap=Interruptible)
     world.exchange.limit = 20_000
     assert (known(world.run(30)).count, world.events.faults) == (2**14, {"history_cut": 1})
+
+
+def test_another_host_is_asked_for_all_the_history_that_it_keeps():
+    world = World([], QUICK)
+    host = Host(world.driver, history=PAST)
+    host.engine.backfill(
+        host.engine.open_stream("a.json", "owner"), stamps(PAST, start=START - 60 * PAST), np.ones(PAST)
+    )
+    remote = client(host.api, world.driver)
+    world.exchange.streams, world.exchange.points = remote.streams, remote.points
+    world.exchange.submit = remote.submit
+    assert (known(world.run(30)).count, world.events.faults) == (PAST, {})
 
 
 def test_a_rebuild_keeps_the_history(monkeypatch):

@@ -12,11 +12,11 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from crawler.errors import InputError
-from crawler.exchange.feeds.csv_rows import Layout, read_rows, settle_layout
 from crawler.exchange.feeds.csv_times import MAX_ZONE_ERROR, from_local, sound_rows
 from crawler.exchange.feeds.feed import FeedError
 from crawler.exchange.feeds.offsets import Offsets, summarise_offsets
 from crawler.files import FileFormat
+from crawler.files.rows import Layout, read_rows, settle_layout
 from crawler.game.rules import MAX_VALUE
 from strategies.calendars import Region
 from strategies.compiled import Floats

@@ -12,7 +12,9 @@ from crawler.game.names import Horizon
 RETRY_AFTER, LATEST_LANDING = 5, 25.0
 UNHEARD = {
     "429": lambda request: Response(429, b"{}", {"Retry-After": str(RETRY_AFTER)}),
-    "500": lambda request: Response(500, json.dumps({"message": f"failed: {request.target} {request.body}"}).encode()),
+    "500": lambda request: Response(
+        500, json.dumps({"message": f"failed: {request.key} {request.target} {request.body}"}).encode()
+    ),
     "504": lambda request: Response(504, b"<html><h1>Gateway Time-out</h1></html>"),
     "null": lambda request: Response(200, b"null"),
 }
