@@ -22,6 +22,9 @@ _REWORDED = {
     "string_type": "write text here; quotes make a number text",
 }
 
+_SECRET_BEARING = {"headers", "token", "command", "url", "prometheus", "options"}
+"""Keys under which even a number may be a secret. Text is never quoted: a slip can put a token anywhere."""
+
 Location = Sequence[int | str]
 
 
@@ -34,9 +37,18 @@ def explain(path: Path, document: Any, error: ValidationError) -> Iterator[str]:
         if problem["type"] == "too_short" and problem["input"]:
             continue
         line, written = _find(document, location)
-        place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in written).lstrip(".")
-        message = f"{place or 'the file'}: {_describe(document, problem)}"
+        message = f"{_place(written) or 'the file'}: {_describe(document, problem)}"
         yield f"{path}:{line}: {without_keys(message)}"
+
+
+def _place(written: Location) -> str:
+    """The keys that lead to a mistake, as far as they are names: without its space, `a: secret` is one key."""
+    place = ""
+    for part in written:
+        if place.endswith(".headers") or not (isinstance(part, int) or re.fullmatch(r"[\w -]{1,30}", str(part))):
+            break
+        place += f"[{part}]" if isinstance(part, int) else f".{part}"
+    return place.lstrip(".")
 
 
 def _describe(document: Any, problem: ErrorDetails) -> str:
@@ -51,8 +63,9 @@ def _describe(document: Any, problem: ErrorDetails) -> str:
         return message
     if problem["type"] == "literal_error":
         close = get_close_matches(str(given).lower(), re.findall(r"'([^']*)'", message), 1)
-        return f"{message}, not {given!r:.60}" + (f"; did you mean {close[0]!r}?" if close else "")
-    return f"{message} (found {given!r:.60})"
+        return message + (f"; did you mean {close[0]!r}?" if close else "")
+    is_harmless = isinstance(given, int | float) and not _SECRET_BEARING.intersection(problem["loc"])
+    return f"{message} (found {given!r:.60})" if is_harmless else message
 
 
 def _unknown_key(document: Any, location: Location) -> str:

@@ -1,5 +1,7 @@
 """Reads a YAML file into a configuration."""
 
+import re
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -37,11 +39,13 @@ def _parse(path: Path) -> Any:
     if len(content) > MAX_FILE_BYTES:
         raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES:,} bytes for a configuration.")
     try:
-        _check_size(path, content)
-        document = YAML().load(content)
+        with warnings.catch_warnings(action="ignore"):  # they quote the file's lines
+            _check_size(path, content)
+            document = YAML().load(content)
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
-        problem = str(error.problem).split(" with value ")[0]
+        # A token that begins with * or ! is taken for an alias or a tag, which the parser would quote.
+        problem = re.sub(r"( with value|(?<=alias) |(?<=handle) |(?<=tag) ['\"]).*", "", str(error.problem), flags=re.S)
         hint = "indent with spaces, not tabs" if "\\t" in problem else "check indents, colons and quotes"
         if "alias" in f"{error.context} {problem}":
             hint = "put a pattern that begins with * in quotes"

@@ -71,3 +71,42 @@ def test_a_file_reads_alike_however_it_was_saved(load, encoding):
 
 def test_a_relative_path_starts_beside_the_file(load, tmp_path):
     assert load("state_dir: state").state_dir == tmp_path / "state"
+
+
+SECRET = "s3cr3t"
+FEED = "feeds:\n- name: a\n  url: http://localhost\n  "
+SLIPS = [
+    FEED + 'headers: "Authorization: Bearer s3cr3t"',
+    FEED + "headers: ['Authorization: Bearer s3cr3t']",
+    FEED + "headers: {'Authorization: Bearer s3cr3t': 1}",
+    FEED + "headers: {s3cr3t: 1}",
+    FEED + "headers: {X-Pin: 73737373}",
+    FEED + "headers: {X-Key: *s3cr3t}",
+    FEED + "headers: {X-Key: !s3cr3t x}",
+    FEED + "headers: {X-Key: !s3cr3t!x y}",
+    FEED + "headers: {X-Key: !!int s3cr3t}",
+    FEED + "headers: {X-Key: s3cr3t, X-Key: s3cr3t}",
+    FEED + "headers: {A: &s3cr3t 1, B: &s3cr3t 2}",
+    FEED + "every: 60\n    Bearer s3cr3t",
+    FEED + "token:s3cr3t: 1",
+    FEED + "token: s3cr3t",
+    "feeds: [{name: a, url: 'http://me:s3cr3t/x@localhost'}]",
+    "feeds: [{name: a, url: 'http://[s3cr3t]'}]",
+    "feeds: [{name: a, command: curl -u me:s3cr3t}]",
+    "feeds: [{name: a, command: [get, 73737373]}]",
+    "feeds: [{name: a, machine: s3cr3t}]",
+    "feeds: ['https://localhost/?token=s3cr3t']",
+    "feeds: https://localhost/?token=s3cr3t",
+    "exchange: {url: 'https://me:s3cr3t@localhost'}",
+    "strategies: [{use: [{strategy: kde, options: 'password: s3cr3t'}]}]",
+    "s3cr3t",
+]
+
+
+@pytest.mark.parametrize("text", SLIPS, ids=range(len(SLIPS)))
+def test_no_slip_gets_a_secret_quoted(load, text, recwarn):
+    with pytest.raises(InputError, match=r"c\.yaml") as raised:
+        load(text)
+    said = str(raised.value) + "".join(str(each.message) for each in recwarn)
+    assert SECRET not in said
+    assert "73737373" not in said
