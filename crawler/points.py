@@ -9,7 +9,7 @@ import numpy as np
 
 from crawler.errors import InputError
 from crawler.files.series import last_at_each_time
-from crawler.files.times import written_offsets
+from crawler.files.times import to_seconds, written_offsets
 from strategies.compiled import Floats
 
 MAX_TIME = 1e11
@@ -67,16 +67,13 @@ def _read_times(times: Any) -> tuple[Floats, Floats | None, str | None]:
     try:
         index = pd.Index(times)
         index = index.to_timestamp() if isinstance(index, pd.PeriodIndex) else index
-        moments = pd.to_datetime(index, utc=True, format="ISO8601").as_unit("us")
+        if not isinstance(index, pd.DatetimeIndex):
+            written = written_offsets([each.isoformat() if isinstance(each, datetime) else str(each) for each in index])
+            return to_seconds(index.to_numpy(), "ISO8601", written, errors="raise"), written, None
+        moments = index.as_unit("us")
     except (TypeError, ValueError):
         raise InputError("The times must be epoch seconds, datetimes or ISO 8601 text.") from None
     seconds = np.where(moments.isna(), np.nan, moments.asi8 / 1e6)
-    if not isinstance(index, pd.DatetimeIndex):
-        return (
-            seconds,
-            written_offsets([each.isoformat() if isinstance(each, datetime) else str(each) for each in index]),
-            None,
-        )
     if index.tz is None:
         return seconds, np.full(len(seconds), np.nan), None
     offsets = (index.tz_localize(None).as_unit("us").asi8 - moments.asi8) / 1e6

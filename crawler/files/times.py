@@ -60,7 +60,8 @@ def parse_zoned_times(column: Column, format: FileFormat, separator: str) -> Tim
         decimal = format.decimal if "," in "".join(column.cells) else None
         seconds, offsets = _from_numbers(column, parse_numbers(column, decimal, separator), format)
     else:
-        seconds, offsets = _from_dates(column, format.date_order), written_offsets(column.cells)
+        offsets = written_offsets(column.cells)
+        seconds = _from_dates(column, format.date_order, offsets)
     if seconds is not None and (outside := (seconds < _FIRST_SECOND) | (seconds > _LAST_SECOND)).any():
         raise column.error(int(outside.argmax()), "is outside the years 1 to 9999. Check --time-unit.")
     return seconds, offsets
@@ -105,7 +106,7 @@ def _packed_dates(column: Column, numbers: np.ndarray) -> np.ndarray | None:
     if digits == 4 and not re.search("year|date|jahr", column.name, re.IGNORECASE):
         return None
     cells = np.array(["" if np.isnan(number) else str(int(number)) for number in numbers], object)
-    seconds = _to_seconds(cells, _PACKED_DATES[digits])
+    seconds = to_seconds(cells, _PACKED_DATES[digits], np.full(len(cells), np.nan))
     return seconds if np.isnan(seconds).sum() == len(numbers) - len(known) else None
 
 
@@ -134,14 +135,18 @@ def _find_unit(column: Column, numbers: np.ndarray) -> str:
     raise column.error(largest, f"is not an epoch in any usual unit. {_ASK_UNIT}")
 
 
-def _to_seconds(cells: np.ndarray, pattern: str) -> np.ndarray:
+def to_seconds(cells: np.ndarray, pattern: str, offsets: np.ndarray, errors: str = "coerce") -> np.ndarray:
+    """The epoch seconds of dates whose `written_offsets` are known. One with no zone is read as UTC."""
     import pandas as pd  # Only files with dates pay for this import.
 
-    stamps = pd.to_datetime(cells, format=pattern, utc=True, errors="coerce").as_unit("us")
-    return np.where(stamps.isna(), np.nan, stamps.asi8 / 1e6)
+    # Those with no zone go first, since pandas 2 gives them the offset of an earlier row.
+    order, seconds = np.argsort(~np.isnan(offsets), kind="stable"), np.empty(len(cells))
+    stamps = pd.to_datetime(cells[order], format=pattern, utc=True, errors=errors).as_unit("us")
+    seconds[order] = np.where(stamps.isna(), np.nan, stamps.asi8 / 1e6)
+    return seconds
 
 
-def _from_dates(column: Column, order: str | None) -> np.ndarray:
+def _from_dates(column: Column, order: str | None, offsets: np.ndarray) -> np.ndarray:
     cells = np.array(list(map(str.strip, column.cells)), object)
     seconds = np.full(len(cells), np.nan)
     # A word never reaches pandas, which would read "now" off the clock.
@@ -156,7 +161,7 @@ def _from_dates(column: Column, order: str | None) -> np.ndarray:
         pattern = "ISO8601" if attempt == 0 and first[:4].isdigit() else _find_pattern(first, order)
         if pattern is None:
             break
-        seconds[pending] = _to_seconds(cells[pending], pattern)
+        seconds[pending] = to_seconds(cells[pending], pattern, offsets[pending])
         if "%y" in pattern and (late := seconds[pending] >= _YEAR_2050).any():
             raise column.error(int(pending[late][0]), "may be in either century. Write the year in full.")
         pending = pending[np.isnan(seconds[pending])]
