@@ -30,6 +30,11 @@ def packed_answer(forecasts: Sequence[Distribution | None]) -> Packed | None:
     return packed if packed and len(packed[0]) else None
 
 
+def _call_once_loaded(settings: MemberSettings, call: Callable[[], Any]) -> Any:
+    """Unpickling `settings`, which comes first, loads the plugin's current code in the worker."""
+    return call()
+
+
 class Member(ABC):
     """One strategy of one stream. After a failure it has a cooldown, longer each time, and then starts afresh."""
 
@@ -108,7 +113,9 @@ class Member(ABC):
         """What is saved: named arrays for a built-in, and a pickle for a plugin. None if it is fitted again instead."""
         # A group's model would be saved once for each stream.
         is_saved = not self.settings.traits.pooled and (self.settings.is_plugin or self.settings.found.saves_arrays)
-        state = self._strategy_state() if is_saved else None
+        state = self._strategy_state() if is_saved and not self.settings.is_replaced else None
+        if state is not None and self.settings.code:
+            state["code"] = self.settings.code
         return None if state is None else {"next_fit": self._next_fit, "fresh": self._unlearned} | state
 
     def restore(self, series: Series, states: State) -> None:
@@ -118,7 +125,8 @@ class Member(ABC):
             # A state that was migrated from format 1 keeps its old key until the next save.
             old_key = (settings.name, settings.strategy, settings.options, settings.traits.isolated, self._refits_kept)
             state = states.get(repr(old_key))
-        if state is not None:
+        # Format 1 did not record the code.
+        if state is not None and state.get("code", settings.code) == settings.code:
             try:
                 self._restore_strategy(state)
                 self._next_fit, self._unlearned = read_int(state, "next_fit"), read_int(state, "fresh")
@@ -163,7 +171,10 @@ class LocalMember(Member):
 
     def fit_call(self, series: Series, steps: Sequence[int]) -> Callable[[], Any] | None:
         strategy = self._caught_up(series)
-        return None if strategy is None else partial(strategy.fit, self._visible(series), steps)
+        if strategy is None:
+            return None
+        call = partial(strategy.fit, self._visible(series), steps)
+        return partial(_call_once_loaded, self.settings, call) if self.settings.is_plugin else call
 
     def adopt(self, series: Series, fitted: Any) -> None:
         try:

@@ -8,16 +8,25 @@ from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, ValidationInfo, field_validator, model_validator
 from pydantic_core import to_jsonable_python
 
 from crawler.forecasting.defaults import DEFAULTS
-from crawler.forecasting.registry import POST_PROCESSOR, STRATEGY, Kind, find_class, is_built_in, missing_extra
+from crawler.forecasting.registry import (
+    POST_PROCESSOR,
+    STRATEGY,
+    Kind,
+    find_class,
+    is_built_in,
+    loaded_package_digest,
+    missing_extra,
+    package_digest,
+)
 from crawler.runtime.settings import Patterns, Section, matches
 from strategies import Strategy
 from strategies.donate import Donate
 from strategies.lags import Lags
-from strategies.loading import names_a_file, resolved, split_reference
+from strategies.loading import digest_in_use, names_a_file, reloading, resolved, split_reference
 from strategies.z_streams import z_dimension
 
 ENSEMBLERS = {
@@ -44,6 +53,8 @@ class ClassSettings(Section):
     kind: ClassVar[Kind]
     key: ClassVar[str]
     """The field that names it."""
+    _files: dict[Path, str] = PrivateAttr(default_factory=dict)
+    """The digest of each file of the user's that it runs. Settings that differ in these are not equal."""
 
     @field_validator("strategy", "step", check_fields=False)
     @classmethod
@@ -67,22 +78,47 @@ class ClassSettings(Section):
             for unknown in [str(key) for key in options if key not in model.model_fields]:
                 close = get_close_matches(unknown, model.model_fields, 1)
                 hint = f"did you mean `{close[0]}`?" if close else f"it takes {', '.join(model.model_fields) or 'none'}"
-                raise ValueError(f"unknown option `{unknown}`; {hint}")
+                raise ValueError(f"unknown option{f' `{unknown}`' if unknown.isidentifier() else ''}; {hint}")
         return model.model_validate(options or {}, context=info.context)
+
+    def model_post_init(self, context: Any) -> None:
+        named = [each for each in (self.reference, *vars(vars(self)["options"]).values()) if isinstance(each, str)]
+        files = [split_reference(each)[0] for each in named if names_a_file(each)]
+        self._files = {file: digest_in_use(file) for file in files}
+        _ = self.found, self.code  # while the files are as they were loaded
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Another process must load a plugin's file before it can make the plugin's options.
-        return type(self).model_validate, (self.model_dump(exclude_unset=True),)
+        return _unpickled, (type(self), self.model_dump(exclude_unset=True), self._files)
 
     @property
     def reference(self) -> str:
         """The installed name or the file, as configured."""
         return getattr(self, self.key)
 
-    @property
+    @cached_property
     def found(self) -> Any:
         """The class itself."""
         return find_class(self.kind, self.reference)
+
+    @cached_property
+    def code(self) -> str:
+        """The digest of the user's code that it runs, or nothing for a built-in."""
+        is_installed = self.is_plugin and not names_a_file(self.reference)
+        return (loaded_package_digest(self.kind, self.reference) if is_installed else "") + "".join(
+            self._files.values()
+        )
+
+    @property
+    def is_replaced(self) -> bool:
+        """Whether an edited version of its code has been loaded since."""
+        return bool(self.code) and not _are_in_use(self._files)
+
+    def needs_restart(self) -> bool:
+        """Whether it is an installed plugin that has changed on disk, which only a new process can load."""
+        if not self.is_plugin or names_a_file(self.reference):
+            return False
+        return package_digest(self.kind, self.reference) != loaded_package_digest(self.kind, self.reference)
 
     @cached_property
     def is_plugin(self) -> bool:
@@ -95,6 +131,17 @@ class ClassSettings(Section):
             return self.reference
         file, name = split_reference(self.reference)
         return name or file.stem
+
+
+def _are_in_use(files: dict[Path, str]) -> bool:
+    return all(digest_in_use(file) == known for file, known in files.items())
+
+
+def _unpickled(kind: type[ClassSettings], fields: dict[str, Any], files: dict[Path, str]) -> ClassSettings:
+    if _are_in_use(files):
+        return kind.model_validate(fields)
+    with reloading():  # this worker was started before the daemon took in an edit
+        return kind.model_validate(fields)
 
 
 class Traits(NamedTuple):

@@ -21,6 +21,7 @@ from crawler.runtime.live import drive
 from crawler.runtime.log_aggregator import LogAggregator
 from crawler.service.logs import configure_logging
 from crawler.service.notify import notify
+from strategies.loading import reloading
 
 log = structlog.get_logger()
 
@@ -89,12 +90,11 @@ class ServiceProcess:
 
     def _reload(self) -> None:
         try:
-            config = load_config(self._config_path)
-            waiting = [key for key in NEEDS_RESTART if getattr(config, key) != getattr(self._initial_config, key)]
-            listener = {key: getattr(self._initial_config.server, key) for key in sorted(LISTENER_SETTINGS)}
-            waiting += [f"server.{key}" for key in listener if getattr(config.server, key) != listener[key]]
-            if "server.host" in waiting and config.server.admit is None:
-                raise InputError("server.admit must stay until the server has been restarted on its new host")
+            with reloading() as edited:
+                config = load_config(self._config_path)
+                waiting = self._needing_restart(config)
+                if "server.host" in waiting and config.server.admit is None:
+                    raise InputError("server.admit must stay until the server has been restarted on its new host")
         except InputError as error:
             log.error("reload_rejected", reason=str(error))
             return
@@ -102,7 +102,15 @@ class ServiceProcess:
         configure_logging(config.logging)
         for callback in self.on_reload:
             callback(config)
-        log.info("reloaded", needs_restart=waiting)
+        log.info("reloaded", needs_restart=waiting, edited_plugins=[file.name for file in edited])
+
+    def _needing_restart(self, config: Config) -> list[str]:
+        initial = self._initial_config
+        waiting = [key for key in NEEDS_RESTART if getattr(config, key) != getattr(initial, key)]
+        listener = [key for key in LISTENER_SETTINGS if getattr(config.server, key) != getattr(initial.server, key)]
+        parts = [part for each in config.strategies for part in (*each.use, *each.post)]
+        plugins = {f"plugin {part.reference}" for part in parts if part.needs_restart()}
+        return [*waiting, *(f"server.{key}" for key in sorted(listener)), *sorted(plugins)]
 
 
 def _raise_file_limit() -> None:
