@@ -83,7 +83,7 @@ def test_a_wheel_and_git_install_alike_and_the_unit_runs_with_two_writable_folde
     events = [json.loads(line) for line in log.splitlines()]
     assert not [event for event in events if event["level"] != "info" and event["event"] != "surprise"]
     assert json.loads(call(opt / "bin/crawler", "status", "--json", "--state-dir", state).stdout)["submissions"] > 0
-    assert list(cache.rglob("*.nbi"))
+    assert list(cache.rglob("*.kernel"))
     assert str(opt) in call(opt / "bin/python", "-c", "import crawler; print(crawler.__file__)", cwd="/").stdout
     call(opt / "bin/crawler", "report", "--state-dir", state, cwd=root)
     assert "<img" in (root / "report.html").read_text()
