@@ -27,20 +27,30 @@ class Kernel:
 
     @cached_property
     def dispatcher(self) -> Any:
-        import numba
-
+        """What Python calls."""
         from strategies.kernel_cache import KernelCache
 
-        options: Any = {"fastmath": self.fastmath or False, "error_model": "numpy", "no_cfunc_wrapper": True}
-        dispatcher: Any = numba.njit(self.function, **options)
+        dispatcher = self._new_dispatcher(no_cpython_wrapper=False)
         with contextlib.suppress(RuntimeError):  # with no writable folder, each process compiles for itself
             dispatcher._cache = KernelCache(self)
         return dispatcher
 
-    @property
+    @cached_property
     def _numba_type_(self) -> Any:
-        # Numba reads this attribute to type a global, which lets one kernel call another.
-        return self.dispatcher._numba_type_
+        # Numba reads this attribute to type a global, which lets one kernel call another. The caller's cache holds
+        # the code, so this copy needs neither a cache nor a wrapper for Python, which are slow to make.
+        self._inner = self._new_dispatcher(no_cpython_wrapper=True)
+        return self._inner._numba_type_
+
+    def _new_dispatcher(self, **options: Any) -> Any:
+        import numba
+
+        options |= {"fastmath": self.fastmath or False, "error_model": "numpy", "no_cfunc_wrapper": True}
+        dispatcher: Any = numba.njit(self.function, **options)
+        # Numba would compile a copy for each constant that another kernel passes.
+        template = dispatcher.get_call_template
+        dispatcher.get_call_template = lambda types, named: template(tuple(map(numba.types.unliteral, types)), named)
+        return dispatcher
 
     def __call__(self, *arguments: Any) -> Any:
         return self.dispatcher(*arguments)
