@@ -34,7 +34,7 @@ from crawler.runtime.virtual import VirtualDriver
 from crawler.runtime.workers import InlineWorkers
 from strategies import Distribution, Series
 from strategies.post import CrossSection
-from training.synthetic import stream
+from training.game_streams import stream
 
 Timings = Iterator[tuple[str, float]]
 STEPS = [2, 6, 16, 60]

@@ -15,6 +15,8 @@ import numpy as np
 
 from strategies.compiled import Floats, Integers, vector_kernel
 
+MIN_BLAS_ROWS = 64
+
 Layer = tuple[Integers, float, Floats]
 """Weights [output, input] in 16 bits, so that they stay in the processor's cache; their scale; the biases."""
 
@@ -62,9 +64,16 @@ def packed_layer(weights: Floats, biases: Floats) -> Layer:
 
 def run(layers: list[Layer], inputs: Floats) -> Floats:
     """The outputs for float32 inputs [row, feature]: ReLU layers, and then a linear one."""
+    apply = dense if len(inputs) < MIN_BLAS_ROWS else _dense_by_blas
     for layer in layers[:-1]:
-        inputs = dense(inputs, *layer, 0.0)
-    return dense(inputs, *layers[-1], -np.inf)
+        inputs = apply(inputs, *layer, 0.0)
+    return apply(inputs, *layers[-1], -np.inf)
+
+
+def _dense_by_blas(inputs: Floats, weights: Integers, scale: float, biases: Floats, floor: float) -> Floats:
+    outputs = inputs @ (weights * np.float32(scale)).T
+    outputs += biases
+    return np.maximum(outputs, floor, out=outputs)
 
 
 @vector_kernel

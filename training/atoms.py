@@ -12,10 +12,11 @@ import crawler.forecasting.atoms
 from crawler.forecasting.atoms import Atoms
 from crawler.forecasting.atoms.candidates import FEATURES, INPUTS, MAX_CANDIDATES
 from crawler.forecasting.grid_detection import find_grid
+from strategies import Series
 from strategies.kde import KernelDensity
 from strategies.neural import CrossStreamNetwork
-from training.fitting import fit, gathered, perceptron, save
-from training.lessons import lessons
+from training.fitting import fit, make_shards, perceptron, save
+from training.sampling import game_moments, moments
 
 WEIGHTS = Path(crawler.forecasting.atoms.__file__).with_name("weights.npz")
 WIDTHS = (32, 16)
@@ -29,7 +30,8 @@ def examples(rows: int, seed: list[int]) -> list[np.ndarray]:
     features = np.zeros((rows, MAX_CANDIDATES, FEATURES), np.float16)
     counts, winners = np.empty(rows, int), np.empty(rows, int)
     row = 0
-    for series, steps, later in lessons(rng):
+    for past, ahead, _, later in moments(rng, {game_moments: 1.0}):
+        series, steps = Series("", past.times, past.values, len(past.values)), ahead.astype(int).tolist()
         atoms, tick = Atoms(series.values), find_grid(series.values).tick
         strategy = KernelDensity() if rng.random() < KDE_SHARE else CrossStreamNetwork()
         for forecast, step, outcome in zip(strategy.forecast(series, steps), steps, later, strict=True):
@@ -54,12 +56,13 @@ def log_loss(network: nn.Module, batch: Sequence[Tensor]) -> Tensor:
 @click.command()
 @click.option("--rows", default=800_000, show_default=True)
 @click.option("--epochs", default=10.0, show_default=True)
+@click.option("--shards", type=click.Path(path_type=Path), required=True, help="A folder to keep the examples in.")
 @click.option("--seed", default=1, show_default=True)
 @click.option("--out", type=click.Path(path_type=Path), default=WEIGHTS)
-def main(rows: int, epochs: float, seed: int, out: Path) -> None:
+def main(rows: int, epochs: float, shards: Path, seed: int, out: Path) -> None:
     torch.manual_seed(seed)
     network = perceptron(FEATURES, *WIDTHS, 1)
-    fit(network, gathered(examples, rows, seed), log_loss, epochs, batch=1024)
+    fit(network, make_shards(examples, rows, seed, shards), log_loss, epochs, batch=1024)
     save(network, INPUTS, out)
 
 

@@ -2,8 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
-from itertools import pairwise
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -12,22 +12,45 @@ from joblib import Parallel, delayed
 from torch import Tensor, nn
 
 from strategies.network import save_weights
+from training.muon import Muon
 
 SHARD = 50_000
+SHARDS_IN_MEMORY = 30
+PART = 512
+"""A batch is worked through in parts of this size, which stay in the processor's cache."""
 
+Examples = Callable[[int, list[int]], list[np.ndarray]]
 Loss = Callable[[nn.Module, Sequence[Tensor]], Tensor]
 
 
-def gathered(examples: Callable[[int, list[int]], list[np.ndarray]], rows: int, seed: int) -> list[Tensor]:
-    """Columns of examples, made on all cores in shards whose seeds do not depend on the cores."""
-    shards = math.ceil(rows / SHARD)
-    made = Parallel(-1, return_as="generator")(delayed(examples)(SHARD, [seed, shard]) for shard in range(shards))
-    columns: list[np.ndarray] = []
-    for shard, parts in enumerate(made):
-        columns = columns or [np.empty((shards * SHARD, *part.shape[1:]), part.dtype) for part in parts]
-        for column, part in zip(columns, parts, strict=True):
-            column[shard * SHARD : (shard + 1) * SHARD] = part
-    return [torch.from_numpy(column) for column in columns]
+def make_shards(examples: Examples, rows: int, seed: int, folder: Path) -> list[Path]:
+    """Files of examples, made on all cores unless they are there already. Their seeds do not depend on the cores."""
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = [folder / f"{seed}-{shard}.npz" for shard in range(math.ceil(rows / SHARD))]
+    missing = [(path, shard) for shard, path in enumerate(paths) if not path.exists()]
+    Parallel(-1)(delayed(_write_shard)(examples, [seed, shard], path) for path, shard in missing)
+    return paths
+
+
+def _write_shard(examples: Examples, seed: list[int], path: Path) -> None:
+    unfinished = path.with_suffix(".part.npz")
+    np.savez(unfinished, *examples(SHARD, seed))
+    unfinished.rename(path)
+
+
+def _parts(shards: Sequence[Path]) -> Iterator[list[Tensor]]:
+    """For ever: PART rows at a time, shuffled within as many shards as fit in memory."""
+    columns: list[Tensor] = []
+    while True:
+        for group in torch.randperm(len(shards)).tensor_split(math.ceil(len(shards) / SHARDS_IN_MEMORY)):
+            for place, shard in enumerate(group.tolist()):
+                with np.load(shards[shard]) as stored:
+                    arrays = [torch.from_numpy(stored[name]) for name in stored]
+                columns = columns or [each.new_empty((SHARD * len(group), *each.shape[1:])) for each in arrays]
+                for column, array in zip(columns, arrays, strict=True):
+                    column[place * SHARD : (place + 1) * SHARD] = array
+            for chosen in torch.randperm(SHARD * len(group)).split(PART)[:-1]:
+                yield [column.index_select(0, chosen) for column in columns]
 
 
 def perceptron(*widths: int) -> nn.Sequential:
@@ -36,31 +59,31 @@ def perceptron(*widths: int) -> nn.Sequential:
     return nn.Sequential(*layers[:-1])
 
 
-def fit(network: nn.Sequential, columns: Sequence[Tensor], loss: Loss, epochs: float, batch: int) -> None:
+def fit(network: nn.Sequential, shards: Sequence[Path], loss: Loss, epochs: float, batch: int) -> None:
     """Train with Muon on the hidden matrices, where it needs far fewer passes than Adam, and Adam on the rest."""
     hidden = [layer.weight for layer in network[:-1:2]]
     others = [parameter for parameter in network.parameters() if all(parameter is not each for each in hidden)]
     optimisers = [
-        torch.optim.Muon(hidden, lr=4e-3, weight_decay=0.05, adjust_lr_fn="match_rms_adamw"),
+        Muon(hidden, lr=4e-3, weight_decay=0.1),
         torch.optim.AdamW(others, lr=2e-3, weight_decay=0.01),
     ]
-    rows = len(columns[0])
-    steps = int(epochs * rows / batch)
+    parts, steps = _parts(shards), int(epochs * SHARD * len(shards) / batch)
     schedules = [
         torch.optim.lr_scheduler.LambdaLR(each, lambda step: min((step + 1) / 50, 1 - step / steps))
         for each in optimisers
     ]
-    started, running = time.monotonic(), 0.0
+    torch.set_flush_denormal(True)
+    started, running, seen = time.monotonic(), 0.0, 0
     for step in range(steps):
-        chosen = torch.randint(rows, (batch,))
-        value = loss(network, [column.index_select(0, chosen) for column in columns])
         network.zero_grad()
-        value.backward()
+        for part in islice(parts, batch // PART):
+            value = loss(network, part)
+            (value * (PART / batch)).backward()
+            running += (value.item() - running) / min(seen := seen + 1, 2000)
         nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         for optimiser, schedule in zip(optimisers, schedules, strict=True):
             optimiser.step()
             schedule.step()
-        running += (value.item() - running) / min(step + 1, 300)
         if (step + 1) % (steps // 10) == 0:
             print(f"step {step + 1} of {steps}: loss {running:.5f}, {time.monotonic() - started:.0f} s", flush=True)
 

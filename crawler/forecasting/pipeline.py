@@ -22,7 +22,7 @@ from strategies.z_streams import z_dimension
 
 WARM_START_POINTS = 32
 """Of a new stream's history, this many points are forecast one by one, to give the ensemble a track record."""
-STATE_VERSION = 4
+STATE_VERSION = 5
 """Raise it when the built-in models' state changes meaning: they are then learned again from the history."""
 FALLBACK = "(fallback)"
 """The name, in scores, of the kernel density that is used when no member gives a forecast."""

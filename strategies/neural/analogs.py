@@ -3,7 +3,7 @@
 import numpy as np
 
 from strategies.compiled import Floats, Integers, vector_kernel
-from strategies.neural.tracks import CHANGE, SLOPE_FAST, SLOPE_SLOW, VALUE, VOLATILITY
+from strategies.neural.tracks import CHANGE, MEAN_4, MEAN_33, SLOPE_FAST, SLOPE_SLOW, VALUE, VOLATILITY
 from strategies.numerics import ascending_order
 
 SEARCHED = 1024
@@ -21,8 +21,8 @@ def find_analogs(tracks: Floats) -> Integers:
     distances = np.zeros((3, size), np.float32)
     for track, by_state, by_motion in (
         (VALUE, 3.0, 0.0),
-        (2, 1.0, 0.0),
-        (4, 0.3, 0.0),
+        (MEAN_4, 1.0, 0.0),
+        (MEAN_33, 0.3, 0.0),
         (CHANGE, 0.7, 1.0),
         (SLOPE_FAST, 2.0, 3.0),
         (SLOPE_SLOW, 2.0, 6.0),

@@ -1,183 +1,224 @@
-"""Describes a series to the network, in terms free of its level and scale."""
+"""Describes a series and its targets to the network, in terms free of level and scale."""
 
 import numpy as np
 
-from strategies.compiled import Floats, Integers, vector_kernel
-from strategies.neural.analogs import find_analogs
-from strategies.neural.curves import CURVES, INNER_LEVELS, LEVEL_CURVES, level_curves, step_curves
+from strategies.compiled import Floats, vector_kernel
+from strategies.neural.curves import (
+    CURVES,
+    ERRORS_IN_PHASE,
+    INNER_LEVELS,
+)
+from strategies.neural.cycles import (
+    MIN_DAILY_GAP,
+    MIN_WEEKLY_GAP,
+    MINOR,
+)
+from strategies.neural.detail import (
+    BY_DAY,
+    BY_PERIOD,
+    CHOSEN,
+    DAY_LEFT,
+    LOCAL_NOISE,
+    PERIOD_LEFT,
+    USUAL_NOISE,
+)
 from strategies.neural.experts import (
     BIAS,
     EXPERTS,
     FIRST_REGRESSION,
-    JUDGED,
-    MARKS,
+    IN_PHASE,
+    LONG,
+    MEDIUM,
+    QUICK,
     STURDY,
-    mark,
-    predict,
-    predict_medians,
-    target_offset,
 )
-from strategies.neural.periods import SEASONS
-from strategies.neural.portrait import HABITS, HIGHEST, LOWEST, POSITIONS, SIZES, USUAL_MOVE, portrait
-from strategies.neural.regression import regress
-from strategies.neural.seasons import UNREST, seasonal_tracks
+from strategies.neural.inputs import CANDIDATES, ECHOES, FIRST_PLAIN, FIRST_RATIO, INPUTS, SHOWN_LEVELS
+from strategies.neural.profiles import FAST, LAST, READ, SLOW, SMOOTH, SPREAD
+from strategies.neural.replay import Replay, Seasons, points_in_a_turn, replay, replayed_step
 from strategies.neural.squashing import soft_log, squash
-from strategies.neural.tracks import VALUE, smoothed
+from strategies.neural.targets import expert_forecasts, fill_curves, score_at_phase, target_profiles
+from strategies.neural.tracks import VALUE
+from strategies.neural.view import MIN_SLOW_GAP, Rows, View, view_of
 
-SHOWN_LEVELS = np.array([2, 5, 8, 13, 18, 21, 24])
-ECHOES = 8
-OTHERS = 13
-"""Seven on the anchor's own errors, and six on the step, the history's length, the unit and repeats."""
-FEATURES = EXPERTS * (1 + MARKS) + CURVES * len(SHOWN_LEVELS) + SEASONS * (ECHOES + 4)
-FEATURES += POSITIONS + SIZES + HABITS + OTHERS
-REACH = 200.0
+MAX_DISTANCE = 200.0
 """No candidate lies more than this many units from the anchor."""
 
 
 @vector_kernel
 def describe(
-    times: Floats, scaled: Floats, centre: float, scale: float, gap: float, periods: Floats, steps: Integers
-) -> tuple[Floats, Floats, Floats, Floats]:
-    """For each step: features, the experts' predictions, the curves, and the (anchor, unit) that they are in."""
-    count, zero = len(scaled), min(max(-centre / scale, -1e9), 1e9)
-    features = np.zeros((len(steps), FEATURES), np.float32)
-    locations = np.empty((len(steps), EXPERTS), np.float32)
-    curves = np.empty((len(steps), CURVES, len(INNER_LEVELS)), np.float32)
-    frames = np.empty((len(steps), 2))
-    furthest = max(count // 3, 1)
-    tracks = smoothed(scaled)
-    seasons, links = seasonal_tracks(times, tracks, gap, periods, min(steps.max(), furthest))
-    analogs, of_levels = find_analogs(tracks), level_curves(scaled)
-    medians = of_levels[1:, len(INNER_LEVELS) // 2]
-    positions, sizes, habits = portrait(times, tracks, zero, gap)
-    floor = zero if positions[LOWEST] >= zero - 0.5 and zero > -1e4 else np.nan
-    present, marks = np.empty((EXPERTS, 1), np.float32), np.empty((EXPERTS + 1, MARKS), np.float32)
+    points: Rows, bins: Rows, older: Floats, older_last: int, holidays: Floats, inputs: Floats, candidates: Floats
+) -> Floats:
+    """Fill a zeroed row of `inputs` and `candidates` for each target. Returns each one's origin and unit.
 
-    for row in range(len(steps)):
-        # A step beyond what the history can test is judged at a nearer one, and the network is told.
-        step = min(steps[row], furthest)
-        judged = min(count - step, JUDGED)
-        outcomes = scaled[count - judged :]
-        past = np.empty((EXPERTS, judged), np.float32)
-        predict(tracks, seasons, periods, floor, step, count - step - judged, count - step, past)
-        predict(tracks, seasons, periods, floor, step, count - 1, count, present)
-        predict_medians(medians, past)
-        predict_medians(medians, present)
-        mark(past[VALUE], outcomes, 1e9, marks[VALUE])
-        cap = 25 * max(marks[VALUE, 2], marks[VALUE, 0]) + 1
-        best = np.inf
-        for expert in range(FIRST_REGRESSION):
-            mark(past[expert], outcomes, cap, marks[expert])
-            best = min(best, marks[expert, 2])
-        naive = marks[VALUE, 2] + 1e-6
-        regress(tracks, seasons, periods, step, naive, (best / naive) ** 2, past, present)
-        for expert in range(FIRST_REGRESSION, EXPERTS):
-            mark(past[expert], outcomes, cap, marks[expert])
-        leeway = 2 * (positions[HIGHEST] - positions[LOWEST])
-        for expert in range(EXPERTS):
-            present[expert, 0] = min(max(present[expert, 0], positions[LOWEST] - leeway), positions[HIGHEST] + leeway)
-        anchor, errors = _anchor(past, present, marks, outcomes)
-        own = marks[EXPERTS]
-        mark(np.zeros(judged, np.float32), errors, cap, own)
-        unit = (0.15 * own[0] + 0.3 * own[1] + 0.2 * own[2] + 0.45 * own[STURDY] + 0.01 + 1 / count) * (
-            steps[row] / step
-        ) ** 0.25
-        frames[row, 0], frames[row, 1] = centre + scale * anchor, scale * unit
+    The first arguments are `view_of`'s. A unit of 0 means that nothing has ever moved, and the row is left alone.
+    """
+    leads = bins[4] if len(bins[1]) else points[4]
+    frames, steps = np.zeros((len(leads), 2)), np.zeros(len(leads), np.int64)
+    for target in range(len(leads)):
+        frames[target, 0] = points[1][-1]
+    if len(points[1]) < 2:
+        return frames
+    view = view_of(points, bins, older, older_last, holidays)
+    for target in range(len(leads) if view.scale else 0):
+        steps[target] = replayed_step(leads[target], view.seasons, view.size)
+    for first in range(len(leads)):
+        step, summary = steps[first], view.summary
+        if step == 0:
+            continue
+        past = replay(view.tracks, view.seasons, summary.medians, summary.analogs, view.points.noise, view.floor, step)
+        for target in range(first, len(leads)):
+            if steps[target] == step:
+                row, own = np.frombuffer(inputs[target], INPUTS)[0], np.frombuffer(candidates[target], CANDIDATES)[0]
+                origin, unit = _describe_target(view, past, target, max(leads[target], 0.5), step, row, own)
+                squash(inputs[target, :FIRST_RATIO])
+                soft_log(inputs[target, FIRST_RATIO:FIRST_PLAIN])
+                frames[target, 0], frames[target, 1] = view.centre + view.scale * origin, view.scale * unit
+                steps[target] = 0
+    return frames
 
-        for curve in range(LEVEL_CURVES):
-            for level in range(len(INNER_LEVELS)):
-                curves[row, curve, level] = of_levels[curve, level]
-        step_curves(tracks, analogs, links, periods, step, errors, anchor, curves[row, LEVEL_CURVES:])
-        per_unit, out, at = 1 / unit, features[row], 0
+
+@vector_kernel
+def _describe_target(
+    view: View, past: Replay, target: int, lead: float, step: int, row: np.void, own: np.void
+) -> tuple[float, float]:
+    """Fill one target's inputs and candidates, as judged at `step`. Returns their origin and unit."""
+    count, detail, scores = view.size, view.points.details[target], past.scores[EXPERTS]
+    then = target_profiles(view.seasons, count, target, view.tracks[VALUE, -1])
+    forecasts, anchor = expert_forecasts(view, then, past, lead), 0.0
+    for expert in range(EXPERTS):
+        anchor += past.weights[expert] * forecasts[expert] if past.weights[expert] else 0.0
+    lately = 1 / (1 + step / 48)
+    error = lately * (0.15 * scores[QUICK] + 0.3 * scores[MEDIUM]) + (0.65 - 0.45 * lately) * scores[LONG]
+    error += 0.45 * scores[STURDY] + 0.01 + 1 / count
+    # Beyond the steps that the history can test, errors are taken to grow as a random walk's do.
+    stretch = np.sqrt(max(lead / step, 1.0))
+    unit = np.hypot(stretch * error, (detail[LOCAL_NOISE] + detail[USUAL_NOISE]) / 2)
+    origin, per_unit = anchor + detail[CHOSEN], 1 / unit
+
+    curves, active, errors = own["curves"][:], own["active"][EXPERTS:], past.errors[EXPERTS]
+    noise = view.points.local_noise[target]
+    bias_at_phase = score_at_phase(view.seasons, count, target, past, noise, curves[ERRORS_IN_PHASE])
+    fill_curves(view, past, target, origin, stretch, curves, active)
+    for curve in range(CURVES):
+        for level in range(len(INNER_LEVELS)):
+            curves[curve, level] = _within_reach((curves[curve, level] - origin) * per_unit * active[curve])
+        for shown in range(len(SHOWN_LEVELS)):
+            row["curve_quantiles"][curve, shown] = curves[curve, SHOWN_LEVELS[shown]]
+    for index, value in enumerate((scores[BIAS], errors[-1], errors[-min(2, len(errors))], bias_at_phase)):
+        row["anchor_errors"][index] = value * per_unit
+    for kind in range(BIAS):
+        row["anchor_scores"][kind] = (scores[kind] * stretch * per_unit) ** 2
+    for index, value in enumerate((detail[BY_PERIOD], detail[BY_DAY], detail[CHOSEN])):
+        row["offsets"][index] = own["offsets"][index] = _within_reach(value * per_unit)
+    for index, kind in enumerate((LOCAL_NOISE, USUAL_NOISE, PERIOD_LEFT, DAY_LEFT)):
+        row["detail_sizes"][index] = (detail[kind] * (per_unit if index < 2 else 1.0)) ** 2 if view.is_binned else 1.0
+    for index, ratio in enumerate((lead, lead / 24, lead / step, count / 200, per_unit, lead * 10 / count)):
+        row["horizon"][index] = min(ratio, 1e9)
+    _describe_experts(row, own, past, forecasts, anchor, per_unit, error)
+    _describe_cycles(row, view.seasons, then, past, count, target, anchor, per_unit, lead)
+    _describe_series(row, view, past, anchor, per_unit, lead)
+    return origin, unit
+
+
+@vector_kernel
+def _within_reach(distance: float) -> float:
+    return min(max(distance, -MAX_DISTANCE), MAX_DISTANCE)
+
+
+@vector_kernel
+def _describe_series(row: np.void, view: View, past: Replay, anchor: float, per_unit: float, lead: float) -> None:
+    """Fill the blocks on the series as a whole."""
+    summary, gap, repeats = view.summary, view.gap, 0
+    for index, position in enumerate(summary.positions):
+        row["positions"][index] = (position - anchor) * per_unit
+    for index, size in enumerate(summary.sizes):
+        row["move_sizes"][index] = size * per_unit
+    for index, trait in enumerate(summary.traits):
+        row["traits"][index] = trait
+    for error in past.errors[VALUE]:
+        repeats += error == 0
+    row["flags"][0] = 3 * repeats / past.errors.shape[1]
+    is_next, has_fit = round(lead) == 1, past.active[FIRST_REGRESSION] > 0
+    flags = (is_next, has_fit, view.is_binned, gap >= MIN_SLOW_GAP, gap >= MIN_DAILY_GAP, gap >= MIN_WEEKLY_GAP)
+    for index, flag in enumerate(flags):
+        row["flags"][1 + index] = flag
+
+
+@vector_kernel
+def _describe_experts(
+    row: np.void, own: np.void, past: Replay, forecasts: Floats, anchor: float, per_unit: float, error: float
+) -> None:
+    """Fill the blocks on each expert. Errors are compared with the anchor's own, and magnified: small gaps decide."""
+    ratios, scores, slack = own["scores"][:], past.scores, np.float32(0.02 * error)
+    for kind in range(BIAS):
+        over = np.float32(1) / (scores[EXPERTS, kind] + slack)
         for expert in range(EXPERTS):
-            locations[row, expert] = out[at] = min(max((present[expert, 0] - anchor) * per_unit, -REACH), REACH)
-            out[at + 1] = marks[expert, BIAS] * per_unit
-            at += 2
-        for curve in range(CURVES):
-            for level in range(len(INNER_LEVELS)):
-                curves[row, curve, level] = min(max((curves[row, curve, level] - anchor) * per_unit, -REACH), REACH)
-            for level in SHOWN_LEVELS:
-                out[at] = curves[row, curve, level]
-                at += 1
-        for position in positions:
-            out[at] = (position - anchor) * per_unit
-            at += 1
-        out[at], out[at + 1], out[at + 2] = (
-            own[BIAS] * per_unit,
-            errors[-1] * per_unit,
-            errors[-min(2, judged)] * per_unit,
+            ratio = min((scores[expert, kind] + slack) * over, np.float32(100))
+            ratios[kind, expert] = ratio * ratio * ratio if past.active[expert] else 1
+    for expert in range(EXPERTS):
+        is_active = own["active"][expert] = past.active[expert]
+        distance = _within_reach((forecasts[expert] - anchor) * per_unit)
+        row["expert_forecasts"][expert] = own["forecasts"][expert] = distance if is_active else 0.0
+        row["expert_biases"][expert] = scores[expert, BIAS] * per_unit
+        row["expert_recent_errors"][expert] = np.sqrt(ratios[MEDIUM, expert] * ratios[STURDY, expert])
+        row["expert_long_errors"][expert] = np.sqrt(
+            ratios[LONG, expert] * np.sqrt(ratios[LONG, expert] * ratios[IN_PHASE, expert])
         )
-        at += 3
-        for season in range(SEASONS):
-            for echo in _echoes(scaled, links[season], step) if periods[season] else np.full(ECHOES, anchor):
-                out[at] = (echo - anchor) * per_unit
-                at += 1
-        squash(out[:at])
-        ratios = at
-        for kind in range(BIAS):
-            # Errors are compared with the anchor's own, and magnified: small differences decide whom to trust.
-            for expert in range(EXPERTS):
-                out[at] = ((marks[expert, kind] + 0.02 * unit) / (own[kind] + 0.02 * unit)) ** 3
-                at += 1
-            out[at] = (own[kind] * per_unit) ** 2
-            at += 1
-        for size in sizes:
-            out[at] = size * per_unit
-            at += 1
-        for season in range(SEASONS):
-            out[at] = out[at + 1] = out[at + 2] = out[at + 3] = 1
-            if periods[season]:
-                unrest = seasons[season, UNREST]
-                then = unrest[count - 1 + target_offset(periods[season], step)] + 0.05
-                out[at], out[at + 1] = periods[season] / step, count / periods[season]
-                out[at + 2], out[at + 3] = then / (unrest[count - 1] + 0.05), then / (sizes[USUAL_MOVE] + 0.05)
-            at += 4
-        out[at], out[at + 1], out[at + 2], out[at + 3] = steps[row], steps[row] / step, count / 200, per_unit
-        at += 4
-        soft_log(out[ratios:at])
-        repeats = 0
-        for origin in range(judged):
-            repeats += outcomes[origin] == past[VALUE, origin]
-        out[at], out[at + 1] = 3 * repeats / judged, steps[row] == 1
-        for index in range(HABITS):
-            out[at + 2 + index] = habits[index]
-    return features, locations, curves, frames
+    for kind in range(BIAS):
+        soft_log(ratios[kind])
 
 
 @vector_kernel
-def _anchor(past: Floats, present: Floats, marks: Floats, outcomes: Floats) -> tuple[float, Floats]:
-    """A blend of the experts that have erred least, and its own past errors."""
-    losses = np.empty(EXPERTS - 1)
-    least = np.inf
-    for expert in range(EXPERTS - 1):
-        losses[expert] = 0.2 * marks[expert, 1] + 0.4 * marks[expert, 2] + 0.5 * marks[expert, STURDY] + 1e-4
-        least = min(least, losses[expert])
-    total = anchor = 0.0
-    for expert in range(EXPERTS - 1):
-        closeness = (least / losses[expert]) ** 16
-        losses[expert] = closeness if closeness > 0.01 else 0.0
-        total += losses[expert]
-    errors = outcomes.copy()
-    for expert in range(EXPERTS - 1):
-        if losses[expert]:
-            weight, predictions = np.float32(losses[expert] / total), past[expert]
-            anchor += losses[expert] / total * present[expert, 0]
-            for origin in range(len(errors)):
-                errors[origin] -= weight * predictions[origin]
-    return anchor, errors
+def _describe_cycles(
+    row: np.void,
+    seasons: Seasons,
+    then: Floats,
+    past: Replay,
+    count: int,
+    target: int,
+    anchor: float,
+    per_unit: float,
+    lead: float,
+) -> None:
+    """Fill the blocks on each cycle: its profiles around the target and the present, and how much it has seen."""
+    echoes, facts = row["cycle_echoes"][:], row["cycle_facts"][:]
+    for index, cycle in enumerate(seasons.cycles):
+        for fact in range(facts.shape[1]):
+            facts[index, fact] = 1
+        back = int(then[index, READ, 0])
+        if not back:
+            continue
+        row["has_cycle"][index] = 1
+        profiles, now, period = seasons.profiles[index], seasons.expected[index], cycle.period
+        cell = min(max(int(cycle.positions[count + target] + 0.5) - back * period, 0), len(cycle.cells) - 1)
+        now_cell = max(int(cycle.positions[count - 1] + 0.5) - int(now[READ, -1]) * period, 0)
+        seen = (
+            profiles[LAST, max(cell - 1, 0)],
+            profiles[LAST, min(cell + 1, len(cycle.cells) - 1)],
+            then[index, SLOW, 0],
+            then[index, FAST, 0],
+            now[LAST, -1],
+            now[LAST, -2],
+            now[SLOW, -1],
+            now[SMOOTH, -1],
+        )
+        for echo in range(ECHOES):
+            echoes[index, echo] = (seen[echo] - anchor) * per_unit if seen[echo] == seen[echo] else 0.0
+        spread, spread_now = _spread_around(profiles, cell, period), _spread_around(profiles, now_cell, period)
+        facts[index, 0], facts[index, 1] = min(points_in_a_turn(cycle, count) / lead, 1e6), len(cycle.classes) / 8
+        facts[index, 2], facts[index, 3] = spread * per_unit + 0.01, ((spread + 0.05) / (spread_now + 0.05)) ** 2
+        facts[index, 4], facts[index, 5] = (past.coverage[index] + 0.02) ** 2, back
+        quick, slow = seasons.shape_errors[index, 0] + 0.01, seasons.shape_errors[index, 1] + 0.01
+        day_quick, day_slow = seasons.shape_errors[MINOR, 0] + 0.01, seasons.shape_errors[MINOR, 1] + 0.01
+        if index > MINOR:
+            facts[index, 6], facts[index, 7] = min(quick / day_quick, 30) ** 6, min(slow / day_slow, 30) ** 6
+        else:
+            facts[index, 6], facts[index, 7] = (quick * per_unit) ** 2, (slow * per_unit) ** 2
 
 
 @vector_kernel
-def _echoes(values: Floats, earlier: Integers, step: int) -> Floats:
-    """The values one cycle before the target and around it, and at the present's phase; then likewise further back."""
-    count = len(values)
-    target, now = count - 1 + step, int(earlier[count - 1])
-    while target >= count:
-        target = earlier[target]
-    second, before = int(earlier[max(target, 0)]), int(earlier[max(now, 0)])
-    points = (target, target - 1, target + 1, now, now - 1, second, before, int(earlier[max(second, 0)]))
-    echoes = np.empty(ECHOES)
-    for index in range(ECHOES):
-        point = points[index]
-        echoes[index] = values[min(point, count - 1)] if point >= 0 else echoes[0] if index else values[count - 1]
-    return echoes
+def _spread_around(profiles: Floats, cell: int, period: int) -> float:
+    nearby, total = profiles[SPREAD, max(cell - period // 24, 0) : cell + period // 24 + 1], 0.0
+    for spread in nearby:
+        total += spread / len(nearby)
+    return total

@@ -1,51 +1,47 @@
-"""Finds the cycles in a series."""
+"""Finds the cycles in a series that the calendar does not give."""
 
 import numpy as np
 
-from strategies.compiled import Floats, vector_kernel
+from strategies.compiled import Floats, Integers, vector_kernel
+from strategies.memory import DAY, HOUR
 from strategies.neural.tracks import dot
 
-SEASONS = 3
-DAY, WEEK = 86400.0, 7 * 86400.0
-SHORT, LONG = 8, 400
+SHORT_SPAN, LONG_SPAN = 8, 400
+MAX_SHARP, MAX_BROAD = 400, 900
+MIN_BROAD_STRENGTH = 0.17
 
 
 @vector_kernel
-def find_periods(scaled: Floats, gap: float) -> Floats:
-    """Three periods in points, 0 for none: the sharpest, the broadest and a longer one.
+def find_periods(scaled: Floats, gap: float) -> Integers:
+    """Two periods in points, 0 for none: that of the sharpest pattern and that of the broadest.
 
-    They are only candidates, each judged later by how it forecasts; so where the data suggest nothing
-    better, the day and the week stand in.
+    They are only candidates, each judged later by how it forecasts. Whole days are left to the calendar.
     """
-    periods = np.zeros(SEASONS)
-    count = len(scaled)
+    periods, count = np.zeros(2, np.int64), len(scaled)
     if count < 12:
         return periods
-    sharp, _ = _best_lag(_correlations(scaled[-1024:], SHORT), 0)
-    broad_correlations = _correlations(scaled, LONG)
-    broad, strength = _best_lag(broad_correlations, sharp)
-    day, week = DAY / gap, WEEK / gap
-    if 2 <= day < count - 8 and abs(day - sharp) > 0.5:
-        day_strength = broad_correlations[min(round(day), len(broad_correlations) - 1)]
-        whole_days = abs(broad / day - max(round(broad / day), 1)) < 0.1
-        if whole_days or strength < max(day_strength, 0.0) + 0.3:
-            broad = day
-    periods[0], periods[1] = sharp, broad
-    if 2 <= week < 0.85 * count:
-        periods[2] = week
-    elif 2 <= day < count - 8 and abs(day - sharp) > 0.5 and broad != day:
-        periods[2] = day
+    day = DAY / gap if gap < DAY / 1.5 else 0.0
+    correlations = _correlations(scaled[-1024:], SHORT_SPAN, min(count // 2, MAX_SHARP))
+    sharp, strength = _best_lag(correlations, 0, day)
+    hour, noise = round(HOUR / gap), 1 / np.sqrt(min(count, 1024))
+    # Jobs run by the hour, so the hour needs less evidence, and stands in for a multiple of itself.
+    if 2 <= hour < len(correlations) and correlations[hour] > max(1.5 * noise, strength / 1.15 - 2 * noise):
+        periods[0] = hour
+    elif strength > min(2.9 * noise, 0.3):
+        periods[0] = sharp
+    broad, strength = _best_lag(_correlations(scaled, LONG_SPAN, min(count * 2 // 3, MAX_BROAD)), periods[0], day)
+    periods[1] = broad if strength > MIN_BROAD_STRENGTH else 0
     return periods
 
 
 @vector_kernel
-def _correlations(scaled: Floats, span: int) -> Floats:
-    """The autocorrelations of what is left after a moving average over `span`, with extremes tamed."""
+def _correlations(scaled: Floats, span: int, lags: int) -> Floats:
+    """The autocorrelations of what is left after a moving average over `span`, with extremes clipped."""
     count = len(scaled)
     left = np.empty(count, np.float32)
     average, size = 0.0, 1e-12
     for index in range(count):
-        average += (scaled[index] - average) / min(index + 1, span)
+        average += (scaled[index] - average) * (1 / min(index + 1, span))
         left[index] = scaled[index] - average
         size += abs(left[index]) / count
     mean = 0.0
@@ -55,21 +51,22 @@ def _correlations(scaled: Floats, span: int) -> Floats:
     for index in range(count):
         left[index] -= mean
     variance = dot(left, left) / count + 1e-12
-    found = np.empty(count * 2 // 3 if span == LONG else count // 2)
-    for lag in range(len(found)):
+    found = np.empty(lags)
+    for lag in range(lags):
         found[lag] = dot(left[lag:], left) / ((count - lag / 2) * variance)
     return found
 
 
 @vector_kernel
-def _best_lag(correlations: Floats, taken: float) -> tuple[float, float]:
+def _best_lag(correlations: Floats, taken: int, day: float) -> tuple[int, float]:
     """The peak that stands highest over the dip before it, and its height. Short lags are preferred."""
     best, best_score, dip = 0, 0.0, 1.0
     for lag in range(1, len(correlations) - 1):
         here = correlations[lag]
         if here > correlations[lag - 1] and here >= correlations[lag + 1] and abs(lag - taken) > 0.04 * lag:
             score = min(here, here - dip) * (1 - 0.02 * np.log(lag))
-            if lag > 1 and score > best_score:
+            is_whole_days = day > 0 and abs(lag - day * max(round(lag / day), 1)) < 0.01 * day + 0.5
+            if lag > 1 and score > best_score and not is_whole_days:
                 best, best_score = lag, score
         dip = min(dip, here)
-    return float(best), best_score
+    return best, best_score

@@ -1,52 +1,31 @@
-"""A robust direct regression on lags, smoothers and seasonal tracks."""
+"""A robust direct regression on lags, smoothers and seasonal profiles."""
 
 import numpy as np
 
 from strategies.compiled import Floats, vector_kernel
-from strategies.neural.experts import FIRST_REGRESSION, target_offset
-from strategies.neural.periods import SEASONS
-from strategies.neural.seasons import OFFSET, PROFILE, TYPICAL
-from strategies.neural.tracks import MEDIAN, STURDY_SLOW, VALUE, VOLATILITY
+from strategies.neural.cycles import CYCLES, MINOR
+from strategies.neural.experts import FIRST_REGRESSION
+from strategies.neural.profiles import FAST, FROM_SMOOTH_LONG, READ, ROBUST, SLOW, SMOOTH
+from strategies.neural.tracks import MEAN_4, MEAN_10, MEAN_33, MEAN_125, MEDIAN, ROBUST_SLOW, VALUE, VOLATILITY
 from strategies.numerics import solve_ridge
 
 LAGS = 7
-SMOOTHERS = np.array([2, 3, 4, 5, MEDIAN, STURDY_SLOW])
-MAX_TERMS = LAGS + len(SMOOTHERS) + 3 * SEASONS + 1
-OLDER_ORIGINS = 448
+SMOOTHERS = np.array([MEAN_4, MEAN_10, MEAN_33, MEAN_125, MEDIAN, ROBUST_SLOW])
+MAX_TERMS = LAGS + len(SMOOTHERS) + 4 * CYCLES + 1
+MIN_ORIGINS = 12
 HELD_OUT = 96
 
 
 @vector_kernel
-def regress(
-    tracks: Floats,
-    seasons: Floats,
-    periods: Floats,
-    step: int,
-    typical_change: float,
-    unexplained: float,
-    past: Floats,
-    present: Floats,
-) -> None:
-    """Fill in the two regression experts: one with a long memory, one that favours the newest points.
+def regress(rows: Floats, tracks: Floats, step: int, typical_change: float, unexplained: float, past: Floats) -> Floats:
+    """The coefficients of two fits to the terms in `rows`: one with a long memory, one that favours the newest points.
 
-    In `past`, the first is replayed without the newest points, as a fair test; the second is replayed with.
+    Both are replayed into `past`: the first without the newest points, as a fair test, and the second with them.
+    `rows` has a spare row at the end, and a column for each of the last origins whose outcome is known.
     """
-    count = tracks.shape[1]
-    end, judged = count - step, past.shape[1]
-    start = max(end - OLDER_ORIGINS - HELD_OUT, LAGS)
-    size = end - start
-    for expert in range(FIRST_REGRESSION, FIRST_REGRESSION + 2):
-        present[expert, 0] = present[VALUE, 0]
-        for origin in range(judged):
-            past[expert, origin] = past[VALUE, origin]
-    if size < 12:
-        return
-    rows = np.empty((MAX_TERMS + 1, size), np.float32)
-    newest = np.empty((MAX_TERMS, 1), np.float32)
-    terms = _fill_terms(tracks, seasons, periods, step, start, end, rows)
-    _fill_terms(tracks, seasons, periods, step, count - 1, count, newest)
-
-    values, later, unrest = tracks[VALUE, start:end], tracks[VALUE, start + step :], tracks[VOLATILITY, start:end]
+    terms, size = len(rows) - 1, rows.shape[1]
+    start, judged = tracks.shape[1] - step - size, past.shape[1]
+    values, later, unrest = tracks[VALUE, start:], tracks[VALUE, start + step :], tracks[VOLATILITY, start:]
     weights, outcomes = np.empty(size, np.float32), rows[terms]
     usual, calm = np.float32(1 / (3 * typical_change + 1e-3)), np.float32(0.4 / max(typical_change, 1.0))
     for origin in range(size):
@@ -69,74 +48,88 @@ def regress(
     whole = solve_ridge(older, older[terms, :terms], ridge)
     _add(older, newer, 8.0)
     recent = solve_ridge(older, older[terms, :terms], 2 * ridge)
-
     shown = min(judged, size)
-    fits = np.zeros((2, shown), np.float32)
+    fits, coefficients = np.zeros((2, shown), np.float32), np.empty((2, terms))
     for term in range(terms):
-        present[FIRST_REGRESSION, 0] += whole[term] * newest[term, 0]
-        present[FIRST_REGRESSION + 1, 0] += recent[term] * newest[term, 0]
+        coefficients[0, term], coefficients[1, term] = whole[term], recent[term]
         row, first, second = rows[term, size - shown :], np.float32(tested[term]), np.float32(whole[term])
         for origin in range(shown):
             fits[0, origin] += first * row[origin]
         for origin in range(shown):
             fits[1, origin] += second * row[origin]
     for fit in range(2):
-        replayed, scales = past[FIRST_REGRESSION + fit, judged - shown :], weights[size - shown :]
+        replayed, origins = past[FIRST_REGRESSION + fit], tracks[VALUE, start + size - judged :]
+        for origin in range(judged):
+            replayed[origin] = origins[origin]
+        replayed, scales = replayed[judged - shown :], weights[size - shown :]
         for origin in range(shown):
             replayed[origin] += fits[fit, origin] / scales[origin]
+    return coefficients
 
 
 @vector_kernel
-def _fill_terms(tracks: Floats, seasons: Floats, periods: Floats, step: int, start: int, end: int, rows: Floats) -> int:
-    """The regressors at each origin, all relative to its value. Returns how many there are."""
-    values = tracks[VALUE, start:end]
-    term = 0
+def regressors(
+    tracks: Floats, now: Floats, residuals: Floats, then: Floats, has_cycle: Floats, start: int, at: int, size: int
+) -> Floats:
+    """[term, origin] for `size` origins from `start`, each relative to its value, and then a spare row.
+
+    The seasonal arrays cover the last points of `tracks`, and `then[cycle, profile, at:]` holds the targets.
+    """
+    rows, values = np.empty((MAX_TERMS + 1, size), np.float32), tracks[VALUE, start:]
+    term, first = 0, start - (tracks.shape[1] - now.shape[2])
     for lag in range(1, LAGS + 1):
         _difference(tracks[VALUE, start - lag :], values, rows[term])
         term += 1
     for smoother in SMOOTHERS:
         _difference(tracks[smoother, start:], values, rows[term])
         term += 1
-    for season in range(SEASONS):
-        if periods[season]:
-            ahead = start + target_offset(periods[season], step)
-            then, offsets, row = seasons[season, PROFILE, ahead:], seasons[season, OFFSET, start:], rows[term + 1]
-            _difference(then, seasons[season, PROFILE, start:end], rows[term])
-            for origin in range(end - start):
-                row[origin] = then[origin] + offsets[origin] - values[origin]
-            _difference(seasons[season, TYPICAL, ahead:], values, rows[term + 2])
-            # Until a season's first cycle is over, its tracks only echo the series.
-            for origin in range(min(int(periods[season]), end) - start):
-                rows[term, origin] = rows[term + 1, origin] = rows[term + 2, origin] = 0
-            term += 3
-    for origin in range(end - start):
+    for cycle in range(CYCLES):
+        if not has_cycle[cycle]:
+            continue
+        first_term, offsets, row = term, residuals[cycle, FROM_SMOOTH_LONG, first:], rows[term + 1]
+        _difference(then[cycle, SLOW, at:], now[cycle, SLOW, first:], rows[term])
+        _difference(then[cycle, SMOOTH, at:], values, row)
+        for origin in range(size):
+            row[origin] += offsets[origin]
+        if cycle < MINOR:
+            _difference(then[cycle, ROBUST, at:], values, rows[term + 2])
+        else:
+            _difference(then[cycle, FAST, at:], now[cycle, FAST, first:], rows[term + 2])
+            _difference(now[cycle, FAST, first:], now[cycle, FAST, first - 1 :], rows[term + 3])
+        term += 3 if cycle < MINOR else 4
+        known_then, known_now = then[cycle, READ, at:], now[cycle, READ, first - 1 :]
+        for own in range(first_term, term):
+            row = rows[own]
+            for origin in range(size):
+                row[origin] *= min(known_then[origin] * known_now[origin], np.float32(1))
+    for origin in range(size):
         rows[term, origin] = 1
-    return term + 1
+    return rows[: term + 2]
 
 
 @vector_kernel
 def _difference(first: Floats, second: Floats, into: Floats) -> None:
-    for index in range(len(second)):
+    for index in range(len(into)):
         into[index] = first[index] - second[index]
 
 
 @vector_kernel
 def _products(rows: Floats, count: int, start: int, end: int) -> Floats:
-    """The lower triangle of the rows' inner products, four at a time to spare loads."""
-    products = np.zeros((count, count + 3))
-    low, high = np.uint64(start), np.uint64(end)
-    for row in range(count):
-        for column in range(0, row + 1, 4):
-            first = second = third = fourth = np.float32(0)
-            one, two, three = min(column + 1, row), min(column + 2, row), min(column + 3, row)
-            for index in range(low, high):
-                value = rows[row, index]
-                first += value * rows[column, index]
-                second += value * rows[one, index]
-                third += value * rows[two, index]
-                fourth += value * rows[three, index]
-            products[row, column], products[row, column + 1] = first, second
-            products[row, column + 2], products[row, column + 3] = third, fourth
+    """The lower triangle of the rows' inner products, three by three to spare loads."""
+    products, last = np.zeros((count + 2, count + 2)), count - 1
+    for a in range(0, count, 3):
+        b, c = min(a + 1, last), min(a + 2, last)
+        for x in range(0, a + 1, 3):
+            y, z = min(x + 1, last), min(x + 2, last)
+            ax = ay = az = bx = by = bz = cx = cy = cz = np.float32(0)
+            for index in range(np.uint64(start), np.uint64(end)):
+                one, two, three = rows[x, index], rows[y, index], rows[z, index]
+                ax, ay, az = ax + rows[a, index] * one, ay + rows[a, index] * two, az + rows[a, index] * three
+                bx, by, bz = bx + rows[b, index] * one, by + rows[b, index] * two, bz + rows[b, index] * three
+                cx, cy, cz = cx + rows[c, index] * one, cy + rows[c, index] * two, cz + rows[c, index] * three
+            products[a, x], products[a, x + 1], products[a, x + 2] = ax, ay, az
+            products[a + 1, x], products[a + 1, x + 1], products[a + 1, x + 2] = bx, by, bz
+            products[a + 2, x], products[a + 2, x + 1], products[a + 2, x + 2] = cx, cy, cz
     return products
 
 

@@ -37,6 +37,6 @@ def test_the_forecast_is_right_fifty_points_later(name, values, deviation):
             assert median == pytest.approx(values[-1])
             continue
         # An hour ahead, a stream that has jumped once may well do so again.
-        widest = 4 if forecast.delay < 1000 else 10
+        widest = 2 if forecast.delay < 1000 else 10
         assert 0.5 < (high - low) / (NORMAL_WIDTH * deviation) < widest, forecast.delay
         assert abs(median - values[-50:].mean()) < widest * deviation / 2, forecast.delay

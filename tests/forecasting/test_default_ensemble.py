@@ -92,7 +92,7 @@ def test_repeats_and_ticks_are_respected_whatever_the_strategy(use):
 def test_a_dozen_points_are_enough_to_be_useful():
     samples = np.random.default_rng(0).normal(50, 2, (150, 13))
     ours = [forecasts(values, 12)[0].scenarios() for values in samples]
-    assert crps(ours, samples[:, -1]) < 1.3 * crps([50 + 2 * NORMAL] * 150, samples[:, -1])
+    assert crps(ours, samples[:, -1]) < 1.2 * crps([50 + 2 * NORMAL] * 150, samples[:, -1])
 
 
 def test_weight_moves_to_the_member_that_earns_it():
