@@ -6,19 +6,20 @@ Each yields, for every row from `first` on, an array [delay, scenario] made from
 import functools
 import warnings
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import numpy as np
 from scipy.interpolate import make_interp_spline
 from scipy.special import ndtr, ndtri
 
 from crawler.exchange.embedded.official import official_scenarios
-from crawler.forecasting.arrivals import LATENCY
 from crawler.game.rules import DELAYS, SCENARIOS
+from strategies.calendars import LATENCY
 from strategies.compiled import Floats
 from strategies.distribution import even_levels
 
 LEVELS = even_levels(SCENARIOS)
-CHRONOS_CONTEXT = 500
+CHRONOS_CONTEXT, CHRONOS_MAX_CONTEXT = 500, 8192
 GARCH_REFIT = 250
 
 Peer = Callable[[Floats, Floats, int], Iterator[Floats]]
@@ -45,7 +46,17 @@ def chronos_model():
     from chronos import BaseChronosPipeline
 
     torch.set_num_threads(1)
-    return BaseChronosPipeline.from_pretrained("amazon/chronos-2", device_map="cpu", dtype=torch.bfloat16)
+    # Whichever is quicker here: without the instructions for it, bfloat16 is many times slower.
+    dtype = torch.bfloat16 if "avx512_bf16" in Path("/proc/cpuinfo").read_text() else torch.float32
+    return BaseChronosPipeline.from_pretrained("amazon/chronos-2", device_map="cpu", dtype=dtype)
+
+
+def chronos_path(values: Floats, steps: int, levels: Floats) -> Floats:
+    """Chronos-2's quantiles [step, level] at its longest context."""
+    model = chronos_model()
+    (answer,) = model.predict([np.float32(values[-CHRONOS_MAX_CONTEXT:] - values[-1])], prediction_length=int(steps))
+    rows = [model.quantiles.index(round(level, 2)) for level in levels]
+    return values[-1] + np.sort(answer[0].double().numpy()[rows].T, axis=1)
 
 
 def chronos(times: Floats, values: Floats, first: int) -> Iterator[Floats]:

@@ -43,6 +43,7 @@ def host(folder: Path, port: int, count: int, history: int, together: bool, pipe
 
     async def main() -> None:
         from crawler.exchange.server.api import Api
+        from crawler.exchange.server.call import ApiCall
 
         engine = open_engine(process, WallClock(), live=True)
         replay = Replay(engine, recordings(count, history, together))
@@ -72,7 +73,8 @@ def host(folder: Path, port: int, count: int, history: int, together: bool, pipe
 
         async def counting_answer(api, request, address=""):
             counts["requests"] += 1
-            counts["whole histories"] += request.target.startswith("/lagged") and len(request.body) > len("count=99")
+            is_history = request.target.startswith("/lagged")
+            counts["whole histories"] += is_history and ApiCall(request).integer("count", 0) > 99
             return await answer(api, request, address)
 
         async def report() -> None:
