@@ -20,7 +20,6 @@ from crawler.exchange.embedded.state import Stream
 from crawler.exchange.feeds.replay import Replay
 from crawler.exchange.settings import ExchangeSettings
 from crawler.files import Recording
-from crawler.forecasting.arrivals import LATENCY
 from crawler.forecasting.group import GroupForecast
 from crawler.forecasting.sandbox import BlockingWorkers
 from crawler.game.names import Horizon
@@ -31,6 +30,7 @@ from crawler.runtime.log_aggregator import LogAggregator
 from crawler.runtime.virtual import VirtualDriver
 from crawler.runtime.workers import InlineWorkers
 from strategies import Series
+from strategies.calendars import LATENCY
 from strategies.compiled import Floats
 
 PLAYER = "crawler"

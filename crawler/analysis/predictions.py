@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from crawler.files import Recording
-from crawler.forecasting.arrivals import LATENCY
 from crawler.forecasting.group import GroupForecast
 from strategies import Series
+from strategies.calendars import LATENCY
 from strategies.compiled import Floats, Integers
 from strategies.post import expected
 

@@ -9,11 +9,11 @@ import numpy as np
 from crawler.analysis.scores import coverage, score_scenarios, standard_error
 from crawler.exchange.embedded.state import Player, Stream
 from crawler.exchange.interface import Earnings
-from crawler.forecasting.arrivals import LATENCY
 from crawler.forecasting.group import GroupForecast
 from crawler.game.names import Horizon
 from crawler.game.rules import Terms
 from strategies import Series
+from strategies.calendars import LATENCY
 from strategies.compiled import Floats
 
 

@@ -62,4 +62,4 @@ class Config(DataSettings):
     def plan(self) -> "Plan":
         from crawler.play.context import Plan
 
-        return Plan(self.streams, self.strategies, self.bankroll, self.seed)
+        return Plan(self.streams, self.strategies, self.bankroll, self.seed, self)

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from crawler.exchange.interface import Crowd, ExchangeError
-from crawler.forecasting.arrivals import LATENCY
 from crawler.game.forecast import Forecast
 from crawler.game.grid import Grid
 from crawler.game.names import Horizon
@@ -17,6 +16,7 @@ from crawler.play.context import Context
 from crawler.play.horizon_state import HorizonState, ShadowPool
 from crawler.runtime.jobs import TaskSet
 from strategies import Distribution, Series
+from strategies.calendars import LATENCY
 from strategies.compiled import Floats
 
 POINTS_BETWEEN_QUERIES = 32

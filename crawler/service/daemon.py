@@ -9,7 +9,6 @@ import structlog
 
 from crawler.config import Config
 from crawler.errors import InputError
-from crawler.exchange.feeds.publisher import FeedStatus, Publisher
 from crawler.exchange.interface import Exchange
 from crawler.exchange.remote.client import HttpExchange
 from crawler.exchange.sharded import ShardedExchange
@@ -50,7 +49,7 @@ async def play(
     workers, rng = process.stack.enter_context(contextlib.closing(ProcessWorkers())), np.random.default_rng()
     exchange: Exchange = ShardedExchange(client, shard) if shard else client
     crawler = Crawler(config.plan(), clock, rng, exchange, process.database, workers, process.events)
-    health = HealthMonitor(crawler, process.database, _feed_statuses(process))
+    health = HealthMonitor(crawler, process.database, process.feed_statuses)
     on_warning.append(health.record_warning)
     process.stack.callback(on_warning.remove, health.record_warning)
     recorder = ReportRecorder(crawler, process.database, key.animal or key.code, config.monitoring.trace)
@@ -86,13 +85,6 @@ async def play(
     recorder.record_sample()
     health.check(running=False)
     summary.summarise()
-
-
-def _feed_statuses(process: ServiceProcess) -> list[FeedStatus]:
-    """The statuses of the configured feeds, which the publisher behind the `feeds` job keeps up to date."""
-    owners = (getattr(job.run, "__self__", None) for job in process.jobs)
-    publishers = [owner for owner in owners if isinstance(owner, Publisher)]
-    return [publisher.statuses[feed.name] for publisher in publishers for feed in process.config.feeds]
 
 
 async def _shut_down(process: ServiceProcess, crawler: Crawler) -> None:

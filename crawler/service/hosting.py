@@ -83,6 +83,7 @@ async def _start_feeds(
     process.stack.push_async_callback(publisher.stop)
     await publisher.start()
     process.jobs.append(publisher.job())
+    process.feed_statuses += [publisher.statuses[feed.name] for feed in process.config.feeds]
     return publisher
 
 

@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from crawler.config import Config, load_config
 from crawler.errors import InputError
+from crawler.exchange.feeds.publisher import FeedStatus
 from crawler.runtime.database import Database, explained
 from crawler.runtime.jobs import Job
 from crawler.runtime.live import drive
@@ -43,6 +44,8 @@ class ServiceProcess:
         self.config, self._config_path, self.folder = config, config_path, folder
         self._initial_config = config
         self.jobs: list[Job] = []
+        self.feed_statuses: list[FeedStatus] = []
+        """Of the configured feeds, kept up to date by their publisher."""
         self.events = LogAggregator(log_each=True)
         self.stop = asyncio.Event()
         self.stack = contextlib.AsyncExitStack()

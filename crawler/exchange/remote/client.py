@@ -17,7 +17,15 @@ from crawler.exchange.remote import messages
 from crawler.exchange.remote.arrival_counter import ArrivalCounter
 from crawler.exchange.remote.messages import HostInfo, RequestWriter, comma_joined, number, request
 from crawler.exchange.remote.reconciler import AccountReading, EarningsReconciler
-from crawler.exchange.remote.retrying import DEFAULT_RATE, LARGE_REPLY, NotFound, Result, RetryingClient, sanitized
+from crawler.exchange.remote.retrying import (
+    DEFAULT_RATE,
+    LARGE_REPLY,
+    SMALL_REPLY,
+    NotFound,
+    Result,
+    RetryingClient,
+    sanitized,
+)
 from crawler.exchange.remote.totals import NO_EARNINGS, EarningsTotals
 from crawler.exchange.settings import ExchangeSettings
 from crawler.exchange.surprises import log_surprise
@@ -30,6 +38,8 @@ from crawler.runtime.database import Database
 from strategies.compiled import Floats
 
 log = structlog.get_logger()
+
+POINTS_IN_A_SMALL_REPLY = 2**14
 
 SHARE_OF_ALLOWANCE = 0.9
 USEFUL_DIFFICULTY = 11
@@ -105,7 +115,8 @@ class HttpExchange:
     async def points(self, stream: str, count: int) -> tuple[Floats, Floats]:
         # The host sends one row more than it is asked for, and all of them if asked for none.
         get_request = (await self._writer()).read("lagged", stream, b"count=%d" % max(count - 1, 1))
-        times, values = await self.http.call(get_request, partial(_plausible_points, count=count))
+        max_bytes = LARGE_REPLY if count > POINTS_IN_A_SMALL_REPLY else SMALL_REPLY
+        times, values = await self.http.call(get_request, partial(_plausible_points, count=count), max_bytes=max_bytes)
         parent = z1_parent(stream)
         if parent or not await self.is_native():
             new_points = self._counter.record(stream, times, self._clock.now())

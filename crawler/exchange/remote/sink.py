@@ -11,7 +11,6 @@ from crawler.exchange.remote.retrying import RetryingClient
 from crawler.exchange.wire import Request
 from crawler.game.keys import WriteKey
 from crawler.game.names import stem_of
-from strategies.compiled import Floats
 
 WEAK_KEY = "the exchange refused it; the sponsor's key may be too easy; see `sponsor_key_file`"
 
@@ -19,13 +18,8 @@ WEAK_KEY = "the exchange refused it; the sponsor's key may be too easy; see `spo
 class HttpSink:
     """A sink that publishes on a host, under the sponsor's key."""
 
-    accepts_backfill = False
-
     def __init__(self, http: RetryingClient, sponsor: WriteKey) -> None:
         self._http, self._sponsor = http, sponsor
-
-    def backfill(self, name: str, times: Floats, values: Floats) -> None:
-        raise Refused("the protocol has no way to send history")
 
     async def publish(self, reading: dict[str, float]) -> None:
         # A host may take the coordinates of a z-stream in the order sent, and name it in sorted order.

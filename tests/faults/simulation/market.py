@@ -110,7 +110,7 @@ class Market:
             self.totals_since_calm[horizon] = set(sorted(totals, key=lambda earned: earned.settlements)[-3:])
 
     def feed(self):
-        """Publish from now on. ApiCall it again when time has jumped."""
+        """Publish from now on. Call it again when time has jumped."""
 
         async def publish():
             while True:
