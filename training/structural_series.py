@@ -33,11 +33,13 @@ def structural_series(rng: Generator) -> tuple[Floats, Floats, int | None]:
     elif kind < 0.57:
         growth = rng.choice([1, 1, 1, -1]) * log_uniform(rng, 0.5, 9) * rows / size
         values = np.exp(growth + log_uniform(rng, 1e-4, 0.08) * (noise if rng.random() < 0.6 else 0.3 * noise.cumsum()))
-    elif kind < 0.7:
-        values = _clean_cycle(rng, times, cadence) + log_uniform(rng, 0.001, 0.5) * noise + rng.choice([0, 3, 10])
+    elif kind < 0.72:
+        weekends = np.where((times // DAY + 3) % 7 >= 5, rng.uniform(0, 1) if rng.random() < 0.4 else 1, 1)
+        values = weekends * _clean_cycle(rng, times, cadence) + log_uniform(rng, 0.003, 0.5) * noise
+        values += rng.choice([0, 3, 10])
         if size * cadence > 400 * DAY:
             values += log_uniform(rng, 0.5, 5) * np.cos(2 * np.pi * (times / (365.25 * DAY) + rng.random()))
-    elif kind < 0.8:
+    elif kind < 0.84:
         values = noise + rng.choice([0, 5, 25, 1000])
     else:
         values, event = _event(rng, noise)

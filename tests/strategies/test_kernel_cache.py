@@ -39,6 +39,7 @@ def start(tmp_path, monkeypatch):
             sys.modules.pop(name, None)
         importlib.invalidate_caches()
         outer = importlib.import_module("cached_outer").outer
+        assert sys.modules["cached_inner"].inner(2) == outer(2) - 1
         return outer(2), bool(outer.dispatcher.stats.cache_hits)
 
     return start

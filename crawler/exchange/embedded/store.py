@@ -117,7 +117,8 @@ class ExchangeStore(Journal):
         kept = max(note["kept"], wanted) if now - lowered_at < RETENTION_SECONDS else wanted
         if kept > max(wanted, engine.points_kept):
             days_left = round((lowered_at + RETENTION_SECONDS - now) / 86400, 1)
-            structlog.get_logger().warning("history_lowered", kept=kept, history=wanted, days_left=days_left)
+            log = structlog.get_logger()
+            log.warning("history_lowered", kept=kept, history=wanted, days_left=days_left)
         engine.points_kept = kept
         if note != (current := {"kept": kept, "wanted": wanted, "lowered_at": lowered_at}):
             self._database.note("history", current)
