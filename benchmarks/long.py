@@ -72,10 +72,11 @@ def scores(stream: Recording, player: Player) -> pd.DataFrame:
     for band, own in bands.items():
         scored = np.tile(np.isin(horizons, own), ORIGINS) & ~np.isnan(outcomes)
         misses = outcomes[scored, None] - quantiles[scored]
-        # An outcome on the edge of an interval counts half.
-        below = (1 - np.sign(misses)).mean(axis=0) / 2
-        loss = (misses[:, :9] * (DECILES - (misses[:, :9] < 0))).mean()
-        rows[band] = {"loss": loss, "80%": 100 * (below[8] - below[0]), "98%": 100 * (below[-1] - below[-2])}
+        rows[band] = {"loss": (misses[:, :9] * (DECILES - (misses[:, :9] < 0))).mean()}
+        # Outcomes often lie on an interval's edge, so a calibrated level falls between the two counts.
+        for name, low, high in (("80%", misses[:, 0], misses[:, 8]), ("98%", misses[:, -2], misses[:, -1])):
+            rows[band][f"{name} inside"] = 100 * ((low > 0) & (high < 0)).mean()
+            rows[band][f"{name} with edges"] = 100 * ((low >= 0) & (high <= 0)).mean()
     return pd.DataFrame(rows).T
 
 
@@ -95,7 +96,7 @@ def main(paths: tuple[Path, ...], cache: Path) -> None:
             own = scores(stream, ours)
             seconds += time.process_time() - started
             ratios[stream.name] = own["loss"] / theirs.astype(float)
-            coverages.append(own[["80%", "98%"]])
+            coverages.append(own.drop(columns="loss"))
     table = pd.DataFrame(ratios).T
     logs = np.log(table.clip(0.5, 2))
     summary = {"over Chronos-2": np.exp(logs.mean()), "error": logs.sem(), "streams behind": (table > 1).sum()}
