@@ -31,4 +31,4 @@ def print_json(document: Any) -> None:
 
 
 def say_compiling() -> None:
-    click.echo("Compiling the numerical kernels. This happens once, and takes under a minute.", err=True)
+    click.echo("Compiling the numerical kernels. This happens once, and takes about a minute.", err=True)
