@@ -44,7 +44,7 @@ async def play(
     if shard:
         drop_other_shards_rows(process.database, shard)
     terms = config.exchange.assumed_terms() if config.exchange.url else config.exchange.terms()
-    warm_up(terms, lambda: log.info("compiling", note="first start only; under a minute"))
+    warm_up(terms, lambda: log.info("compiling", note="first start only; about a minute"))
     client, clock = await open_connection(process, key, replay, port)
     workers, rng = process.stack.enter_context(contextlib.closing(ProcessWorkers())), np.random.default_rng()
     exchange: Exchange = ShardedExchange(client, shard) if shard else client
