@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -20,6 +20,8 @@ class Recording:
     skipped: int = 0  # rows left out as missing or duplicate
     # Each time's seconds east of UTC; NaN for a date with no zone, which `times` reads as UTC. None for epochs.
     offsets: np.ndarray | None = None
+    # A panel's further numeric columns, by name: one float64 for each time, NaN where it is missing.
+    features: dict[str, np.ndarray] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

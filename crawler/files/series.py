@@ -1,6 +1,7 @@
 """Sorts a table's rows into series, and keeps several series from passing as one."""
 
 import unicodedata
+from contextlib import suppress
 
 import numpy as np
 
@@ -42,6 +43,11 @@ def split_series(table: Table, stem: str, format: FileFormat) -> list[Recording]
         _check_spelling(roles.series[0], [names[codes[part[0]]] for part in parts], parts, times)
     totals = np.bincount(codes)
     panel = len(set(names) - {""}) > 1
+    features = {}
+    for column in roles.spare if panel else ():
+        if column.name and column not in roles.series and column_kind(column) == "number":
+            with suppress(InputError):
+                features[column.name] = parse_numbers(column, format.decimal, table.separator)
     recordings = [
         Recording(
             name=names[codes[part[0]]] if panel else stem,
@@ -50,6 +56,7 @@ def split_series(table: Table, stem: str, format: FileFormat) -> list[Recording]
             group=stem if panel else None,
             skipped=int(totals[codes[part[0]]]) - len(part),
             offsets=None if offsets is None else offsets[part],
+            features={name: numbers[part] for name, numbers in features.items()},
         )
         for part in parts
     ]

@@ -101,3 +101,9 @@ def test_a_series_called_total_is_not_a_footer(read):
 
 def test_a_row_index_is_not_the_value(read):
     assert read('"","x"\n"1",5\n"2",6\n', every=60)[0].values.tolist() == [5, 6]
+
+
+def test_a_panels_further_numbers_are_its_features(read):
+    a, b = read(f"series,time,value,size,note\na,{T + 1},1,10,x\nb,{T},2,20,y\na,{T},3,30,z\na,{T + 2},,40,z\n")
+    assert {name: each.tolist() for name, each in a.features.items()} == {"size": [30, 10]}
+    assert b.features["size"].tolist() == [20]
