@@ -31,6 +31,14 @@ class StreamFacts(NamedTuple):
     """The zone in which its times were read, if they state none."""
     offsets: tuple[tuple[float, float], ...] = ()
     """Times and their seconds east of UTC: the first, and those on either side of each change."""
+    feed: str | None = None
+    """The name, without `.json`, of the configured feed that publishes it."""
+    labels: tuple[tuple[str, str], ...] = ()
+    """The series' own labels, sorted. They may hold any text, and include `__name__`."""
+    is_discovered: bool = False
+    """Whether it is one of the series that a query gives. Nobody plays the game on those."""
+    period: float | None = None
+    """The feed's seconds between values, where that is fixed."""
 
 
 NO_FACTS = StreamFacts()
