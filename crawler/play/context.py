@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from crawler.exchange.interface import Exchange
+from crawler.exchange.interface import Exchange, Listing
 from crawler.forecasting.data_settings import DataSettings
 from crawler.forecasting.group import GroupForecast
+from crawler.forecasting.pipeline import Pipeline
 from crawler.forecasting.settings import Assignment
+from crawler.forecasting.targets import Targets
 from crawler.game.rules import Terms
 from crawler.play.bankroll import Bankroll
 from crawler.play.ledger import Ledger
@@ -20,6 +22,8 @@ from strategies.compiled import Floats
 
 ForecastCallback = Callable[[Series, GroupForecast, Floats], None]
 """A callback that receives each forecast, with its raw form and uncertainty, and its scenarios, submitted or not."""
+TargetsCallback = Callable[[Pipeline, list[GroupForecast]], None]
+"""A callback that receives a stream's forecasts for its horizons and then its steps, which are not submitted."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,8 @@ class Plan:
     bankroll: BankrollSettings = field(default_factory=BankrollSettings)
     seed: int = 0
     data: DataSettings = field(default_factory=DataSettings)
+    targets: Targets = field(default_factory=Targets)
+    """The horizons and steps that every stream is forecast at, beside the game's delays."""
 
 
 @dataclass
@@ -47,8 +53,13 @@ class Context:
     terms: Terms = field(default_factory=Terms)
     streams: dict[str, StreamState] = field(default_factory=dict)
     on_forecast: list[ForecastCallback] = field(default_factory=list)
+    on_targets: list[TargetsCallback] = field(default_factory=list)
 
     def delays(self) -> tuple[int, ...]:
         """The delays that the exchange offers and the user wants."""
         wanted = self.plan.streams.delays
         return tuple(delay for delay in self.terms.delays if wanted is None or delay in wanted)
+
+    def targets_for(self, listing: Listing) -> Targets:
+        """All that a stream with this listing is forecast at."""
+        return Targets(self.delays(), self.plan.targets.horizons, self.plan.targets.steps)

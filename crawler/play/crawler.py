@@ -69,7 +69,8 @@ class Crawler:
         self._refits = RefitQueue(workers, events)
         factory = worker_factory or type(workers)
         self._processor = StreamProcessor(self.context, self._queue, self._checkpoints, self._refits, factory, rng)
-        self.groups, self.on_forecast = self._processor.groups, self.context.on_forecast
+        self.groups = self._processor.groups
+        self.on_forecast, self.on_targets = self.context.on_forecast, self.context.on_targets
         self._turn_runners = TaskSet()
         self._connected = False
         self._discover_at = -math.inf
@@ -127,7 +128,8 @@ class Crawler:
         for name, stream in context.streams.items():
             if old := stream.pipeline:
                 was, now = (region_and_bounds(name, stream.listing.facts, data) for data in (before, plan.data))
-                if (old.assignment, old.delays, was) != (assignment_for(name, plan.strategies), context.delays(), now):
+                wanted = assignment_for(name, plan.strategies), context.targets_for(stream.listing), now
+                if (old.assignment, old.targets, was) != wanted:
                     self._checkpoints.keep(old)
                     stream.drop_pipeline()
 

@@ -89,7 +89,8 @@ class Fetcher:
         context, name = self._context, stream.name
         region, bounds = region_and_bounds(name, stream.listing.facts, context.plan.data)
         assignment = assignment_for(name, context.plan.strategies)
-        return Pipeline(name, assignment, context.delays(), context.plan.seed, context.events.fault, region, bounds)
+        targets = context.targets_for(stream.listing)
+        return Pipeline(name, assignment, targets, context.plan.seed, context.events.fault, region, bounds)
 
 
 def _ends_in_the_future(times: Floats, known_until: float, now: float) -> bool:

@@ -97,10 +97,13 @@ class StreamProcessor:
         await asyncio.gather(*(submit_each(remaining) for _ in range(self._context.exchange.concurrency)))
 
     async def _submit(self, stream: StreamState, results: list[GroupForecast], new_points: int) -> None:
-        """Submit to each horizon that is worth it."""
-        skip_reason = self._skip_reason(stream)
+        """Submit to each of the game's delays that is worth it, and pass the other forecasts on."""
+        assert stream.pipeline is not None
+        skip_reason, played = self._skip_reason(stream), len(stream.pipeline.delays)
+        for callback in self._context.on_targets if len(results) > played else ():
+            callback(stream.pipeline, results[played:])
         # Each retry starts at another horizon, so that one which always fails does not hold back the rest.
-        rotated = deque(results)
+        rotated = deque(results[:played])
         rotated.rotate(-stream.failures)
         for result in rotated:
             if self._context.streams.get(stream.name) is stream:

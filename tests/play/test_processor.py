@@ -1,6 +1,7 @@
 """The failure policy, which is the same for streams that are forecast alone and in batches."""
 
 import asyncio
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from crawler.config import Config
 from crawler.exchange.interface import ExchangeError, Refused
 from crawler.forecasting.group import Group
 from crawler.forecasting.pipeline import Pipeline
+from crawler.forecasting.targets import Targets
 from tests.support import START, World, make_recording
 
 ALONE, BATCHED = {"use": ["kde"]}, {"use": ["kde"], "confidence": {"score": "width", "sit_out": 0}}
@@ -112,3 +114,18 @@ def test_a_reload_during_a_fetch_costs_no_forecast():
     world.exchange.points, before = reloading, world.records["a.json", 70].submissions
     assert world.run(200).records["a.json", 70].submissions == before + 1
     assert not world.events.faults
+
+
+def test_horizons_and_steps_are_forecast_but_not_submitted():
+    world = World([make_recording("a.json", np.arange(200.0), start=START - 6000)], {"streams": {"delays": [70]}})
+    world.crawler.adopt(replace(world.crawler.context.plan, targets=Targets.parse(horizons=["1h"], steps=2)))
+    ahead = []
+    world.crawler.on_targets.append(
+        lambda pipeline, results: ahead.append(
+            [each.forecast.timestamp - pipeline.history.last_time for each in results]
+        )
+    )
+    world.run(300)
+    assert len(ahead) >= 5
+    assert all(each == [3600, 60, 120] for each in ahead)
+    assert world.crawler.snapshot().horizons == {70: 1}
