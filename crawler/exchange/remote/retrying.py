@@ -67,7 +67,7 @@ class RetryingClient:
         while True:
             while (pause := self._paused_until - now()) > 1e-3:
                 if self._paused_until > give_up_at:
-                    raise ExchangeError("the exchange has asked us to wait")
+                    raise ExchangeError("the host has asked us to wait")
                 await asyncio.sleep(pause)
             wait = self.rate.wait(now())
             self.rate.consume(now())
@@ -84,7 +84,7 @@ class RetryingClient:
             raise ExchangeError(f"no whole reply within {self._timeout:g} s") from None
         except OSError as error:
             raise ExchangeError(f"the connection failed ({type(error).__name__})") from None
-        if response.status != 200:
+        if response.status not in (200, 201):
             raise self._failure(response)
         if len(response.body) > SMALL_REPLY and response.body.count(b"[") + response.body.count(b"{") > MAX_CONTAINERS:
             raise ExchangeError(f"the reply is over the limit of {MAX_CONTAINERS:,} lists and objects")
@@ -99,10 +99,11 @@ class RetryingClient:
         if pause := self._retry_after(response.headers.get("Retry-After", "")):
             self._paused_until = max(self._paused_until, asyncio.get_running_loop().time() + pause)
         if 300 <= status < 400:
-            return ExchangeError(f"HTTP {status}: the host redirects; put its new address in exchange.url")
+            return ExchangeError(f"HTTP {status}: the host redirects; put its new address in `url`")
         refused = 400 <= status < 500 and status not in _TRANSIENT_STATUSES
         try:
-            reason = f"HTTP {status}: {sanitized(json.loads(response.body[:SMALL_REPLY])['message'])}"
+            reply = json.loads(response.body[:SMALL_REPLY])
+            reason = f"HTTP {status}: {sanitized(reply['message' if 'message' in reply else 'detail'])}"
         except (ValueError, TypeError, LookupError, RecursionError):
             reason = f"HTTP {status}"
         return (NotFound if status == 404 else Refused if refused else ExchangeError)(reason)

@@ -18,8 +18,9 @@ class HttpTransport:
     It follows no redirect and uses no proxy: either would pass the key on.
     """
 
-    def __init__(self, url: str) -> None:
-        self._base = str(URL(url)).rstrip("/")
+    def __init__(self, url: str, key_header: str | None = None) -> None:
+        """A request's key goes in `key_header`, or else as a bearer token."""
+        self._base, self._key_header = str(URL(url)).rstrip("/"), key_header
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=CONNECTIONS + 4, keepalive_timeout=65),
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -32,7 +33,7 @@ class HttpTransport:
     async def send(self, request: Request, max_bytes: int) -> Response:
         headers = {"Content-Type": request.content_type} if request.body else {}
         if request.key:
-            headers["Authorization"] = f"Bearer {request.key}"
+            headers[self._key_header or "Authorization"] = request.key if self._key_header else f"Bearer {request.key}"
         try:
             async with self._session.request(
                 request.method,

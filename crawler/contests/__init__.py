@@ -1,0 +1,1 @@
+"""Adapters that enter the forecaster in public contests."""
