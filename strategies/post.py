@@ -2,17 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
+from strategies.common_scale import Scale, expected
 from strategies.compiled import Floats
 from strategies.contract import Series, StrategyOptions
-from strategies.distribution import Distribution, even_levels
+from strategies.distribution import Distribution
 
-_BODY = even_levels(100)
 UNIT_POINTS = 60
 
 
@@ -25,6 +25,18 @@ class CrossSection:
     steps: Sequence[int]
     crowd: Floats
     """The median of the crowd's scenarios; NaN where it is not known."""
+    columns: Mapping[str, Floats] = field(default_factory=dict)
+    """A panel's feature columns by name, as of each stream's newest point; NaN where a value is missing."""
+
+    @cached_property
+    def scale(self) -> Scale:
+        """Whether the streams are on one scale, and the values that they take."""
+        return Scale.of([each.values for each in self.series])
+
+    @cached_property
+    def means(self) -> Floats:
+        """The predicted values."""
+        return np.array([expected(each) for each in self.distributions])
 
     @cached_property
     def units(self) -> Floats:
@@ -34,7 +46,7 @@ class CrossSection:
     @cached_property
     def changes(self) -> Floats:
         """The standardised predicted changes."""
-        return self.standardised(np.array([expected(each) for each in self.distributions]))
+        return self.standardised(self.means)
 
     def standardised(self, values: Floats) -> Floats:
         """How far each value is from its stream's last, in units; 0 for NaN, or a stream that never moves."""
@@ -45,6 +57,12 @@ class CrossSection:
         """The distributions, each moved in its own units so that it predicts the given change."""
         shifts = (changes - self.changes) * self.units
         return [each.shifted(shift) for each, shift in zip(self.distributions, shifts.tolist(), strict=True)]
+
+    def with_means(self, means: Floats) -> list[Distribution]:
+        """The distributions, each moved to predict the given value without leaving the streams' support."""
+        if np.array_equal(means, self.means):
+            return list(self.distributions)
+        return self.scale.moved(self.distributions, means)
 
 
 class PostProcessor(ABC):
@@ -61,11 +79,6 @@ class PostProcessor(ABC):
     @abstractmethod
     def apply(self, section: CrossSection) -> Sequence[Distribution]:
         """A new distribution for each stream."""
-
-
-def expected(distribution: Distribution) -> float:
-    """The mean, without the outermost tails, where one absurd value could decide it."""
-    return float(distribution.quantiles(_BODY).mean())
 
 
 def usual_change(values: Floats, step: int) -> float:

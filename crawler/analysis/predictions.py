@@ -9,8 +9,8 @@ from crawler.files import Recording
 from crawler.forecasting.group import GroupForecast
 from strategies import Series
 from strategies.calendars import LATENCY
+from strategies.common_scale import expected
 from strategies.compiled import Floats, Integers
-from strategies.post import expected
 
 
 class PredictionPairs(NamedTuple):

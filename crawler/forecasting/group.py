@@ -2,12 +2,14 @@
 
 import asyncio
 from collections import Counter, deque
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
+from crawler.files import Recording
+from crawler.forecasting.feature_columns import newest_features
 from crawler.forecasting.fits import Fit, own_fits
 from crawler.forecasting.isolated import IsolatedMember, MemberInputs, forecast_in_worker
 from crawler.forecasting.pipeline import Pipeline
@@ -72,8 +74,10 @@ class Group:
         worker_factory: Callable[[], Workers],
         now: Callable[[], float],
         events: LogAggregator,
+        recordings: Mapping[str, Recording] | None = None,
     ) -> None:
-        self.assignment, self._events = assignment, events
+        """`recordings` are the files' series behind the streams, by stream name, for their feature columns."""
+        self.assignment, self._events, self._recordings = assignment, events, recordings or {}
         self.pipelines: dict[str, Pipeline] = {}
         self._series: dict[str, Series] = {}
         self._counted: dict[str, int] = {}
@@ -213,12 +217,15 @@ class Group:
             for name, each in self.pipelines.items()
             if name in self._latest and each.targets == targets and is_current(each)
         ]
+        streams = [each.series.alone() for each, _, _ in present]
+        columns = newest_features(streams, self._recordings)
         for horizon in range(len(targets) if present else 0):
             section = CrossSection(
-                [each.series.alone() for each, _, _ in present],
+                streams,
                 [raw[horizon].distribution for _, raw, _ in present],
                 [raw[horizon].step for _, raw, _ in present],
                 np.array([medians[horizon] for _, _, medians in present]),
+                columns,
             )
             for (each, raw, _), adjusted in zip(present, await self.post_processors.apply(section), strict=True):
                 if each in counts:

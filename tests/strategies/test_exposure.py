@@ -3,6 +3,7 @@ import pytest
 from scipy.optimize import minimize
 
 from strategies import CrossSection, Distribution
+from strategies.common_scale import Scale
 from strategies.donate import donate_weights
 from strategies.exposure import Neutralize, Penalize, Standardize, feature, neutralized, penalized, uniform_ranks
 from tests.support import series, vectors
@@ -98,3 +99,58 @@ def test_full_neutralizing_leaves_no_exposure_and_zero_strength_changes_nothing(
         assert all(
             np.array_equal(a.values, b.values) for a, b in zip(idle.apply(group), group.distributions, strict=True)
         )
+
+
+def targets(bins=None, count=60):
+    """A cross-section of targets, whose forecasts lean on a feature column."""
+    rng = np.random.default_rng(0)
+    size = rng.standard_normal(count)
+    leaning = 0.6 * size + 0.5 * rng.standard_normal(count)
+    if bins is None:
+        histories = rng.random((count, 40))
+        forecasts = [Distribution.from_samples(rng.random(400) ** np.exp(-each / 3)) for each in leaning]
+    else:
+        histories = rng.choice(bins, (count, 40))
+        forecasts = [Distribution.from_atoms(bins, [1, 4, 10, 4, 1] * np.exp(each * bins)) for each in leaning]
+    columns = {"Feature_size": size, "other": rng.random(count)}
+    return CrossSection(list(map(series, histories)), forecasts, [1] * count, np.full(count, np.nan), columns)
+
+
+@pytest.mark.parametrize("bins", [np.arange(5) / 4, None], ids=["binned", "continuous"])
+def test_on_one_scale_the_values_are_neutralised_within_their_support(bins):
+    group = targets(bins)
+    after = Neutralize(Neutralize.Options(columns="feature_*", proportion=1)).apply(group)
+    means, size = np.array([each.mean for each in after]), group.columns["Feature_size"]
+    slope, _ = np.polyfit(size, group.means, 1)
+    assert means == pytest.approx(group.means - slope * (size - size.mean()), abs=2e-3)
+    assert exposures(group.means, size[:, None]) > 0.6
+    values = np.concatenate([each.quantiles(np.linspace(0, 1, 226)) for each in after])
+    assert 0 <= values.min() <= values.max() <= 1
+    assert bins is None or set(values) == set(bins)
+
+
+def test_standardizing_targets_keeps_their_order():
+    group = targets(np.arange(5) / 4)
+    means = np.array([each.mean for each in Standardize().apply(group)])
+    assert (means.argsort() == group.means.argsort()).all()
+    assert np.diff(np.sort(means)) == pytest.approx(np.ptp(means) / 59, rel=1e-3)
+    by_change = Standardize(Standardize.Options(acts_on="changes")).apply(group)
+    assert (np.argsort([each.mean for each in by_change]) != group.means.argsort()).any()
+
+
+def test_targets_and_returns_share_a_scale_and_prices_do_not():
+    rng = np.random.default_rng(0)
+    returns = rng.standard_normal((50, 200)) * rng.uniform(0.01, 0.03, (50, 1))
+    assert Scale.of(returns).is_shared
+    assert Scale.of(rng.integers(5, size=(50, 1)) / 4).is_shared
+    assert not Scale.of(100 * np.exp(returns.cumsum(1))).is_shared
+    assert not Scale.of(np.repeat([[1.0], [20], [300]], 50, axis=1)).is_shared
+
+
+def test_a_features_unit_and_gaps_do_not_matter():
+    filled = FEATURES.copy()
+    filled[3, 0] = np.delete(FEATURES[:, 0], 3).mean()
+    awkward = np.column_stack([FEATURES * [1e12, 1, 1e-12], np.ones(40), np.full(40, np.nan)])
+    awkward[3, 0] = np.nan
+    assert neutralized(SCORES, awkward) == pytest.approx(neutralized(SCORES, filled))
+    assert (neutralized(SCORES, np.ones((40, 2))) == SCORES).all()
