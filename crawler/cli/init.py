@@ -15,6 +15,8 @@ NEXT_STEPS = {
     "publisher": "list your own feeds in it, then: crawler run --config {}",
     "author": f"edit {PLUGIN}, then: crawler check {{}}",
     "exchange": "crawler exchange --config {}",
+    "ts-arena": "put the arena's address and your model's name in it, and the key in ts-arena.key, then: "
+    "crawler run --config {}",
     "defaults": "crawler run --config {}",
 }
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from crawler.cli._arena import arena_status, show_arena
 from crawler.cli._options import chosen_folder, config_option, json_option, state_option
 from crawler.cli._output import print_json
 from crawler.cli._tables import print_table
@@ -29,7 +30,7 @@ def command(stream: str | None, state_dir: Path | None, config_path: Path | None
     folder = chosen_folder(state_dir or unit_folder(config_path), config_path)
     with contextlib.suppress(KeyboardInterrupt):
         while True:
-            status = explain_stream(folder, printable(stream)) if stream else read_status(folder)
+            status = explain_stream(folder, printable(stream)) if stream else read_status(folder) | arena_status(folder)
             if watch:
                 click.clear()
             (print_json if as_json else _show_stream if stream else _show)(status)
@@ -43,6 +44,11 @@ def _show(status: dict[str, Any]) -> None:
         click.echo("An exchange that carries {streams} streams\n".format(**status))
         _show_leaderboard(status)
         return
+    if "ts_arena" in status:
+        show_arena(status["ts_arena"], _condition(status))
+        if not status["streams"]:
+            _show_faults(status)
+            return
     rank = ", rank {rank} of {players}".format(**status) if status["rank"] else ""
     click.secho(f"{status['name']} on {status['url'] or 'the embedded exchange'}: {_condition(status)}", bold=True)
     click.echo(

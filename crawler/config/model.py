@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field, PlainValidator
 
+from crawler.config.contests import ArenaSettings
 from crawler.exchange.feeds.settings import Feeds
 from crawler.exchange.server.settings import ServerSettings
 from crawler.exchange.settings import ExchangeSettings
@@ -51,6 +52,7 @@ class Config(DataSettings):
     exchange: ExchangeSettings = Field(default_factory=ExchangeSettings)
     server: ServerSettings = Field(default_factory=ServerSettings)
     feeds: Feeds = Field((), description="Streams of your own. They are always played.")
+    ts_arena: ArenaSettings | None = Field(None, description="Enter the rounds of this TS-Arena.")
     streams: StreamSettings = Field(default_factory=StreamSettings)
     strategies: tuple[Assignment, ...] = Field(
         (), description="The first entry that matches a stream decides; other streams get the default ensemble."

@@ -14,6 +14,16 @@ def is_loopback(host: str | None) -> bool:
         return False
 
 
+def check_encrypted(url: str, allow_plain_http: bool, secret: str) -> None:
+    """Raise ValueError if the secret, which this names, would cross a network unencrypted."""
+    address = urlsplit(url)
+    if address.scheme == "http" and not is_loopback(address.hostname) and not allow_plain_http:
+        raise ValueError(
+            f"`url` would send the {secret} unencrypted to {address.hostname}; "
+            "use https, or set `allow_plain_http: true` if you trust the network"
+        )
+
+
 def _web_url(url: str) -> str:
     try:
         parts = urlsplit(url)

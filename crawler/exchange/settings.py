@@ -2,11 +2,10 @@
 
 from dataclasses import replace
 from typing import Annotated, Literal, Self
-from urllib.parse import urlsplit
 
 from pydantic import Field, model_validator
 
-from crawler.exchange.addresses import BaseUrl, is_loopback
+from crawler.exchange.addresses import BaseUrl, check_encrypted
 from crawler.game.rules import DELAYS, SCENARIOS, Rules, Terms
 from crawler.runtime.settings import Section
 
@@ -42,12 +41,7 @@ class ExchangeSettings(Section):
 
     @model_validator(mode="after")
     def _key_stays_secret(self) -> Self:
-        address = urlsplit(self.url or "")
-        if address.scheme == "http" and not is_loopback(address.hostname) and not self.allow_plain_http:
-            raise ValueError(
-                f"`url` would send the write key unencrypted to {address.hostname}; "
-                "use https, or set `allow_plain_http: true` if you trust the network"
-            )
+        check_encrypted(self.url or "", self.allow_plain_http, "write key")
         return self
 
     def terms(self) -> Terms:

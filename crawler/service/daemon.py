@@ -16,6 +16,7 @@ from crawler.forecasting.warm_up import warm_up
 from crawler.game.shards import Shard
 from crawler.play.crawler import Crawler
 from crawler.runtime.workers import ProcessWorkers
+from crawler.service.arena import start_arena
 from crawler.service.connection import ReplayOptions, open_connection
 from crawler.service.health import HealthMonitor
 from crawler.service.identity import claim_ledger, key_path, obtain_key
@@ -52,6 +53,8 @@ async def play(
     health = HealthMonitor(crawler, process.database, process.feed_statuses)
     on_warning.append(health.record_warning)
     process.stack.callback(on_warning.remove, health.record_warning)
+    if config.ts_arena and not replay and (shard is None or shard.number == 1):
+        health.checks.append(start_arena(process, config.ts_arena, clock).trouble)
     recorder = ReportRecorder(crawler, process.database, key.animal or key.code, config.monitoring.trace)
     summary = SummaryLogger(crawler, config.logging.summary_seconds, recorder.weights)
 

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, deque
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 from crawler.analysis.problem_log import ProblemLog
@@ -25,6 +25,8 @@ class HealthMonitor:
         self._snapshot, self._database, self._problems = crawler.snapshot, database, ProblemLog(database)
         self.warnings: Counter[str] = Counter()
         """How often each warning or error has happened since the start."""
+        self.checks: list[Callable[[], str | None]] = []
+        """Other parts' callbacks, each of which gives its trouble, if it has any."""
         self._last = self._snapshot()
         self._heartbeat_at = self._answered_at = time.monotonic()
         self._late_turns = deque([0], maxlen=round(60 / CHECK_SECONDS) + 1)
@@ -48,7 +50,7 @@ class HealthMonitor:
             name = max(silent, key=silent.__getitem__)
             others = f", and {len(silent) - 1} more are silent" if len(silent) > 1 else ""
             return f"the feed {name} has given no value for {duration(silent[name])}{others}"
-        return None
+        return next(filter(None, (check() for check in self.checks)), None)
 
     def silent_feeds(self) -> dict[str, float]:
         """For how long each overdue feed has given no value. One whose period is unknown counts only if it fails."""

@@ -64,7 +64,11 @@ async def open_live_exchange(process: ServiceProcess) -> Engine:
     settings, clock = process.config.exchange, WallClock()
     engine = open_engine(process, clock, live=True)
     end_replay(process.database, engine)
-    demo = settings.demo if "demo" in settings.model_fields_set or not process.config.feeds else ()
+    demo = (
+        settings.demo
+        if "demo" in settings.model_fields_set or not (process.config.feeds or process.config.ts_arena)
+        else ()
+    )
     await _start_feeds(process, engine, clock, demo_feeds(demo, clock, np.random.default_rng()))
     return engine
 

@@ -28,7 +28,7 @@ log = structlog.get_logger()
 
 SAVE_SECONDS = 1.0
 OPEN_FILES = 65_536
-NEEDS_RESTART = ("state_dir", "key_file", "sponsor_key_file", "exchange", "feeds", "shard", "monitoring")
+NEEDS_RESTART = ("state_dir", "key_file", "sponsor_key_file", "exchange", "feeds", "shard", "monitoring", "ts_arena")
 LISTENER_SETTINGS = {"host", "port", "tls_certificate", "tls_key"}
 
 
