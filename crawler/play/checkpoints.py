@@ -1,6 +1,8 @@
 """Saves each stream's history and models, and restores them."""
 
 import sqlite3
+from collections.abc import Iterator
+from weakref import WeakSet
 
 from crawler.forecasting.pipeline import Pipeline
 from crawler.play import strategy_scores
@@ -28,6 +30,8 @@ class Checkpoints:
     def __init__(self, database: Database, events: LogAggregator) -> None:
         self._connection, self._events = database.connection, events
         self._unsaved: dict[str, Pipeline | None] = {}
+        self.provisional: WeakSet[Pipeline] = WeakSet()
+        """Pipelines that have run past history which is still to come. They are never saved."""
         database.attach(self, SCHEMA + strategy_scores.SCHEMA)
         if streams := database.recall("models_to_relearn"):
             reason = f"after an upgrade, the built-in models of {streams} streams are learned again from their history"
@@ -36,7 +40,13 @@ class Checkpoints:
 
     def keep(self, pipeline: Pipeline) -> None:
         """Write the pipeline at the next save."""
-        self._unsaved[pipeline.series.name] = pipeline
+        if pipeline not in self.provisional:
+            self._unsaved[pipeline.series.name] = pipeline
+
+    def streams(self) -> Iterator[str]:
+        """The names of the saved streams."""
+        for (name,) in self._connection.execute("SELECT stream FROM checkpoints"):
+            yield name
 
     def forget(self, stream: str) -> None:
         """Delete the stream's history and models at the next save."""
