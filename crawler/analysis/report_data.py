@@ -23,12 +23,12 @@ class ReportData:
     balances: dict[str, Floats] = field(default_factory=dict)
     weights: dict[str, Floats] = field(default_factory=dict)
     traces: dict[str, Trace] = field(default_factory=dict)
-    calibration: dict[int, Floats] = field(default_factory=dict)
-    """For each delay, how many outcomes fell in each equal slice of their forecasts."""
+    calibration: dict[int | str, Floats] = field(default_factory=dict)
+    """For each delay, or label of a horizon or step, how many outcomes fell in each equal slice of their forecasts."""
     in_percent: bool = False
     """Whether `times` are percentages of the way through several recordings."""
 
-    def count_outcomes(self, delay: int, percentiles: ArrayLike) -> None:
+    def count_outcomes(self, delay: int | str, percentiles: ArrayLike) -> None:
         self.calibration[delay] = self.calibration.get(delay, 0) + np.histogram(percentiles, BINS, (0, 1))[0]
 
 

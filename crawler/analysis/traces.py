@@ -36,8 +36,8 @@ class Trace:
 
     times: Floats
     values: Floats
-    fans: dict[int, Floats]
-    """For each delay, rows of a point's time and the five quantiles of the forecast that was live for it."""
+    fans: dict[int | str, Floats]
+    """For each delay, or label of a horizon or step, rows of a point's time and five quantiles of its forecast."""
 
 
 def sample(names: Collection[str], preferred: Callable[[str], bool] = lambda name: False) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from crawler.exchange.interface import Exchange, Listing
+from crawler.files import Recording
 from crawler.forecasting.data_settings import DataSettings
 from crawler.forecasting.group import GroupForecast
 from crawler.forecasting.pipeline import Pipeline
@@ -52,6 +53,8 @@ class Context:
     positions: Positions
     terms: Terms = field(default_factory=Terms)
     streams: dict[str, StreamState] = field(default_factory=dict)
+    recordings: dict[str, Recording] = field(default_factory=dict)
+    """The files' series that are being played, by stream name, for their feature columns."""
     on_forecast: list[ForecastCallback] = field(default_factory=list)
     on_targets: list[TargetsCallback] = field(default_factory=list)
 

@@ -82,7 +82,9 @@ class GroupScheduler:
             if pending.group.assignment is assignment or pending.group.assignment == assignment:
                 return pending
         context = self._context
-        group = Group(assignment, context.plan.seed, self._worker_factory, context.clock.now, context.events)
+        group = Group(
+            assignment, context.plan.seed, self._worker_factory, context.clock.now, context.events, context.recordings
+        )
         self._pending.append(PendingBatch(group))
         return self._pending[-1]
 
