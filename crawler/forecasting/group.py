@@ -77,7 +77,7 @@ class Group:
         recordings: Mapping[str, Recording] | None = None,
     ) -> None:
         """`recordings` are the files' series behind the streams, by stream name, for their feature columns."""
-        self.assignment, self._events, self._recordings = assignment, events, recordings or {}
+        self.assignment, self._events, self._recordings = assignment, events, {} if recordings is None else recordings
         self.pipelines: dict[str, Pipeline] = {}
         self._series: dict[str, Series] = {}
         self._counted: dict[str, int] = {}
