@@ -152,9 +152,9 @@ class Engine:
         return sorted(board, key=lambda row: -row[1])
 
     def rank(self, player: Player) -> tuple[int, int]:
-        """The player's place by balance, and out of how many."""
+        """The player's place by winnings, which no transfer changes, and out of how many."""
         others = [other for other in self.players.values() if other is not player and other.earnings]
-        return 1 + sum(other.balance > player.balance for other in others), len(others) + 1
+        return 1 + sum(other.winnings > player.winnings for other in others), len(others) + 1
 
     def transfer(self, sender: Player, recipient: Player, amount: float) -> tuple[float, float]:
         """Move credit to a key that is in debt, as far as the sender's credit goes. Returns what left and arrived."""
@@ -235,8 +235,8 @@ class Engine:
     def _arrive(self, stream: Stream, value: float, time: float) -> None:
         for pool in stream.pools.values():
             self._expire(pool.promote(time))
-            if len(pool.live) > 1:
-                self._settle(pool, value, stream.budget)
+            if len(competitors := stream.competitors(pool)) > 1:
+                self._settle(pool, competitors, value, stream.budget)
         stream.times.append(time)
         stream.values.append(value)
         self._points_added(stream, 1)
@@ -255,18 +255,19 @@ class Engine:
         self.hold(pool, entry)
         self.journal.entry_added(pool.horizon, entry)
 
-    def _settle(self, pool: Pool, truth: float, budget: float) -> None:
-        scenarios = np.array([entry.scenarios for entry in pool.live.values()])
+    def _settle(self, pool: Pool, competitors: dict[str, PoolEntry], truth: float, budget: float) -> None:
+        scenarios = np.array([entry.scenarios for entry in competitors.values()])
         settlement = settle(self.terms.rules, scenarios, truth, self._rng)
         assert settlement is not None
         subsidy = budget * settlement.subsidy
-        for code, skill in zip(pool.live, settlement.skill.tolist(), strict=True):
+        for code, skill in zip(competitors, settlement.skill.tolist(), strict=True):
             player, payment = self.players[code], budget * skill + subsidy
             before = player.earnings.get(pool.horizon) or Earnings()
             player.earnings[pool.horizon] = Earnings(
                 before.total + payment, before.subsidy + subsidy, before.settlements + 1
             )
             player.balance += payment
+            player.winnings += payment
             self.journal.player_changed(player, pool.horizon)
         for callback in self.on_settlement:
             callback(pool, truth, settlement)

@@ -81,6 +81,12 @@ class Stream:
     percentiles: dict[int, float] = field(default_factory=dict)
     """The community's percentile of the newest value, at each delay that anyone played."""
 
+    def competitors(self, pool: Pool) -> dict[str, PoolEntry]:
+        """The live entries that are paid. The owner's is not, since the owner knows each value beforehand."""
+        if self.owner not in pool.live:
+            return pool.live
+        return {code: entry for code, entry in pool.live.items() if code != self.owner}
+
     def newest_points(self, count: int) -> tuple[Floats, Floats]:
         import numpy as np
 
@@ -104,6 +110,8 @@ class Player:
     built_in: bool = False
     """Whether it is one of the exchange's own players. They have unlimited credit."""
     balance: float = 0.0
+    winnings: float = 0.0
+    """The sum of its earnings: the balance, but for transfers."""
     earnings: dict[Horizon, Earnings] = field(default_factory=dict)
     held: int = 0
     """How many of its submissions are live or in quarantine."""

@@ -144,6 +144,7 @@ class ExchangeStore(Journal):
             engine.join(code, name, bool(built_in)).balance = balance
         for code, name, delay, *totals in connection.execute("SELECT * FROM exchange_earnings"):
             engine.players[code].earnings[Horizon(name, delay)] = Earnings(*totals)
+            engine.players[code].winnings += totals[0]
         for name, owner, budget in connection.execute("SELECT * FROM exchange_streams"):
             # Time spent switched off does not count towards a stream's lapse.
             stream = engine.open_stream(name, owner, budget)
@@ -175,9 +176,9 @@ def read_balances(connection: sqlite3.Connection, limit: int) -> dict[str, float
 
 
 def read_leaderboard(connection: sqlite3.Connection, our_code: str | None, stream: str | None = None) -> Rows:
-    """The players, best first: by balance, or by their winnings on one stream."""
+    """The players, by their winnings, with their balances; or with their winnings on one stream."""
     balance, where = ("won", "WHERE stream = ?") if stream else ("balance", "")
     query = f"""SELECT name, {balance} AS balance, settlements, code = ? AS ours FROM exchange_players JOIN (
         SELECT code, sum(settlements) AS settlements, total(total) AS won FROM exchange_earnings {where} GROUP BY code
-        ) USING (code) ORDER BY 2 DESC"""
+        ) USING (code) ORDER BY won DESC"""
     return select(connection, "exchange_earnings", query, our_code, *([stream] if stream else []))

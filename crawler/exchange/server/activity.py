@@ -76,7 +76,7 @@ class ActivityLog:
         engine, horizon = self._engine, pool.horizon
         stream, now = engine.streams[horizon.stream], engine.clock.now()
         self.volumes[horizon] += stream.budget * sum(map(abs, settlement.skill.tolist()))
-        for position, code in enumerate(pool.live):
+        for position, code in enumerate(stream.competitors(pool)):
             if not engine.players[code].built_in:
                 payment = _Payment(self.serial, now, horizon, stream.owner, stream.budget, truth, settlement, position)
                 self._payments[code].append(payment)
