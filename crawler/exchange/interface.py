@@ -14,6 +14,8 @@ if TYPE_CHECKING:  # `crawler status` imports this module, and must not load num
 DISORDER_SECONDS = 60.0
 """How far a stream's stamps may be out of order before some are taken to be wrong."""
 
+Labels = tuple[tuple[str, str], ...]
+
 
 class ExchangeError(Exception):
     """A request that failed, and may work later. The message never holds a key."""
@@ -33,7 +35,7 @@ class StreamFacts(NamedTuple):
     """Times and their seconds east of UTC: the first, and those on either side of each change."""
     feed: str | None = None
     """The name, without `.json`, of the configured feed that publishes it."""
-    labels: tuple[tuple[str, str], ...] = ()
+    labels: Labels = ()
     """The series' own labels, sorted. They may hold any text, and include `__name__`."""
     is_discovered: bool = False
     """Whether it is one of the series that a query gives. Nobody plays the game on those."""
@@ -44,6 +46,21 @@ class StreamFacts(NamedTuple):
 NO_FACTS = StreamFacts()
 
 
+class LateHistory(Protocol):
+    """History that comes after newer points of its stream have been published."""
+
+    def is_awaited(self, stream: str) -> bool:
+        """Whether some is still to come. Until then the exchange keeps all the points that it has of the stream."""
+
+    def is_ready(self, stream: str) -> bool: ...
+
+    def merge(self, stream: str, times: Floats, values: Floats) -> tuple[Floats, Floats]:
+        """These points together with the history that is ready, oldest first."""
+
+    def discard(self, stream: str) -> None:
+        """Delete the stream's history with the next save."""
+
+
 class Listing(NamedTuple):
     """What the exchange's list says about one stream."""
 
@@ -51,6 +68,7 @@ class Listing(NamedTuple):
     own: bool = False
     """Whether the user publishes this stream, and so wants it forecast whatever it pays."""
     facts: StreamFacts = NO_FACTS
+    late_history: LateHistory | None = None
 
 
 class Earnings(NamedTuple):

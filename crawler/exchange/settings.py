@@ -36,7 +36,9 @@ class ExchangeSettings(Section):
         ("machine", "datasets", "simulations"), description="The built-in streams; by default none if there are feeds."
     )
     most_streams: int = Field(100_000, ge=1, description="No key can add a stream beyond this many, z-streams counted.")
-    z_streams: bool | None = Field(None, description="Publish z-streams; by default not in a replay or backtest.")
+    z_streams: bool | None = Field(
+        None, description="Publish z-streams; by default not in a replay or backtest, nor of feeds without a `group`."
+    )
     surprise_threshold: float = Field(3.0, gt=0, description="Log a point whose z-score is further from zero.")
 
     @model_validator(mode="after")

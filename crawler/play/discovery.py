@@ -1,6 +1,6 @@
 """Follows streams as they appear, and lets go of those that vanish or are filtered out."""
 
-from crawler.exchange.interface import Listing
+from crawler.exchange.interface import Listing, StreamFacts
 from crawler.game.names import RETIRED, Horizon, is_valid_name
 from crawler.play.checkpoints import Checkpoints
 from crawler.play.context import Context
@@ -30,6 +30,11 @@ def ignore_reason(name: str, listing: Listing, settings: StreamSettings) -> str 
     if settings.max_budget is not None and listing.budget > settings.max_budget:
         return "its budget is over streams.max_budget"
     return None
+
+
+def _differ(facts: StreamFacts, others: StreamFacts) -> bool:
+    """Whether they differ in more than labels, which mean nothing to a pipeline."""
+    return facts is not others and facts._replace(labels=()) != others._replace(labels=())
 
 
 class Discovery:
@@ -65,10 +70,12 @@ class Discovery:
         if reason := ignore_reason(name, listing, context.plan.streams):
             return reason
         if stream := context.streams.get(name):
-            if stream.pipeline and listing.facts != stream.listing.facts:
+            if stream.pipeline and _differ(listing.facts, stream.listing.facts):
                 self._checkpoints.keep(stream.pipeline)
                 stream.drop_pipeline()
             stream.update_listing(listing)
+            if stream.announced and not stream.pipeline and not stream.failures:
+                self._queue.schedule(stream, context.clock.now())  # its next point may be far off
         else:
             now = context.clock.now()
             context.streams[name] = StreamState(name, listing, last_point_at=now)

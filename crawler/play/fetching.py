@@ -26,7 +26,7 @@ class Fetcher:
     async def catch_up(self, stream: StreamState) -> tuple[int, float]:
         """Fetch and learn what is new. Returns how many points that was, and when to poll next."""
         context = self._context
-        pipeline = stream.pipeline or self._load_pipeline(stream)
+        pipeline, late = self._pipeline_for(stream), stream.listing.late_history
         known_until, asked_at = pipeline.history.last_time, context.clock.now()
         expected = stream.poller.points_since(asked_at) + 2.5 if pipeline.series.count else np.inf
         times, values, count = await self._fetch(stream.name, int(min(expected, MAX_FIRST_REQUEST)), known_until)
@@ -42,7 +42,13 @@ class Fetcher:
             self._checkpoints.forget(stream.name)
             stream.reset()
             return 0, asked_at
-        new_points = pipeline.observe(times, values)
+        if late and late.is_ready(stream.name) and pipeline not in self._checkpoints.provisional:
+            new_points = pipeline.observe(*late.merge(stream.name, times, values))
+            # One transaction saves the pipeline and deletes what it has learned from.
+            self._checkpoints.keep(pipeline)
+            late.discard(stream.name)
+        else:
+            new_points = pipeline.observe(times, values)
         if new_points:
             return new_points, stream.record_points(new_points, context.clock.now(), first=known_until == -np.inf)
         return 0, stream.poller.record_miss(asked_at) if pipeline.series.count else asked_at + EMPTY_POLL_SECONDS
@@ -58,6 +64,8 @@ class Fetcher:
         except Exception as error:  # the next turn starts from what was last saved
             self._context.events.fault("stream_failed", stream.name, error)
         else:
+            if old in self._checkpoints.provisional:
+                self._checkpoints.provisional.add(new)
             self._checkpoints.keep(new)
             stream.attach_pipeline(new, self._context.clock.now())
 
@@ -78,10 +86,23 @@ class Fetcher:
             count = more
         return times, values, count
 
-    def _load_pipeline(self, stream: StreamState) -> Pipeline:
+    def _pipeline_for(self, stream: StreamState) -> Pipeline:
+        """The stream's pipeline, which is loaded if need be.
+
+        A pipeline learns only in order of time. So while history is awaited the stream runs on a provisional copy, and
+        the saved one stays before the gap. When the history has come, that one learns it and the points since.
+        """
+        checkpoints, late = self._checkpoints, stream.listing.late_history
+        is_awaited = late is not None and late.is_awaited(stream.name)
+        if stream.pipeline:
+            if (stream.pipeline in checkpoints.provisional) == is_awaited:
+                return stream.pipeline
+            checkpoints.keep(stream.pipeline)
         pipeline = self._new_pipeline(stream)
-        if not self._checkpoints.resume(pipeline):
+        if not checkpoints.resume(pipeline):
             pipeline = self._new_pipeline(stream)
+        if is_awaited:
+            checkpoints.provisional.add(pipeline)
         stream.attach_pipeline(pipeline, self._context.clock.now())
         return pipeline
 

@@ -2,8 +2,9 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from crawler.errors import InputError
 from crawler.exchange.embedded.client import EmbeddedClient
 from crawler.exchange.embedded.engine import Engine
 from crawler.exchange.feeds.replay import Replay, shifted_to
-from crawler.exchange.interface import Exchange
+from crawler.exchange.interface import Exchange, StreamFacts
 from crawler.exchange.remote.client import HttpExchange
 from crawler.files import Recording
 from crawler.game.keys import WriteKey
@@ -41,30 +42,34 @@ async def open_connection(
     """Connect to `exchange.url`, or else start the embedded exchange, live or as a replay."""
     config, clock = process.config, WallClock()
     if config.exchange.url:
-        exchange = connect(config, key, clock, process.database, process.stack)
+        own: dict[str, StreamFacts] = {}
+        exchange = connect(config, key, clock, process.database, process.stack, own)
         if config.feeds:
             sponsor = obtain_key(config.sponsor_key_file, process.folder, SPONSOR)
             if sponsor.code == key.code:
                 raise InputError("The sponsor needs a key of its own: a host may overwrite a sponsor's submissions.")
             record_sponsor(process.database, sponsor)
-            await start_remote_feeds(process, exchange, sponsor, clock)
+            await start_remote_feeds(process, exchange, sponsor, clock, own)
         return exchange, clock
     engine = await open_live_exchange(process) if replay is None else _start_replay(process, replay)
     if port is not None:
         await serve(process, engine, port)
-    return EmbeddedClient(engine, key.code, key.animal or key.code, _own(config)), engine.clock
+    return EmbeddedClient(engine, key.code, key.animal or key.code), engine.clock
 
 
-def connect(config: Config, key: WriteKey, clock: Clock, database: Database, stack: AsyncExitStack) -> HttpExchange:
+def connect(
+    config: Config,
+    key: WriteKey,
+    clock: Clock,
+    database: Database,
+    stack: AsyncExitStack,
+    own: Mapping[str, StreamFacts] = MappingProxyType({}),
+) -> HttpExchange:
     from crawler.exchange.remote.transport import HttpTransport
 
     transport = HttpTransport(str(config.exchange.url))
     stack.push_async_callback(transport.close)
-    return HttpExchange(config.exchange, key, transport, clock, np.random.default_rng(), database, _own(config))
-
-
-def _own(config: Config) -> set[str]:
-    return {feed.name for feed in config.feeds}
+    return HttpExchange(config.exchange, key, transport, clock, np.random.default_rng(), database, own)
 
 
 def _start_replay(process: ServiceProcess, options: ReplayOptions) -> Engine:

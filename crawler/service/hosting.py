@@ -1,7 +1,7 @@
 """Runs the embedded exchange in real time, with its feeds and its server."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import structlog
@@ -13,7 +13,8 @@ from crawler.exchange.feeds.demo import demo_feeds
 from crawler.exchange.feeds.feed import Feed
 from crawler.exchange.feeds.host import HostSink
 from crawler.exchange.feeds.publisher import Publisher, RemoteSink
-from crawler.exchange.feeds.sources import open_feeds
+from crawler.exchange.feeds.sources import FeedFactory
+from crawler.exchange.interface import StreamFacts
 from crawler.exchange.remote.client import HttpExchange
 from crawler.game.keys import WriteKey
 from crawler.runtime.clock import Clock, WallClock
@@ -73,21 +74,44 @@ async def open_live_exchange(process: ServiceProcess) -> Engine:
     return engine
 
 
-async def start_remote_feeds(process: ServiceProcess, exchange: HttpExchange, sponsor: WriteKey, clock: Clock) -> None:
+async def start_remote_feeds(
+    process: ServiceProcess, exchange: HttpExchange, sponsor: WriteKey, clock: Clock, own: dict[str, StreamFacts]
+) -> None:
+    """Publish the feeds on a host, and keep the facts of their streams in `own`."""
+
+    def describe(feeds: Sequence[Feed]) -> None:
+        own.clear()
+        own.update({feed.label: feed.all_facts(None) for feed in feeds})
+
     sink = HostSink(exchange, sponsor, process.events)
-    publisher = await _start_feeds(process, sink, clock)
+    publisher = await _start_feeds(process, sink, clock, on_change=describe)
     process.jobs.append(sink.keep_alive_job(publisher.statuses.values(), clock))
 
 
 async def _start_feeds(
-    process: ServiceProcess, sink: Engine | RemoteSink, clock: Clock, built_in: Sequence[Feed] = ()
+    process: ServiceProcess,
+    sink: Engine | RemoteSink,
+    clock: Clock,
+    built_in: Sequence[Feed] = (),
+    on_change: Callable[[Sequence[Feed]], None] = lambda feeds: None,
 ) -> Publisher:
-    feeds = [*built_in, *await open_feeds(process.config.feeds, process.stack, lambda: process.config.timezone)]
-    publisher = Publisher(sink, clock, feeds, process.events, process.database)
+    factory = FeedFactory(process.stack, lambda: process.config.timezone)
+
+    def wanted(config: Config) -> list[Feed]:
+        names = {feed.name for feed in config.feeds}
+        return [*(feed for feed in built_in if names.isdisjoint(feed.names)), *factory.feeds(config.feeds)]
+
+    def adopt(config: Config) -> None:
+        publisher.configure(feeds := wanted(config))
+        process.feed_statuses[:] = [publisher.statuses[feed.name] for feed in config.feeds]
+        on_change(feeds)
+
+    publisher = process.publisher = Publisher(sink, clock, wanted(process.config), process.events, process.database)
+    adopt(process.config)
+    process.on_reload.append(adopt)
     process.stack.push_async_callback(publisher.stop)
     await publisher.start()
     process.jobs.append(publisher.job())
-    process.feed_statuses += [publisher.statuses[feed.name] for feed in process.config.feeds]
     return publisher
 
 

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from crawler.config import Config, load_config
 from crawler.errors import InputError
-from crawler.exchange.feeds.publisher import FeedStatus
+from crawler.exchange.feeds.publisher import FeedStatus, Publisher
 from crawler.runtime.database import Database, explained
 from crawler.runtime.jobs import Job
 from crawler.runtime.live import drive
@@ -28,7 +28,7 @@ log = structlog.get_logger()
 
 SAVE_SECONDS = 1.0
 OPEN_FILES = 65_536
-NEEDS_RESTART = ("state_dir", "key_file", "sponsor_key_file", "exchange", "feeds", "shard", "monitoring", "ts_arena")
+NEEDS_RESTART = ("state_dir", "key_file", "sponsor_key_file", "exchange", "shard", "monitoring", "ts_arena")
 LISTENER_SETTINGS = {"host", "port", "tls_certificate", "tls_key"}
 
 
@@ -46,6 +46,8 @@ class ServiceProcess:
         self.jobs: list[Job] = []
         self.feed_statuses: list[FeedStatus] = []
         """Of the configured feeds, kept up to date by their publisher."""
+        self.publisher: Publisher | None = None
+        """There is none in a replay, nor at `exchange.url` unless the process started with feeds."""
         self.events = LogAggregator(log_each=True)
         self.stop = asyncio.Event()
         self.stack = contextlib.AsyncExitStack()
@@ -98,6 +100,8 @@ class ServiceProcess:
                 waiting = self._needing_restart(config)
                 if "server.host" in waiting and config.server.admit is None:
                     raise InputError("server.admit must stay until the server has been restarted on its new host")
+                if self._initial_config.exchange.url and any(feed.discover for feed in config.feeds):
+                    raise InputError("`discover` needs the embedded exchange, and leaving exchange.url needs a restart")
         except InputError as error:
             log.error("reload_rejected", reason=str(error))
             return
@@ -109,7 +113,8 @@ class ServiceProcess:
 
     def _needing_restart(self, config: Config) -> list[str]:
         initial = self._initial_config
-        waiting = [key for key in NEEDS_RESTART if getattr(config, key) != getattr(initial, key)]
+        keys = NEEDS_RESTART if self.publisher else (*NEEDS_RESTART, "feeds")
+        waiting = [key for key in keys if getattr(config, key) != getattr(initial, key)]
         listener = [key for key in LISTENER_SETTINGS if getattr(config.server, key) != getattr(initial.server, key)]
         parts = [part for each in config.strategies for part in (*each.use, *each.post)]
         plugins = {f"plugin {part.reference}" for part in parts if part.needs_restart()}

@@ -7,6 +7,8 @@ import pytest
 from crawler.exchange.embedded import engine, store
 from crawler.exchange.feeds import prometheus
 from crawler.exchange.feeds.csv_scan import Scan
+from crawler.exchange.feeds.history_store import HistoryStore
+from crawler.exchange.feeds.series_registry import SeriesRegistry
 from crawler.exchange.feeds.web import WebFeed
 from crawler.play.checkpoints import Checkpoints
 from crawler.play.submitter import Submitter
@@ -37,6 +39,8 @@ async def nothing(*arguments):
         (Scan, "_rotated_files", lambda scan, by_inode: [], ["crash", "new_file"], "rows lost"),
         (Checkpoints, "keep", lambda self, pipeline: None, ["reload with an exclusion"], "rows lost"),
         (prometheus.PrometheusFeed, "collect", WebFeed.collect, ["prometheus down"], "readings lost"),
+        (HistoryStore, "is_awaited", lambda store, stream: False, ["prometheus slow"], "readings lost"),
+        (SeriesRegistry, "_drop_absent", lambda *arguments: None, ["visiting_series"], "still followed"),
         (WebFeed, "without_secrets", lambda feed, text: text, ["prometheus 503"], "token leaked"),
         (Submitter, "submit", nothing, ["crash"], "not served"),
     ],

@@ -22,6 +22,8 @@ class BaselineRival:
         engine.on_arrival.append(self._on_arrival)
 
     def _on_arrival(self, stream: Stream) -> None:
+        if self._engine.is_discovered(stream):
+            return
         for pool in stream.pools.values():
             if CODE not in pool.newest or self._rng.random() < REFRESH_PROBABILITY:
                 self._engine.submit(CODE, pool.horizon, self._sample(stream.newest_points(MAX_POINTS)[1]))

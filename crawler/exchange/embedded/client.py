@@ -1,10 +1,11 @@
 """The embedded exchange as one player in the same process sees it."""
 
-from collections.abc import Container
+from collections.abc import Callable
 
 import numpy as np
 
 from crawler.exchange.embedded.engine import Engine
+from crawler.exchange.embedded.state import Stream
 from crawler.exchange.interface import NO_FACTS, Account, Crowd, Listing
 from crawler.game.names import Horizon
 from crawler.game.rules import Terms
@@ -12,12 +13,12 @@ from strategies.compiled import Floats
 
 
 class EmbeddedClient:
-    """The Exchange interface for one player, as direct calls to an engine. `own` names the user's feeds."""
+    """The Exchange interface for one player, as direct calls to an engine."""
 
     concurrency = 1
 
-    def __init__(self, engine: Engine, code: str, name: str, own: Container[str] = ()) -> None:
-        self._engine, self._own = engine, own
+    def __init__(self, engine: Engine, code: str, name: str) -> None:
+        self._engine = engine
         self._player = engine.join(code, name)
 
     async def terms(self) -> Terms:
@@ -27,7 +28,18 @@ class EmbeddedClient:
         return {name: self.listing(name) for name in self._engine.streams}
 
     def listing(self, name: str) -> Listing:
-        return Listing(self._engine.streams[name].budget, name in self._own, self._engine.facts.get(name, NO_FACTS))
+        facts = self._engine.facts.get(name, NO_FACTS)
+        return Listing(self._engine.streams[name].budget, facts.feed is not None, facts, self._engine.late_history)
+
+    def announce_own_streams(self, announce: Callable[[str, Listing, float], None]) -> None:
+        """Call `announce` with the name, the listing and the time, whenever a feed's stream gains points."""
+
+        def on_points(stream: Stream) -> None:
+            if (listing := self.listing(stream.name)).own:
+                announce(stream.name, listing, self._engine.clock.now())
+
+        self._engine.on_arrival.append(on_points)
+        self._engine.on_late_history.append(on_points)
 
     async def points(self, stream: str, count: int) -> tuple[Floats, Floats]:
         if stream not in self._engine.streams:

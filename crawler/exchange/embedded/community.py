@@ -44,12 +44,15 @@ class PercentilePublisher:
         engine.on_publication.append(self._on_publication)
 
     def _on_publication(self, published: Sequence[Stream]) -> None:
-        parents = [stream for stream in published if is_plain_name(stream.name)]
+        engine = self._engine
+        parents = [stream for stream in published if not engine.is_discovered(stream) and is_plain_name(stream.name)]
         for stream in parents:
             self._compute_percentiles(stream)
+        if not engine.settings.z_streams:
+            parents = [stream for stream in parents if stream.name not in engine.ungrouped]
         if self._z_streams and parents:
             parents.sort(key=lambda stream: stem_of(stream.name))
-            delays = self._engine.terms.delays
+            delays = engine.terms.delays
             for delay in sorted({delays[0], delays[-1]}):
                 known = [each for each in parents if delay in each.percentiles and each.name.endswith(".json")]
                 for dim in (1, *(dim for dim, limit in MAX_IN_GROUP.items() if len(parents) <= limit)):

@@ -2,13 +2,14 @@
 
 import bisect
 import math
+from array import array
 from collections.abc import Callable, Container, Sequence
 
 import numpy as np
 import structlog
 
 from crawler.exchange.embedded.state import Hold, Journal, Player, Pool, PoolEntry, Stream
-from crawler.exchange.interface import Crowd, Earnings, Refused, StreamFacts
+from crawler.exchange.interface import Crowd, Earnings, LateHistory, Refused, StreamFacts
 from crawler.exchange.settings import ExchangeSettings
 from crawler.game.names import RETIRED, Horizon, is_valid_name
 from crawler.game.percentile import shares_at
@@ -47,11 +48,17 @@ class Engine:
         self.permanent: set[str] = set()
         """The names of the streams that never lapse."""
         self.facts: dict[str, StreamFacts] = {}
+        self.ungrouped: set[str] = set()
+        """The streams of configured feeds that have no group. They get z-streams only if those are asked for."""
+        self.late_history: LateHistory | None = None
+        self.untrimmed: set[str] = set()
+        """The streams that lose no points, since they will be learned again together with their late history."""
         self.points_kept = settings.history
         self.holds: dict[str, list[Hold]] = {}
         """By stream, oldest first."""
         self.journal = Journal()
         self.on_arrival: list[Callable[[Stream], None]] = []
+        self.on_late_history: list[Callable[[Stream], None]] = []
         self.on_publication: list[Callable[[Sequence[Stream]], None]] = []
         self.on_settlement: list[Callable[[Pool, float, Settlement], None]] = []
         self.on_retirement: list[Callable[[Container[str]], None]] = []
@@ -89,6 +96,11 @@ class Engine:
             self.holds.setdefault(stream.name, []).append(Hold(stream.times[first], HOLD_SECONDS))
             self.journal.holds_changed()
         self._points_added(stream, int(later.sum()))
+
+    def insert(self, stream: Stream, times: Floats, values: Floats) -> None:
+        """Replace the stream's points by these, which are the same with older ones put in. It settles nothing."""
+        stream.times, stream.values = array("d", times.tobytes()), array("d", values.tobytes())
+        self.journal.stream_changed(stream, len(times))
 
     def publish(self, stream: Stream, value: float, time: float | None = None) -> None:
         """Add a point, by default stamped now, and settle every horizon against it."""
@@ -221,6 +233,10 @@ class Engine:
         for callback in self.on_retirement:
             callback(names)
 
+    def is_discovered(self, stream: Stream) -> bool:
+        """Whether it is one of a query's series, on which the exchange spends nothing beyond keeping its points."""
+        return stream.name in self.facts and self.facts[stream.name].is_discovered
+
     def is_full(self, new_streams: int = 1) -> bool:
         return len(self.streams) + new_streams > self.settings.most_streams
 
@@ -283,7 +299,7 @@ class Engine:
         self.journal.holds_changed()
 
     def _trim(self, stream: Stream) -> None:
-        if (surplus := len(stream.times) - self.points_kept) > 0:
+        if (surplus := len(stream.times) - self.points_kept) > 0 and stream.name not in self.untrimmed:
             if holds := self.holds.get(stream.name):
                 surplus = min(surplus, bisect.bisect_left(stream.times, holds[0].first_time))
             del stream.times[:surplus], stream.values[:surplus]

@@ -40,6 +40,8 @@ class OfficialRival:
         return Job("official_rival", self._play, 0.25, due=lambda: -np.inf if self._waiting else np.inf)
 
     def _on_arrival(self, stream: Stream) -> None:
+        if self._engine.is_discovered(stream):
+            return
         entered_z_stream = z_dimension(stream.name) and CODE in stream.pools[self._engine.terms.delays[0]].newest
         if len(stream.times) >= MIN_POINTS and not (entered_z_stream and self._rng.random() > Z_STREAM_PROBABILITY):
             self._waiting[stream.name] = None

@@ -40,7 +40,7 @@ class HostSink:
         body = f"write_key={quote(self._sponsor.reveal(), safe='')}".encode()
 
         async def touch_quiet_streams() -> None:
-            for status in statuses:
+            for status in list(statuses):  # a reload may change them
                 if status.last_success is None or clock.now() - status.last_success > QUIET_SECONDS:
                     with contextlib.suppress(ExchangeError):  # it may not exist yet, and the next run tries again
                         await self._exchange.http.call(

@@ -6,19 +6,17 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, NamedTuple, Protocol
 
 from crawler.exchange.embedded.engine import Engine
-from crawler.exchange.feeds import PUBLISHER
-from crawler.exchange.feeds.feed import Cursor, Feed, FeedError, Reading, Update
+from crawler.exchange.feeds.engine_sink import EngineSink
+from crawler.exchange.feeds.feed import Cursor, Feed, FeedError, Gap, RangeFeed, Reading, Update
 from crawler.exchange.interface import ExchangeError
-from crawler.game.rules import MAX_VALUE
+from crawler.game.names import stem_of
 from crawler.runtime.clock import Clock
 from crawler.runtime.database import Database
 from crawler.runtime.jobs import Job, TaskSet
 from crawler.runtime.log_aggregator import LogAggregator
-from strategies.calendars import Calendar
-from strategies.series import MAX_RECENT_POINTS
 
 MAX_WAIT_FOR_GROUP = 5.0
 FIRST_READINGS_TIMEOUT_SECONDS = 1.5
@@ -33,6 +31,14 @@ class RemoteSink(Protocol):
         """Publish the values together."""
 
 
+class SeriesCounts(NamedTuple):
+    """The series of a feed that discovers them."""
+
+    followed: int
+    over_limit: int
+    limit: int
+
+
 @dataclass
 class FeedStatus:
     """How one feed is doing. Times are on the publisher's clock."""
@@ -45,6 +51,7 @@ class FeedStatus:
     """When a value of it was last published, in this run."""
     error: str | None = None
     """Why its latest reading failed, if it did."""
+    series: SeriesCounts | None = None
 
 
 class Publisher:
@@ -56,23 +63,47 @@ class Publisher:
     def __init__(
         self, sink: Engine | RemoteSink, clock: Clock, feeds: Sequence[Feed], events: LogAggregator, database: Database
     ) -> None:
-        self._sink, self._clock, self._events, self._database = sink, clock, events, database
-        self.statuses = {feed.label: FeedStatus(feed.label, feed.period, clock.now()) for feed in feeds}
-        self._positions = {feed: database.recall(f"feed {feed.label}") for feed in feeds}
+        self._clock, self._events, self._database = clock, events, database
+        self._sink = EngineSink(sink, events, database) if isinstance(sink, Engine) else sink
+        self._local = self._sink if isinstance(self._sink, EngineSink) else None
+        self.statuses: dict[str, FeedStatus] = {}
+        self._positions: dict[Feed, Any] = {}
+        self._due: dict[tuple[Feed, ...], float] = {}
+        self._retry_at: dict[Feed, float] = {}
         self._tasks = TaskSet()
         self._busy: set[Feed] = set()
         self._overdue: set[Feed] = set()
+        self._reading: dict[Feed, asyncio.Task[Any] | None] = {}
+        self._loading: dict[Feed, asyncio.Task[Any] | None] = {}
+        self.configure(feeds)
+
+    def configure(self, feeds: Sequence[Feed]) -> None:
+        """Publish these feeds from now on. Those that were there before carry on undisturbed."""
+        before, now = self._positions, self._clock.now()
+        self._positions = {
+            feed: before[feed] if feed in before else self._database.recall(_topic(feed)) for feed in feeds
+        }
+        for feed in before.keys() - self._positions.keys():
+            del self.statuses[feed.label]
+            self._retry_at.pop(feed, None)
+            self._overdue.discard(feed)
+            for task in filter(None, (self._reading.get(feed), self._loading.get(feed))):
+                task.cancel()
+        due_before = {feed: due for group, due in self._due.items() for feed in group}
         groups: dict[object, list[Feed]] = {}
         for feed in feeds:
             groups.setdefault(feed.group or feed, []).append(feed)
-        self._due = dict.fromkeys(map(tuple, groups.values()), clock.now())
-        self._retry_at: dict[Feed, float] = {}
-        if isinstance(sink, Engine):
-            sink.permanent.update(name for feed in feeds for name in feed.names)
-            sink.facts.update((feed.label, feed.facts(self._positions[feed])) for feed in feeds)
+            self.statuses.setdefault(feed.label, FeedStatus(feed.label, feed.period, now))
+        self._due = {tuple(group): max(due_before.get(feed, now) for feed in group) for group in groups.values()}
+        if self._local:
+            self._local.configure(self._positions, before)
+            for feed in feeds:
+                self._count_series(feed)
 
     def job(self) -> Job:
         def due() -> float:
+            if self._local and self._local.history.has_offers:
+                return -math.inf
             return min(itertools.chain(self._due.values(), self._retry_at.values()), default=math.inf)
 
         return Job("feeds", self._start_readings, 0.1, due=due)
@@ -97,6 +128,8 @@ class Publisher:
                 self._start(group)
         for feed in [feed for feed, due in self._retry_at.items() if due <= now]:
             self._start([feed])
+        if self._local:
+            self._local.tend()
 
     def _start(self, feeds: Sequence[Feed]) -> None:
         for feed in feeds:
@@ -110,8 +143,9 @@ class Publisher:
         all_read, group_published = asyncio.Event(), False
 
         async def read(feed: Feed) -> None:
+            self._reading[feed] = asyncio.current_task()
             try:
-                update = await self._collect(feed)
+                update = await self._collect(feed) if feed in self._positions else Update()
                 if group_published:
                     await self._publish({feed: update})
                     return
@@ -119,6 +153,7 @@ class Publisher:
                 if len(ready) == len(feeds):
                     all_read.set()
             finally:
+                del self._reading[feed]
                 if feed not in ready:
                     self._busy.discard(feed)
 
@@ -134,12 +169,11 @@ class Publisher:
 
     async def _collect(self, feed: Feed) -> Update:
         """The feed's update, or an empty one, with a logged fault, if it fails."""
-        status, newest = self.statuses[feed.label], None
-        if isinstance(self._sink, Engine):
-            stream = self._sink.streams.get(feed.names[0])
-            newest = stream.times[-1] if stream and stream.times else -math.inf
+        status, newest = self.statuses[feed.label], self._local.newest(feed) if self._local else None
         try:
             update = await feed.collect(Cursor(self._clock.now, newest, self._positions[feed]))
+            if self._local:
+                await self._local.complete(feed, update)
         except Exception as error:
             # Another library's message may quote a reply or a header.
             status.error = str(error) if isinstance(error, FeedError) else f"unexpected {type(error).__name__}"
@@ -151,30 +185,25 @@ class Publisher:
         if update.readings or update.past or status.period is None:
             status.period = feed.period
             self._overdue.discard(feed)
-        elif newest is not None and feed not in self._overdue and self._clock.now() - newest > status.period:
+        elif self._local and feed not in self._overdue and self._clock.now() - self._local.newest(feed) > status.period:
             self._overdue.add(feed)
-            status.period = max(status.period, self._next_gap(feed))
-        for event, reason in update.warnings:
+            status.period = max(status.period, self._local.next_gap(feed))
+        for event, reason in (*update.warnings, *feed.take_warnings()):
             self._events.fault(event, feed.label, reason)
         return update
 
-    def _next_gap(self, feed: Feed) -> float:
-        """The seconds from the stream's newest point to its next by its calendar, which may span a night or more."""
-        if not (isinstance(self._sink, Engine) and (stream := self._sink.streams.get(feed.label)) and stream.times):
-            return 0.0
-        times = stream.newest_points(MAX_RECENT_POINTS)[0]
-        return float(Calendar.learn(times).times_after(times[-1], 1) - times[-1])
-
     async def _publish(self, updates: dict[Feed, Update]) -> None:
-        """On the embedded exchange this never waits, so a feed's points and its position are saved together."""
+        """On the embedded exchange this never waits, so a feed's points, gaps and position are saved together."""
+        updates = {feed: update for feed, update in updates.items() if feed in self._positions}
+        statuses = {feed: self.statuses[feed.label] for feed in updates}
         for feed, update in updates.items():
             if update.position not in (None, self._positions[feed]):
                 self._positions[feed] = update.position
-                self._database.note(f"feed {feed.label}", update.position)
-                if isinstance(self._sink, Engine):
-                    self._sink.facts[feed.label] = feed.facts(update.position)
-            if update.past and isinstance(self._sink, Engine):
-                self._backfill(self._sink, feed, update)
+                self._database.note(_topic(feed), update.position)
+                if self._local:
+                    self._local.describe(feed, update.position)
+            if self._local and self._local.backfill(update):
+                statuses[feed].last_success = self._clock.now()
         for row in itertools.zip_longest(*(update.readings for update in updates.values())):
             readings = {feed: reading for feed, reading in zip(updates, row, strict=True) if reading}
             try:
@@ -183,23 +212,44 @@ class Publisher:
                 self._events.fault("publishing_failed", ", ".join(feed.label for feed in readings), error)
             else:
                 for feed in readings:
-                    self.statuses[feed.label].last_success = self._clock.now()
-
-    def _backfill(self, engine: Engine, feed: Feed, update: Update) -> None:
-        for name, (times, values) in update.past.items():
-            if (usable := abs(values) <= MAX_VALUE).any():
-                try:
-                    engine.backfill(engine.open_stream(name, PUBLISHER), times[usable], values[usable])
-                except ExchangeError as error:
-                    self._events.fault("publishing_failed", name, error)
-                else:
-                    self.statuses[feed.label].last_success = self._clock.now()
+                    statuses[feed].last_success = self._clock.now()
+                    self._count_series(feed)
+                    if self._local and isinstance(feed, RangeFeed):
+                        self._fill_gaps(self._local, feed, updates[feed].gaps)
 
     async def _send(self, readings: list[Reading]) -> None:
-        values = {name: value for reading in readings for name, value in reading.values.items()}
-        if isinstance(self._sink, Engine):
-            streams = [self._sink.open_stream(name, PUBLISHER) for name in values]
-            times = [reading.time for reading in readings for _ in reading.values]
-            self._sink.publish_together(streams, list(values.values()), times)
+        if isinstance(self._sink, EngineSink):
+            self._sink.send(readings)
         else:
-            await self._sink.publish(values)
+            await self._sink.publish({name: value for reading in readings for name, value in reading.values.items()})
+
+    def _fill_gaps(self, sink: EngineSink, feed: RangeFeed, gaps: list[Gap]) -> None:
+        """Loading starts only after a reading, so that a server which is down is not asked for more."""
+
+        async def load_history() -> None:
+            self._loading[feed] = asyncio.current_task()
+            try:
+                if feed in self._positions:
+                    await sink.loader.run(feed)
+            finally:
+                del self._loading[feed]
+
+        for gap in gaps:
+            sink.history.add(feed.label, feed.every, gap)
+        if sink.history.unfinished.get(feed.label) and feed not in self._loading:
+            self._loading[feed] = None
+            self._tasks.start(load_history())
+
+    def _count_series(self, feed: Feed) -> None:
+        if self._local and feed.configuration and feed.configuration.discover:
+            query = self._local.series.queries[stem_of(feed.label)]
+            counts = SeriesCounts(len(query.followed), query.over_limit, feed.configuration.max_series)
+            self.statuses[feed.label].series = counts
+
+    @property
+    def streams_awaiting_history(self) -> int:
+        return self._local.history.awaited if self._local else 0
+
+
+def _topic(feed: Feed) -> str:
+    return f"{feed.position_topic} {feed.label}"

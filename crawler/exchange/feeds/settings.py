@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 from crawler.exchange.addresses import BaseUrl, WebUrl
-from crawler.game.names import is_plain_name
+from crawler.game.names import is_plain_name, stem_of
 from crawler.runtime.settings import FilePath, Section
 
 Metric = Literal[
@@ -22,15 +22,18 @@ Metric = Literal[
     "sent_bytes_per_second",
 ]
 
+_DISCOVERY_OPTIONS = {"max_series", "absent_hours"}
 _OPTIONS = {
     "url": {"path", "headers", "token"},
-    "prometheus": {"query", "headers", "token", "history_days"},
+    "prometheus": {"query", "headers", "token", "history_days", "discover", *_DISCOVERY_OPTIONS},
     "csv": {"value_column", "time_column", "date_order", "decimal"},
     "command": {"path"},
     "machine": set(),
 }
 """Each source, and the keys that go with it."""
 TOKEN_MARK = "{token}"
+MAX_PREFIX_LENGTH = 100
+"""The longest name of a feed that discovers. The rest of a stream's name is for its labels."""
 
 
 class TokenSettings(Section):
@@ -49,7 +52,7 @@ class TokenSettings(Section):
 
 
 class FeedSettings(Section):
-    """One stream of your own, from one source: `url`, `prometheus`, `csv`, `command` or `machine`."""
+    """Your own stream, or a query's streams, from one source: `url`, `prometheus`, `csv`, `command` or `machine`."""
 
     name: str = Field(description="The stream's name; `.json` is added if it is missing.")
     url: WebUrl | None = Field(None, description="An address that replies with JSON.")
@@ -58,7 +61,10 @@ class FeedSettings(Section):
     command: tuple[str, ...] | None = Field(None, min_length=1, description="A program and its arguments; no shell.")
     machine: Metric | None = Field(None, description="One of this machine's metrics.")
     path: str | None = Field(None, description="Where in the JSON the number is, in JMESPath: `queues[0].length`.")
-    query: str | None = Field(None, description="PromQL that gives one number.")
+    query: str | None = Field(None, description="PromQL that gives one series, or with `discover` any number.")
+    discover: bool = Field(False, description="Make a stream of each series that `query` gives.")
+    max_series: int = Field(10_000, ge=1, le=1_000_000, description="The most series that `discover` follows.")
+    absent_hours: float = Field(6, gt=0, description="A discovered series is dropped after this long without a value.")
     headers: dict[str, str] = Field({}, repr=False, description="Sent with each request.")
     token: TokenSettings | None = Field(
         None, description="Sent as a bearer token, or in place of `{token}` in `url` or `headers`."
@@ -113,6 +119,12 @@ class FeedSettings(Section):
             raise ValueError(f"`{min(misplaced)}` does not go with `{sources[0]}`")
         if self.prometheus and not self.query:
             raise ValueError("`prometheus` needs a `query`")
+        if not self.discover and (misplaced := self.model_fields_set & _DISCOVERY_OPTIONS):
+            raise ValueError(f"`{min(misplaced)}` needs `discover: true`")
+        if self.discover and self.group:
+            raise ValueError("`group` does not go with `discover`: discovered series get no z-streams")
+        if self.discover and len(stem_of(self.name)) > MAX_PREFIX_LENGTH:
+            raise ValueError(f"with `discover`, a name is up to {MAX_PREFIX_LENGTH} characters")
         if not self.token and any(TOKEN_MARK in each for each in (self.url or "", *self.headers.values())):
             raise ValueError(f"`{TOKEN_MARK}` needs a `token`")
         self._folder = (info.context or {}).get("folder", Path())
@@ -132,6 +144,11 @@ def _compatible(feeds: tuple[FeedSettings, ...]) -> tuple[FeedSettings, ...]:
     for name, count in Counter(feed.name for feed in feeds).items():
         if count > 1:
             raise ValueError(f"two feeds are called {name}")
+    prefixes = {stem_of(feed.name) for feed in feeds if feed.discover}
+    for feed in feeds:
+        stem = stem_of(feed.name)
+        if taken := prefixes & {stem[: dot.start()] for dot in re.finditer(r"\.", stem)}:
+            raise ValueError(f"the name {stem} is kept for a series of the feed {min(taken)}; choose another")
     periods: dict[str, float] = {}
     for feed in feeds:
         if feed.group and periods.setdefault(feed.group, feed.period) != feed.period:

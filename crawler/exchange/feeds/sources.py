@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
+from typing import TYPE_CHECKING
 
 from crawler.exchange.feeds.command import MAX_RUNNING, CommandFeed
 from crawler.exchange.feeds.csv_tail import CsvFeed
@@ -10,20 +11,48 @@ from crawler.exchange.feeds.feed import Feed
 from crawler.exchange.feeds.machine import MachineFeed
 from crawler.exchange.feeds.settings import FeedSettings
 
+if TYPE_CHECKING:
+    from crawler.exchange.feeds.web import ConnectionPool
+
+
+class FeedFactory:
+    """The maker of configured feeds, whose connections are closed with `stack`. A reload may change `timezone`."""
+
+    def __init__(self, stack: AsyncExitStack, timezone: Callable[[], str | None] = lambda: None) -> None:
+        self._stack, self._timezone = stack, timezone
+        self._running = asyncio.Semaphore(MAX_RUNNING)
+        self._pool: ConnectionPool | None = None
+        self._made: dict[str, Feed] = {}
+
+    def feeds(self, settings: Sequence[FeedSettings]) -> list[Feed]:
+        """A feed for each entry: the same one as last time, if the entry has not changed."""
+        before, self._made = self._made, {}
+        for each in settings:
+            feed = before.get(each.name)
+            if feed is None or feed.configuration != each:
+                feed = self._make(each, settings)
+                feed.configuration = each
+            self._made[each.name] = feed
+        return list(self._made.values())
+
+    def _make(self, settings: FeedSettings, everything: Sequence[FeedSettings]) -> Feed:
+        if settings.csv:
+            return CsvFeed(settings, self._timezone)
+        if settings.command:
+            return CommandFeed(settings, self._running)
+        if settings.machine:
+            return MachineFeed(settings)
+        from crawler.exchange.feeds.prometheus import DiscoveryFeed, PrometheusFeed
+        from crawler.exchange.feeds.web import ConnectionPool, JsonFeed
+
+        if self._pool is None:
+            self._pool = ConnectionPool(sum(bool(each.url or each.prometheus) for each in everything))
+            self._stack.push_async_callback(self._pool.session.close)
+        kind = JsonFeed if settings.url else DiscoveryFeed if settings.discover else PrometheusFeed
+        return kind(settings, self._pool)
+
 
 async def open_feeds(
     settings: Sequence[FeedSettings], stack: AsyncExitStack, timezone: Callable[[], str | None] = lambda: None
 ) -> list[Feed]:
-    """Create the configured feeds. Their connections are closed with `stack`. A reload may change `timezone`."""
-    feeds: list[Feed] = []
-    if on_the_web := [each for each in settings if each.url or each.prometheus]:
-        from crawler.exchange.feeds.prometheus import PrometheusFeed
-        from crawler.exchange.feeds.web import ConnectionPool, JsonFeed
-
-        pool = ConnectionPool(len(on_the_web))
-        await stack.enter_async_context(pool.session)
-        feeds += [(JsonFeed if each.url else PrometheusFeed)(each, pool) for each in on_the_web]
-    running = asyncio.Semaphore(MAX_RUNNING)
-    feeds += [CsvFeed(each, timezone) for each in settings if each.csv]
-    feeds += [CommandFeed(each, running) for each in settings if each.command]
-    return feeds + [MachineFeed(each) for each in settings if each.machine]
+    return FeedFactory(stack, timezone).feeds(settings)

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections import defaultdict
+from collections.abc import AsyncIterator
 from http.client import responses
 from typing import Any
 from urllib.parse import quote
@@ -12,7 +13,7 @@ import aiohttp
 from yarl import URL
 
 from crawler.exchange.addresses import is_loopback
-from crawler.exchange.feeds.feed import MAX_READING_BYTES, ConfiguredFeed, FeedError
+from crawler.exchange.feeds.feed import MAX_READING_BYTES, ConfiguredFeed, FeedError, FeedOverrun
 from crawler.exchange.feeds.settings import TOKEN_MARK, FeedSettings
 from crawler.exchange.feeds.tokens import read_token
 from crawler.exchange.interface import ExchangeError
@@ -22,6 +23,25 @@ MAX_CONNECTIONS, MAX_CONNECTIONS_PER_HOST = 256, 32
 MAX_HEADER_BYTES = 2**16
 MAX_REDIRECTS = 10
 _REDIRECTS = (301, 302, 303, 307, 308)
+PAUSE_FACTOR, MAX_PAUSE_SECONDS = 2.0, 60.0
+
+
+class Pacer:
+    """Lets heavy requests reach a server one at a time, each followed by a pause in proportion to its duration."""
+
+    def __init__(self) -> None:
+        self._lock, self._free_at = asyncio.Lock(), 0.0
+
+    @contextlib.asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        now = asyncio.get_running_loop().time
+        async with self._lock:
+            await asyncio.sleep(max(self._free_at - now(), 0))
+            began = now()
+            try:
+                yield
+            finally:
+                self._free_at = now() + min(PAUSE_FACTOR * (now() - began), MAX_PAUSE_SECONDS)
 
 
 class ConnectionPool:
@@ -40,6 +60,10 @@ class ConnectionPool:
         self._by_host: dict[object, asyncio.Semaphore] = defaultdict(
             lambda: asyncio.Semaphore(MAX_CONNECTIONS_PER_HOST)
         )
+        self._pacers: dict[object, Pacer] = defaultdict(Pacer)
+
+    def pacer(self, url: URL) -> Pacer:
+        return self._pacers[url.host, url.port]
 
     def slots(self, url: URL) -> list[asyncio.Semaphore]:
         return [self._by_host[url.host, url.port], self._all]
@@ -60,7 +84,7 @@ class WebFeed(ConfiguredFeed):
         self._session, self._token = pool.session, ""
         self.slots = pool.slots(URL(str(settings.url or settings.prometheus)))
 
-    async def fetch(self, address: str, **query: Any) -> tuple[int, bytes]:
+    async def fetch(self, address: str, max_bytes: int = MAX_READING_BYTES, /, **query: Any) -> tuple[int, bytes]:
         """The status and the body of the reply."""
         headers = self.settings.headers
         if self.settings.token:
@@ -78,7 +102,7 @@ class WebFeed(ConfiguredFeed):
                 ) as reply:
                     # A redirect would pass a secret header on.
                     if reply.status not in _REDIRECTS or headers or "Location" not in reply.headers:
-                        return reply.status, await read_at_most(reply, MAX_READING_BYTES)
+                        return reply.status, await read_at_most(reply, max_bytes)
                     url = url.join(URL(reply.headers["Location"]))
         except aiohttp.ClientHttpProxyError as error:
             raise FeedError(f"the proxy answered {describe_status(error.status)}") from None
@@ -87,7 +111,7 @@ class WebFeed(ConfiguredFeed):
         except aiohttp.ClientError as error:
             raise FeedError(describe(error)) from None
         except ExchangeError as error:
-            raise FeedError(str(error)) from None
+            raise FeedOverrun(str(error)) from None
         raise FeedError(f"more than {MAX_REDIRECTS} redirects")
 
     def without_secrets(self, text: str) -> str:

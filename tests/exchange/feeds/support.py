@@ -7,7 +7,7 @@ from aiohttp import web
 
 from crawler.config import Config
 from crawler.exchange.feeds.publisher import Publisher
-from crawler.exchange.feeds.sources import open_feeds
+from crawler.exchange.feeds.sources import FeedFactory
 from tests.exchange.support import Host
 from tests.support import HandClock
 
@@ -37,11 +37,18 @@ class Feeding(contextlib.AsyncExitStack):
             self.host.database.close()
         self.host = host = Host(self.clock, self._state, z_streams=False)
         self.callback(host.database.close)
-        given = {"feeds": [{"name": "a", **feed} for feed in feeds]}
-        settings = Config.model_validate(given, context={"folder": self._folder}).feeds
-        self.feeds = await open_feeds(settings, self, lambda: self._zone)
-        self.publisher = Publisher(host.engine, self.clock, self.feeds, host.events, host.database)
+        self._factory = FeedFactory(self, lambda: self._zone)
+        self.publisher = Publisher(host.engine, self.clock, self._make(feeds), host.events, host.database)
         await self.advance(0)
+
+    async def reload(self, *feeds):
+        self.publisher.configure(self._make(feeds))
+        await self.advance(0)
+
+    def _make(self, feeds):
+        given = {"feeds": [{"name": "a", **feed} for feed in feeds]}
+        self.feeds = self._factory.feeds(Config.model_validate(given, context={"folder": self._folder}).feeds)
+        return self.feeds
 
     async def advance(self, seconds):
         self.clock.time += seconds

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from aiohttp import web
 
+from crawler.exchange.interface import StreamFacts
 from tests.exchange.feeds.support import Feeding, mock_server
 from tests.support import START
 
@@ -65,46 +66,63 @@ def cases(*rows):
 
 
 def assert_whole(feeding, days):
-    expected = np.arange(START - days * DAY, feeding.clock.time + 1, 60).tolist()
-    assert feeding.times() == feeding.values() == expected[-len(feeding.times()) :]
-    assert len(feeding.times()) >= len(expected) - (feeding.clock.time - START) / 60
+    """Each value is at its time, with no gap: a minute apart for the newest 2,048, and one in every five before."""
+    times = np.array(feeding.times())
+    assert (feeding.values(), times[-1]) == (times.tolist(), feeding.clock.time)
+    assert times[0] < feeding.clock.time - days * DAY + 301
+    assert (set(np.diff(times[-2048:])), set(np.diff(times // 300)) - {0}) == ({60}, {1})
 
 
 @cases()
 async def test_five_weeks_come_in_pages_and_a_stop_leaves_no_gap(server, feeding, start):
     await start(history_days=35)
     await feeding.advance(60)
-    assert len(feeding.times()) == 35 * 1440 + 2
+    assert_whole(feeding, 35)
     feeding.clock.time += 5 * DAY
     await start(history_days=35)
-    assert len(feeding.times()) == 40 * 1440 + 2
-    assert_whole(feeding, 35)
+    assert_whole(feeding, 40)
     assert not feeding.faults()
 
 
-@cases(("query",), ("query_range",))
-async def test_a_server_that_is_down_at_first_costs_no_history(server, feeding, start, failing):
+@cases(("query", "feed_failed"), ("query_range", "feed_warning"))
+async def test_a_server_that_is_down_at_first_costs_no_history(server, feeding, start, failing, event):
     server.failure = lambda route, query: error(503, "unavailable", "TSDB not ready") if route == failing else None
     await start()
     await feeding.advance(60)
-    assert "(unavailable): TSDB not ready" in feeding.faults()["feed_failed"]
+    assert "(unavailable): TSDB not ready" in feeding.faults()[event]
+    assert len(feeding.values()) == (2 if failing == "query_range" else 0)
     server.failure = lambda route, query: None
     await feeding.advance(60)
+    await feeding.advance(0)
     assert_whole(feeding, 1)
 
 
-@cases((422, 0), (503, 2))
+@cases((422, "execution"), (503, "timeout"))
+async def test_a_page_that_is_too_much_shrinks(server, feeding, start, status, kind):
+    def failure(route, query):
+        is_long = float(query.get("end", 0)) - float(query.get("start", 0)) > 200 * 60
+        return error(status, kind, "too much") if is_long else None
+
+    server.failure = failure
+    await start()
+    await feeding.advance(60)
+    assert_whole(feeding, 1)
+    assert not feeding.faults()
+
+
+@cases((422, 0), (503, 60))
 async def test_history_that_cannot_be_had_is_reported_and_the_feed_goes_on(server, feeding, start, status, waits):
     def failure(route, query):
         return error(status, "execution", "too many") if float(query.get("end", START)) < START - DAY else None
 
     server.failure = failure
     await start(history_days=10)
-    for _ in range(waits):
-        assert not feeding.values()
+    for minutes in range(waits):
+        assert len(feeding.values()) == minutes + 1
         await feeding.advance(60)
-    assert len(feeding.values()) == 10_001 + waits
-    assert "only 6.94 days came" in feeding.faults()["history_cut"]
+    await feeding.advance(0)
+    assert_whole(feeding, 1.4)
+    assert "only 1.42 days came" in feeding.faults()["history_cut"]
 
 
 @cases()
@@ -112,11 +130,14 @@ async def test_a_changed_label_keeps_the_past(server, feeding, start):
     server.series = {"old": (0, START - 3300), "new": (START - 3600, np.inf)}
     await start()
     assert (len(feeding.times()), feeding.faults()) == (1441, {})
+    server.failure = lambda route, query: web.Response(status=503)
+    await start()
+    assert feeding.host.engine.facts["a.json"] == StreamFacts(feed="a", labels=(("pod", "new"),), period=60)
 
 
 @cases(
     ({"series": {}}, "no series; check"),
-    ({"series": {"a": (0, np.inf), "b": (0, np.inf)}}, "2 series"),
+    ({"series": {"a": (0, np.inf), "b": (0, np.inf)}}, "2 series, not one; set `discover: true`"),
     ({"extra": {"data": {"resultType": "matrix", "result": [{"values": []}]}}}, "range vector"),
     ({"extra": {"data": "secret"}}, "not Prometheus's"),
     ({"extra": {"warnings": ["partial response"]}}, "warns: partial response"),

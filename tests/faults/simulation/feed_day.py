@@ -15,7 +15,7 @@ from crawler.config import Config
 from crawler.exchange.embedded.client import EmbeddedClient
 from crawler.exchange.embedded.factory import create_exchange
 from crawler.exchange.feeds.publisher import Publisher
-from crawler.exchange.feeds.sources import open_feeds
+from crawler.exchange.feeds.sources import FeedFactory
 from crawler.play.crawler import Crawler
 from crawler.runtime.database import Database
 from crawler.runtime.jobs import Job
@@ -39,7 +39,7 @@ async def inline(function, *arguments):
 
 
 class FeedDay:
-    """One seeded run with a CSV feed, a Prometheus feed and the embedded exchange."""
+    """One seeded run with a CSV feed, a Prometheus feed, one that discovers its series, and the embedded exchange."""
 
     def __init__(self, seed, only=None):
         """`only` lists the faults of a single storm, which is there from the first start."""
@@ -65,12 +65,11 @@ class FeedDay:
         config, clock, self.stack = self.config(), self.driver, contextlib.AsyncExitStack()
         self.database, self.events = Database(self.folder / "state"), LogAggregator(log_each=True)
         self.engine, jobs = create_exchange(config.exchange, clock, self.rng, InlineWorkers(), self.database, PACE)
-        feeds = await open_feeds(config.feeds, self.stack)
-        for feed in feeds:
-            feed.fetch = self.prometheus.fetch
-        publisher = Publisher(self.engine, clock, feeds, self.events, self.database)
+        self._factory = FeedFactory(self.stack)
+        publisher = self._publisher = Publisher(self.engine, clock, self._feeds(), self.events, self.database)
         client = EmbeddedClient(self.engine, "us", "Us")
         self.crawler = Crawler(config.plan(), clock, self.rng, client, self.database, InlineWorkers(), self.events)
+        client.announce_own_streams(self.crawler.announce)
         self.fill_disk(self.disk_full)
         jobs += [publisher.job(), *self.crawler.jobs(PACE), self.crawler.checkpoint_job(), Job("save", self.save, 1)]
         jobs = [replace(job, every=JOB_SECONDS.get(job.name, job.every)) for job in jobs]
@@ -92,17 +91,26 @@ class FeedDay:
 
     def reload(self):
         if self.crawler:
+            self._publisher.configure(self._feeds())
             self.crawler.adopt(self.config().plan())
 
     def config(self):
         # The past that Prometheus is asked for must outlast the longest stop.
         prometheus = {"prometheus": "http://127.0.0.1", "query": "x", "history_days": PAST_ROWS * PERIOD / 86400}
+        prometheus |= {"every": PERIOD, "headers": {"Authorization": f"Bearer {TOKEN}"}}
         feeds = [
             {"name": "file", "csv": self.writer.path, "every": PERIOD / 2},
-            {"name": "metric", **prometheus, "every": PERIOD, "headers": {"Authorization": f"Bearer {TOKEN}"}},
+            {"name": "metric", **prometheus},
+            {"name": "pods", **prometheus, "query": "pods", "discover": True, "absent_hours": 0.5},
         ]
         given = {"feeds": [] if self.without_feeds else feeds, "bankroll": {"policy": "everything"}}
         return Config.model_validate(given | {"strategies": [{"use": ["kde"]}]} | self.settings)
+
+    def _feeds(self):
+        feeds = self._factory.feeds(self.config().feeds)
+        for feed in feeds:
+            feed.fetch = self.prometheus.fetch
+        return feeds
 
     async def _live(self):
         asyncio.current_task().set_name("outside")

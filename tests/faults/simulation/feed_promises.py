@@ -6,18 +6,22 @@ from tests.faults.simulation.promises import UNFORESEEN
 from tests.faults.simulation.sources import PAST_ROWS, PERIOD, TOKEN
 from tests.support import START
 
+PLAYED, STEADY, VISITOR = ("file.json", "metric.json"), "pods.steady.json", "pods.visitor.json"
+
 
 def after_a_storm(day):
-    known = {series.name: series for series in day.crawler.snapshot().series(["file.json", "metric.json"])}
-    if len(known) < 2:
+    known = {series.name: series for series in day.crawler.snapshot().series([*PLAYED, STEADY])}
+    if len(known) < 3:
         return [f"not served: only {list(known)} are known"]
     day.recoveries += 2
     breaches = [*rows_whole(day, known["file.json"]), *metric_whole(day, known["metric.json"]), *served(day, known)]
+    breaches += metric_whole(day, known[STEADY])
     return [f"{line}, at {day.driver.now() - START:.0f} s" for line in breaches]
 
 
 def at_the_end(day):
-    return [line for check in (exchange_bounded, token_kept, nothing_unforeseen) for line in check(day)]
+    checks = exchange_bounded, visitor_dropped, downloads_deleted, token_kept, nothing_unforeseen
+    return [line for check in checks for line in check(day)]
 
 
 def rows_whole(day, series):
@@ -32,23 +36,34 @@ def rows_whole(day, series):
 def metric_whole(day, series):
     """It has had its past, and has no gap of two periods and no value under another time."""
     if series.count < PAST_ROWS - 1 or np.diff([*series.times, day.driver.now() - PERIOD]).max() >= 2 * PERIOD:
-        yield f"readings lost: {series.count} known"
+        yield f"readings lost: {series.count} of {series.name} known"
     if np.abs(series.values - series.times).max() > 1:
         yield "readings moved in time"
 
 
 def served(day, known):
-    for name, series in known.items():
-        pool = day.engine.streams[name].pools[70]
+    for name in PLAYED:
+        series, pool = known[name], day.engine.streams[name].pools[70]
         if "us" not in pool.newest or pool.newest["us"].live_at - 70 < series.times[-1] - 900:
             yield f"not served: {name}"
 
 
 def exchange_bounded(day):
     """An hour after the last backfill it stores `history` points of each stream: no more, and no fewer."""
-    counts = day.database.connection.execute("SELECT count(*) FROM exchange_points GROUP BY stream").fetchall()
-    if counts != [(2048,)] * 2:
+    counts = dict(day.database.connection.execute("SELECT stream, count(*) FROM exchange_points GROUP BY stream"))
+    if [counts.get(name) for name in PLAYED] != [2048] * 2 or counts[STEADY] > 2048:
         yield f"points stored: {counts}"
+
+
+def visitor_dropped(day):
+    if VISITOR in day.engine.streams or VISITOR in day.crawler.snapshot().streams:
+        yield "still followed: the series that left"
+
+
+def downloads_deleted(day):
+    for table in ("history_downloads", "history_streams", "history_pages"):
+        if day.database.connection.execute(f"SELECT * FROM {table}").fetchone():
+            yield f"history left over: {table}"
 
 
 def token_kept(day):

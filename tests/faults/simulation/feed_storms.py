@@ -14,6 +14,21 @@ async def new_label(day, seconds):
     day.prometheus.change_label()
 
 
+async def visiting_series(day, seconds):
+    day.prometheus.visits.append((day.driver.now(), day.driver.now() + seconds))
+    await asyncio.sleep(seconds)
+
+
+async def crash_in_a_download(day, seconds):
+    """After a stop, Prometheus is so slow that the gap is half filled at the next crash."""
+    day.prometheus.faults.append("slow")
+    await long_stop(day, seconds)
+    await asyncio.sleep(320)
+    await crash(day, 1)
+    await asyncio.sleep(seconds)
+    day.prometheus.faults.remove("slow")
+
+
 async def spoilt_row(fault, day, seconds):
     day.writer.spoil = fault
     await asyncio.sleep(seconds)
@@ -72,8 +87,11 @@ async def feeds_removed(day, seconds):
     await crash(day, 1)
 
 
+SERVER_FAULTS = ("down", "hang", "503", "nonsense", "few samples", "slow")
 FAULTS = {
-    **{f"prometheus {fault}": partial(prometheus, fault) for fault in ("down", "hang", "503", "nonsense")},
+    **{f"prometheus {fault}": partial(prometheus, fault) for fault in SERVER_FAULTS},
+    **{fault.__name__: fault for fault in (visiting_series, crash_in_a_download)},
+    "reload without feeds": partial(reloaded, "feeds", []),
     **{fault: partial(spoilt_row, fault) for fault in ("wild date", "old date", "shared time", "bad line")},
     **{fault.__name__: fault for fault in (new_label, new_file, crash, long_stop, full_disk, feeds_removed)},
     "reload with other strategies": partial(reloaded, "strategies", [{"use": ["last", "ar"]}]),

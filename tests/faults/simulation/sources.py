@@ -58,15 +58,17 @@ class FileWriter:
 
 
 class Prometheus:
-    """A server of one series, whose value is its time."""
+    """A server whose series have their times as values. `x` is one series; `pods` is a steady one and any visitor."""
 
     def __init__(self, clock):
         self._clock, self.faults, self._label_changes = clock, [], [0.0]
+        self.visits = []
+        """When the visiting series began and ended."""
 
     def change_label(self):
         self._label_changes.append(self._clock.now())
 
-    async def fetch(self, address, query, start=None, end=None, step=None):
+    async def fetch(self, address, max_bytes, query, start=None, end=None, step=None):
         if "hang" in self.faults:
             await asyncio.Event().wait()
         if "down" in self.faults:
@@ -76,10 +78,18 @@ class Prometheus:
         if "nonsense" in self.faults:
             return 200, json.dumps({"status": "success", "data": {"resultType": "vector", "result": [TOKEN]}}).encode()
         times = np.arange(float(start), float(end) + 1e-3, step) if step else np.array([self._clock.now()])
+        if "few samples" in self.faults and len(times) > 200:
+            return 422, json.dumps({"status": "error", "error": "too many samples"}).encode()
+        if "slow" in self.faults and step:
+            await asyncio.sleep(len(times) / 25)
         labels = np.searchsorted(self._label_changes, times, "right")
+        present = {str(label): labels == label for label in np.unique(labels)}
+        if query == "pods":
+            visiting = np.any([times < 0, *((first <= times) & (times < last) for first, last in self.visits)], axis=0)
+            present = {"steady": times > 0, "visitor": visiting}
         result = []
-        for label in np.unique(labels).tolist():
-            points = [[time, str(time)] for time in times[labels == label].tolist()]
-            result.append({"metric": {"pod": label}} | ({"values": points} if step else {"value": points[0]}))
+        for label, when in present.items():
+            if points := [[time, str(time)] for time in times[when].tolist()]:
+                result.append({"metric": {"pod": label}} | ({"values": points} if step else {"value": points[0]}))
         data = {"resultType": "matrix" if step else "vector", "result": result}
         return 200, json.dumps({"status": "success", "data": data}).encode()
