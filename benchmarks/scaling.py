@@ -22,7 +22,7 @@ from threadpoolctl import threadpool_limits
 from crawler.exchange.embedded.factory import create_exchange
 from crawler.exchange.feeds.feed import Cursor
 from crawler.exchange.feeds.settings import FeedSettings
-from crawler.exchange.feeds.sources import open_feeds
+from crawler.exchange.feeds.sources import FeedFactory
 from crawler.exchange.server.api import Api
 from crawler.exchange.server.settings import ServerSettings
 from crawler.exchange.settings import ExchangeSettings
@@ -130,7 +130,7 @@ def feeds(items: int) -> Timings:
             for name, settings in described.items():
 
                 async def start(name=name, settings=settings):
-                    (feed,) = await open_feeds([FeedSettings(name=name, **settings)], stack)
+                    (feed,) = FeedFactory(stack).feeds([FeedSettings(name=name, **settings)])
                     cursor = Cursor(time.time)
                     return partial(feed.collect, cursor._replace(position=(await feed.collect(cursor)).position))
 

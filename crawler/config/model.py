@@ -1,8 +1,8 @@
 """The whole configuration."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from pydantic import Field, PlainValidator
+from pydantic import Field, PlainValidator, model_validator
 
 from crawler.config.contests import ArenaSettings
 from crawler.exchange.feeds.settings import Feeds
@@ -60,6 +60,12 @@ class Config(DataSettings):
     bankroll: BankrollSettings = Field(default_factory=BankrollSettings)
     logging: LogSettings = Field(default_factory=LogSettings)
     monitoring: MonitoringSettings = Field(default_factory=MonitoringSettings)
+
+    @model_validator(mode="after")
+    def _discovers_locally(self) -> Self:
+        if self.exchange.url and any(feed.discover for feed in self.feeds):
+            raise ValueError("`discover` publishes on the embedded exchange, so it does not go with exchange.url")
+        return self
 
     def plan(self) -> "Plan":
         from crawler.play.context import Plan

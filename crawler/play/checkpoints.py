@@ -1,7 +1,7 @@
 """Saves each stream's history and models, and restores them."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from weakref import WeakSet
 
 from crawler.forecasting.pipeline import Pipeline
@@ -9,6 +9,7 @@ from crawler.play import strategy_scores
 from crawler.runtime.array_codec import decode, encode
 from crawler.runtime.database import FILE_NAME, Database
 from crawler.runtime.log_aggregator import LogAggregator
+from crawler.runtime.retention import AbsenceTracker
 from strategies.state import State
 
 SCHEMA = """
@@ -33,6 +34,7 @@ class Checkpoints:
         self.provisional: WeakSet[Pipeline] = WeakSet()
         """Pipelines that have run past history which is still to come. They are never saved."""
         database.attach(self, SCHEMA + strategy_scores.SCHEMA)
+        self._absences = AbsenceTracker(database, "checkpoint_absences")
         if streams := database.recall("models_to_relearn"):
             reason = f"after an upgrade, the built-in models of {streams} streams are learned again from their history"
             events.add("models_relearned", FILE_NAME, reason)
@@ -43,8 +45,11 @@ class Checkpoints:
         if pipeline not in self.provisional:
             self._unsaved[pipeline.series.name] = pipeline
 
-    def streams(self) -> Iterator[str]:
-        """The names of the saved streams."""
+    def long_gone(self, listed: Container[str], now: float) -> set[str]:
+        """The saved streams that have not been listed for the retention period."""
+        return self._absences.overdue(self._streams(), listed, now)
+
+    def _streams(self) -> Iterator[str]:
         for (name,) in self._connection.execute("SELECT stream FROM checkpoints"):
             yield name
 

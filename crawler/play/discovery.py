@@ -58,7 +58,9 @@ class Discovery:
         for name in [name for name in context.streams if name not in listings or name in self.ignored]:
             if pipeline := context.streams.pop(name).pipeline:
                 self._checkpoints.keep(pipeline)  # it may come back, and the exchange keeps less of its history
-        for name in context.ledger.retire(listings, context.clock.now()):
+        now = context.clock.now()
+        # A stream that was never played, such as a discovered one, has a checkpoint but no row in the ledger.
+        for name in context.ledger.retire(listings, now) | self._checkpoints.long_gone(listings, now):
             self._checkpoints.forget(name)
         for stream in context.streams.values() if self._withdrawn else ():
             self._apply_withdrawals(stream)  # the exchange may offer other delays by now

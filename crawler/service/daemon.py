@@ -9,6 +9,7 @@ import structlog
 
 from crawler.config import Config
 from crawler.errors import InputError
+from crawler.exchange.embedded.client import EmbeddedClient
 from crawler.exchange.interface import Exchange
 from crawler.exchange.remote.client import HttpExchange
 from crawler.exchange.sharded import ShardedExchange
@@ -50,6 +51,8 @@ async def play(
     workers, rng = process.stack.enter_context(contextlib.closing(ProcessWorkers())), np.random.default_rng()
     exchange: Exchange = ShardedExchange(client, shard) if shard else client
     crawler = Crawler(config.plan(), clock, rng, exchange, process.database, workers, process.events)
+    if isinstance(client, EmbeddedClient):
+        client.announce_own_streams(crawler.announce)
     health = HealthMonitor(crawler, process.database, process.feed_statuses)
     on_warning.append(health.record_warning)
     process.stack.callback(on_warning.remove, health.record_warning)

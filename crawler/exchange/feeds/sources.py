@@ -50,9 +50,3 @@ class FeedFactory:
             self._stack.push_async_callback(self._pool.session.close)
         kind = JsonFeed if settings.url else DiscoveryFeed if settings.discover else PrometheusFeed
         return kind(settings, self._pool)
-
-
-async def open_feeds(
-    settings: Sequence[FeedSettings], stack: AsyncExitStack, timezone: Callable[[], str | None] = lambda: None
-) -> list[Feed]:
-    return FeedFactory(stack, timezone).feeds(settings)

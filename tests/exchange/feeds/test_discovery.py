@@ -227,6 +227,24 @@ async def test_an_absent_series_is_dropped_and_returns_with_what_it_learned(daem
 
 
 @in_a_daemon
+async def test_nothing_is_kept_of_a_series_that_is_gone_for_good(daemon, server):
+    def stored():
+        rows = daemon.database.connection.execute(
+            "SELECT stream FROM checkpoints UNION SELECT stream FROM discovered_series"
+        )
+        return [name for (name,) in rows]
+
+    await daemon.start(FEED)
+    await asyncio.sleep(100)
+    await daemon.start()
+    await asyncio.sleep(20)
+    assert stored() == ["cpu.a.json", "cpu.b.json"]
+    await daemon.start({"name": "load", "machine": "load"}, after=15 * DAY)
+    await asyncio.sleep(700)
+    assert stored() == ["load.json"]
+
+
+@in_a_daemon
 async def test_series_that_are_followed_keep_their_place_at_the_limit(daemon, server):
     server.pods, feed = dict.fromkeys("cd", ALWAYS), FEED | {"max_series": 3, "history_days": 0}
     await daemon.start(feed)
@@ -272,6 +290,11 @@ async def test_only_grouped_feeds_get_z_streams_unless_asked(daemon, server):
         await daemon.start(*feeds, **exchange)
         await asyncio.sleep(200)
         assert {name.split("~")[1] for name in daemon.engine.streams if "~" in name} == expected
+
+
+def test_discovery_is_refused_on_another_host():
+    with pytest.raises(ValidationError, match=r"does not go with exchange\.url"):
+        Config.model_validate({"feeds": [FEED], "exchange": {"url": "http://127.0.0.1"}})
 
 
 def test_names_are_readable():
