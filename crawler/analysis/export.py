@@ -1,7 +1,8 @@
-"""The ledger as CSV."""
+"""A state folder's tables as CSV."""
 
 import csv
 import io
+import sqlite3
 from pathlib import Path
 
 from crawler.analysis.status import require_play
@@ -11,12 +12,16 @@ from crawler.runtime.text import printable
 
 
 def ledger_csv(folder: Path, table: str) -> str:
-    text = io.StringIO()
     with reading(folder) as connection:
         require_play(connection, folder)
-        rows, writer = connection.execute(EXPORTS[table]), csv.writer(text)
-        writer.writerow(column[0] for column in rows.description)
-        writer.writerows([_escape_formula(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+        return query_csv(connection, EXPORTS[table])
+
+
+def query_csv(connection: sqlite3.Connection, query: str) -> str:
+    text = io.StringIO()
+    rows, writer = connection.execute(query), csv.writer(text)
+    writer.writerow(column[0] for column in rows.description)
+    writer.writerows([_escape_formula(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
     return text.getvalue()
 
 

@@ -8,15 +8,20 @@ from crawler.service.units import unit_folder
 
 
 @click.command()
-@click.argument("table", type=click.Choice(["horizons", "balances"]), default="horizons")
+@click.argument("table", type=click.Choice(["horizons", "balances", "rounds"]), default="horizons")
 @state_option
 @config_option
 @click.option("--out", type=PATH, help="Write to this file.  [default: standard output]")
 def command(table: str, state_dir: Path | None, config_path: Path | None, out: Path | None) -> None:
-    """Write the ledger as CSV. It has each horizon's totals, or the balance over time."""
-    from crawler.analysis.export import ledger_csv
+    """Write the ledger as CSV.
 
-    text = ledger_csv(chosen_folder(state_dir or unit_folder(config_path), config_path), table)
+    `horizons` has each horizon's totals, `balances` the balance over time, and `rounds` the scores on TS-Arena.
+    """
+    from crawler.analysis.export import ledger_csv
+    from crawler.contests.ts_arena.store import rounds_csv
+
+    folder = chosen_folder(state_dir or unit_folder(config_path), config_path)
+    text = rounds_csv(folder) if table == "rounds" else ledger_csv(folder, table)
     if out:
         write_file(out, text)
     else:

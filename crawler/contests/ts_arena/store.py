@@ -1,10 +1,13 @@
 """Stores our entries in the arena's rounds, and reads them for `crawler status` and `crawler export`."""
 
 import sqlite3
+from pathlib import Path
 from typing import Any
 
+from crawler.analysis.export import query_csv
 from crawler.contests.ts_arena.rounds import LEVELS, Entry, Round, Score, SeriesEntry
-from crawler.runtime.database import Database, read_note
+from crawler.errors import InputError
+from crawler.runtime.database import Database, has_table, read_note, reading
 from crawler.runtime.queries import select
 
 UNFINISHED = ("open", "entered")
@@ -87,6 +90,14 @@ class EntryStore:
             rows = np.frombuffer(quantiles).reshape(-1, len(LEVELS))
             entry.series[name] = SeriesEntry(last_value, rows, np.frombuffer(outcomes).copy(), bool(accepted))
         return True
+
+
+def rounds_csv(folder: Path) -> str:
+    """A row for each series of each round."""
+    with reading(folder) as connection:
+        if not has_table(connection, "arena_rounds"):
+            raise InputError(f"No crawler has played TS-Arena from {folder}.")
+        return query_csv(connection, EXPORT)
 
 
 def read_arena(connection: sqlite3.Connection) -> dict[str, Any] | None:
