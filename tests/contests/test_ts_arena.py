@@ -151,7 +151,7 @@ def test_every_round_is_entered_through_faults_and_kills(tmp_path, seed):
     season = Season(tmp_path, rounds, fault_rate=0.3, seed=seed)
     while season.driver.now() < OPENS + 3 * HOUR:
         season.config = season.config.model_copy(update={"seed": int(rng.integers(1000))})
-        season.arena.truth = lambda times, level=rng.random(): wave(times) + level  # a new forecast would differ
+        season.arena.truth = lambda times: wave(times) + season.driver.now() % 7  # a new forecast would differ
         season.play(rng.uniform(10, 400), after=rng.uniform(0, 60), killed=rng.random() < 0.7)
     assert set(season.arena.faults) >= set(FAULTS)
     assert all(map(is_whole, rounds))

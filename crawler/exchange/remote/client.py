@@ -46,6 +46,7 @@ USEFUL_DIFFICULTY = 11
 READING_ATTEMPTS = 3
 RECHECK_MARGIN = 15.0
 MAX_RECHECKS = 100
+ACCURACY_SECONDS = 20.0
 
 
 class HttpExchange:
@@ -77,6 +78,7 @@ class HttpExchange:
         self._host: HostInfo | None = None
         self._budgets: dict[str, float] = {}
         self._cursor = ""
+        self._accuracy_due = -math.inf
         self._resets = 0
         self._rechecks = {Horizon(name, delay): at for name, delay, at in database.recall("rechecks") or []}
         """Horizons that we left, and when to check that the cancellation took effect."""
@@ -165,10 +167,11 @@ class HttpExchange:
             return None
 
     async def leaderboard(self, limit: int) -> dict[str, float]:
-        """The best players' winnings, by name."""
+        """The best players' winnings, by name. Ours are under the key's own, whatever the host calls it."""
+        own_name = {(self._database.recall("accuracy") or {}).get("name"): self._key.animal}
 
         def read(board: Any) -> dict[str, float]:
-            rows = ((sanitized(name), number(won)) for name, won in board.items())
+            rows = ((own_name.get(name) or sanitized(name), number(won)) for name, won in board.items())
             return dict(heapq.nlargest(limit, rows, key=lambda row: row[1]))
 
         return await self.http.call((await self._writer()).read("overall"), read, attempts=1)
@@ -209,6 +212,8 @@ class HttpExchange:
 
     async def _account_from_statement(self) -> Account:
         query = f"since={quote(self._cursor[:200], errors='replace')}" if self._cursor else ""
+        if self._clock.now() >= self._accuracy_due:
+            query = f"{query}&accuracy=1".lstrip("&")
         get_request = (await self._writer()).read_own("account", query)
         statement = await self.http.call(get_request, messages.read_statement, max_bytes=LARGE_REPLY)
         earnings = statement.account.earnings
@@ -222,6 +227,9 @@ class HttpExchange:
             if horizon not in self._totals.rows or self._totals.rows[horizon].current != earned:
                 self._totals.edit(horizon).current = earned
         self._cursor = statement.cursor
+        if statement.accuracy:
+            self._database.note("accuracy", statement.accuracy)
+            self._accuracy_due = self._clock.now() + ACCURACY_SECONDS
         self._database.note("host_books", statement.database_id)
         return replace(statement.account, earnings=self._totals.sums(), resets=self._resets)
 

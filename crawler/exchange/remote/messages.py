@@ -156,6 +156,7 @@ class Statement(NamedTuple):
     whole: bool
     """Whether it lists every horizon, and not just those that were paid since the cursor that was sent."""
     account: Account
+    accuracy: dict[str, Any] | None
 
 
 def read_statement(reply: Any) -> Statement:
@@ -166,7 +167,19 @@ def read_statement(reply: Any) -> Statement:
     }
     balance, bankruptcy = number(reply["balance"]), number(reply["bankruptcy"])
     account = Account(balance, bankruptcy, earnings, int(reply["rank"]), int(reply["players"]))
-    return Statement(str(reply["books"]), str(reply["cursor"]), bool(reply["whole"]), account)
+    accuracy = _read_accuracy(reply["accuracy"]) if "accuracy" in reply else None
+    return Statement(str(reply["books"]), str(reply["cursor"]), bool(reply["whole"]), account, accuracy)
+
+
+def _read_accuracy(reply: Any) -> dict[str, Any]:
+    horizons = [
+        {"stream": str(row["stream"])[:205], "delay": int(row["delay"]), "scored": int(row["scored"])}
+        | {key: float(row[key]) for key in ("crps", "crowd_crps")}
+        for row in reply["horizons"]
+    ]
+    scored = int(reply["scored"])
+    relative_crps = number(reply["relative_crps"]) if scored else None
+    return {"name": str(reply["name"]), "scored": scored, "relative_crps": relative_crps, "horizons": horizons}
 
 
 class Transaction(NamedTuple):

@@ -11,13 +11,16 @@ import orjson
 from crawler.exchange.embedded.engine import Engine
 from crawler.exchange.interface import Refused
 from crawler.exchange.server.access import AccessControl
+from crawler.exchange.server.accuracy import AccuracyTracker
 from crawler.exchange.server.activity import ActivityLog
-from crawler.exchange.server.call import ApiCall, HttpError
+from crawler.exchange.server.call import PAGE_ROUTE, ApiCall, HttpError
 from crawler.exchange.server.commits import GroupCommit
+from crawler.exchange.server.leaderboard import LOG_IN, LeaderboardPage
 from crawler.exchange.server.owner_routes import OwnerRoutes
 from crawler.exchange.server.player_routes import PlayerRoutes
 from crawler.exchange.server.public_routes import PublicRoutes, descending
 from crawler.exchange.server.settings import ServerSettings
+from crawler.exchange.server.standings import StandingsRecorder
 from crawler.exchange.wire import Request, Response
 from crawler.game.keys import MIN_DIFFICULTY
 from crawler.runtime.database import Database
@@ -28,7 +31,7 @@ Methods = dict[str, Callable[[ApiCall], Any]]
 UNSAVED = "the exchange cannot write to its disk"
 KEYED_READS = frozenset(
     {"account", "active", "balance", "confirms", "errors", "performance", "state", "transactions", "warnings"}
-    | {"predictions", "samples"}
+    | {"accuracy", "predictions", "samples"}
 )
 """The routes whose handlers check a key themselves. On a private exchange any other read needs one in a header."""
 
@@ -51,9 +54,13 @@ class Api:
         self._commits = GroupCommit(lambda: database.try_to_save(events.fault))
         public_routes, owner_routes = PublicRoutes(engine), OwnerRoutes(engine, self.access, self._activity)
         player_routes = PlayerRoutes(engine, self.access, self._activity, database, run)
+        StandingsRecorder(engine, database)
+        AccuracyTracker(engine, database)
+        page = LeaderboardPage(engine, database.connection)
         log: Methods = {"GET": player_routes.read_log, "DELETE": player_routes.clear_log}
         note: Methods = {"PUT": player_routes.put_note, "DELETE": player_routes.delete_note}
         self._routes: dict[str, Methods] = {
+            PAGE_ROUTE: {"GET": page.serve},
             "config.json": {"GET": self._config},
             "sponsors": {"GET": public_routes.sponsors},
             "budgets": {"GET": public_routes.budgets},
@@ -77,6 +84,7 @@ class Api:
             "submit": {"PUT": player_routes.submit, "DELETE": player_routes.cancel},
             "active": {"GET": player_routes.active},
             "account": {"GET": player_routes.account},
+            "accuracy": {"GET": player_routes.accuracy},
             "balance": {"GET": player_routes.balance, "PUT": player_routes.transfer},
             "performance": {"GET": player_routes.performance, "DELETE": player_routes.reset_performance},
             "transactions": {"GET": player_routes.transactions},
@@ -96,6 +104,8 @@ class Api:
             if writes and self._commits.failing and not await self._commits.saved():
                 raise HttpError(503, UNSAVED, retry_after=5)
             result = self._route(call, request.method)
+            if isinstance(result, Response):
+                return result
             body = b"NaN" if isinstance(result, float) and math.isnan(result) else orjson.dumps(result)
             if (writes or call.route == "account") and not await self._commits.saved():
                 raise HttpError(503, UNSAVED, retry_after=5)
@@ -112,6 +122,8 @@ class Api:
         if method not in self._routes[call.route]:
             raise HttpError(405, f"this route takes {', '.join(self._routes[call.route])}")
         try:
+            if call.route == PAGE_ROUTE and not self.access.admits_reader(call):
+                return LOG_IN
             if method == "GET" and call.route not in KEYED_READS and call.route != "config.json":
                 self.access.check_reader(call)
             return self._routes[call.route][method](call)

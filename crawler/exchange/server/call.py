@@ -13,6 +13,8 @@ from strategies.compiled import Floats
 
 MAX_BODY = 2**18
 MAX_PARAMETERS = 16
+PAGE_ROUTE = ""
+"""The route of the leaderboard page."""
 
 
 class HttpError(Exception):

@@ -1,6 +1,7 @@
 """Puts the API on a port."""
 
 import asyncio
+import base64
 import contextlib
 import errno
 import os
@@ -15,7 +16,7 @@ from aiohttp.http import HttpProcessingError
 from crawler.errors import InputError, UnavailableError
 from crawler.exchange.addresses import is_loopback
 from crawler.exchange.server.api import Api, error_response
-from crawler.exchange.server.call import MAX_BODY, HttpError
+from crawler.exchange.server.call import MAX_BODY, PAGE_ROUTE, HttpError
 from crawler.exchange.server.settings import ServerSettings
 from crawler.exchange.wire import Request
 from crawler.runtime.http_server import serving
@@ -48,14 +49,26 @@ async def _handle(api: Api, request: web.BaseRequest) -> web.Response:
         if api.access.settings.admit is None and not _is_local(request):
             raise HttpError(403, "this exchange admits callers from elsewhere only once it has server.admit")
         body = await _read(request) if request.body_exists else b""
-        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-        key = token.strip() if scheme.lower() == "bearer" and token.isascii() else ""
+        key = _key(request)
         asked = Request(request.method, request.raw_path, body, request.headers.get("Content-Type", ""), key)
         answer = await api.answer(asked, request.remote or "")
     except HttpError as error:
         answer = error_response(error)
     headers = {"Content-Type": "application/json", "Server": "crawler", **answer.headers}
     return web.Response(body=answer.body, status=answer.status, headers=headers)
+
+
+def _key(request: web.BaseRequest) -> str:
+    """The key in the Authorization header: a bearer token or, for the page alone, a browser's password.
+
+    A browser repeats a password on requests that other sites make it send, so one must not open any other route.
+    """
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() == "basic" and request.path.strip("/") == PAGE_ROUTE:
+        with contextlib.suppress(ValueError):
+            user, _, password = base64.b64decode(token).decode("ascii", "ignore").partition(":")
+            return (password or user).strip()
+    return token.strip() if scheme.lower() == "bearer" and token.isascii() else ""
 
 
 def _is_local(request: web.BaseRequest) -> bool:

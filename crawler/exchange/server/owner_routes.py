@@ -22,13 +22,13 @@ class OwnerRoutes:
 
     def set_one(self, call: ApiCall) -> dict[str, Any] | bool:
         try:
-            owner = self._access.register(call, call.write_key())
+            owner = self._access.register(call, call.write_key(), "publisher")
         except InvalidKey:
             return False
         return self._set(call, owner.code, [call.subject], [call.number("value")], call.flag("with_percentiles"))[0]
 
     def set_together(self, call: ApiCall) -> list[dict[str, Any]]:
-        owner = self._access.register(call, call.write_key())
+        owner = self._access.register(call, call.write_key(), "publisher")
         names, values = call.text("names").split(","), call.numbers("values").tolist()
         if not len(set(names)) == len(names) == len(values) <= MAX_VALUES_SET_TOGETHER:
             raise HttpError(400, f"send one value for each of at most {MAX_VALUES_SET_TOGETHER} different names")
@@ -76,7 +76,9 @@ class OwnerRoutes:
             check_value(value)
             if not is_plain_name(name):
                 raise Refused("a stream's name is up to 200 of A-Z a-z 0-9 - _ . : and then .json")
-            if name in engine.streams and engine.streams[name].owner != owner:
+            # The name of one of the exchange's own feeds is taken even before its first value.
+            stream = engine.streams.get(name)
+            if (stream and stream.owner != owner) or (stream is None and name in engine.permanent):
                 raise Refused("the stream belongs to another key")
         if (new_streams := sum(name not in engine.streams for name in names)) and engine.is_full(new_streams):
             raise Refused(f"the exchange is at its limit of {engine.settings.most_streams:,} streams")

@@ -6,6 +6,7 @@ from crawler.exchange.embedded.engine import Bankrupt, Engine
 from crawler.exchange.embedded.state import Player
 from crawler.exchange.interface import Refused
 from crawler.exchange.server.access import AccessControl
+from crawler.exchange.server.accuracy import read_accuracy
 from crawler.exchange.server.activity import ActivityLog
 from crawler.exchange.server.call import ApiCall, HttpError
 from crawler.exchange.server.profiles import Profiles
@@ -28,9 +29,10 @@ class PlayerRoutes:
         """`run` identifies this start of the server, so that a cursor from an earlier one is not trusted."""
         self._engine, self._access, self._activity, self._profiles = engine, access, activity, Profiles(database)
         self._database_id, self._run = database.recall("exchange_books"), run
+        self._connection = database.connection
 
     def submit(self, call: ApiCall) -> bool:
-        player = self._access.register(call, call.write_key())
+        player = self._access.register(call, call.write_key(), "player")
         horizon = Horizon(call.subject, call.integer("delay"))
         if player.held >= (limit := self._access.settings.submissions_per_key):
             raise HttpError(429, f"one key may have {limit:,} submissions live or in quarantine")
@@ -89,7 +91,12 @@ class PlayerRoutes:
             "rank": rank,
             "players": players,
             "earnings": {str(horizon): tuple(player.earnings[horizon]) for horizon in horizons},
+            **({"accuracy": self.accuracy(call)} if call.flag("accuracy") else {}),
         }
+
+    def accuracy(self, call: ApiCall) -> dict[str, Any]:
+        player = self._authenticate(call)
+        return {"name": player.name, **read_accuracy(self._connection, player.code)}
 
     def performance(self, call: ApiCall) -> dict[str, float]:
         player = self._authenticate(call)

@@ -12,6 +12,7 @@ from crawler.exchange.embedded.state import Stream
 from crawler.exchange.server.call import ApiCall, HttpError
 from crawler.exchange.server.forecasts import provenance, stream_forecast
 from crawler.exchange.wire import EMPTY_CDF
+from crawler.game.keys import animal_of
 from crawler.game.names import Horizon
 from crawler.game.percentile import shares_at
 from strategies.compiled import Floats
@@ -30,7 +31,8 @@ class PublicRoutes:
         self._engine = engine
 
     def sponsors(self, call: ApiCall) -> dict[str, str]:
-        names = {code: player.name for code, player in self._engine.players.items()}
+        # The official crawler reads a key's difficulty from this name, so a name from `admit` will not do.
+        names = {code: animal_of(code) or player.name for code, player in self._engine.players.items()}
         return {name: names.get(stream.owner, BUILT_IN_SPONSOR) for name, stream in self._engine.streams.items()}
 
     def budgets(self, call: ApiCall) -> dict[str, float]:

@@ -98,7 +98,7 @@ def test_no_request_crashes_a_route(data, parameters, body):
 
 
 def test_only_listed_keys_are_admitted():
-    host = Host(server={"admit": [OWNER.code]})
+    host = Host(server={"admit": [{"code": OWNER.code, "roles": "publisher"}]})
     assert host.ask("PUT", "/live/a.json", write_key=KEY, value=1)[0] == 200
     assert host.ask("PUT", "/live/b.json", write_key="no key", value=1) == (200, False)
     for method, path in [("PUT", "/live/b.json"), ("PUT", "/submit/a.json"), ("GET", f"/balance/{BOB.reveal()}")]:

@@ -13,13 +13,14 @@ from crawler.game.names import Horizon
 from crawler.runtime.clock import WallClock
 from tests.exchange.support import ALICE, BOB, FLAT, OWNER, Host, client, serving
 
+ADMIT = [{"code": OWNER.code, "roles": "publisher"}, ALICE.code]
 VALUE = 271828.5
 QUERY = "?delay=70&values=1,2"
 
 
 def reads(key="", **server):
     """Everything that GET requests can get out of a server."""
-    host = Host(server={"admit": [OWNER.code, ALICE.code], **server})
+    host = Host(server={"admit": ADMIT, **server})
     host.ask("PUT", "/live/secret.json", write_key=OWNER.reveal(), value=VALUE)
     host.ask("PUT", f"/repository/{OWNER.reveal()}", url="https://secret.example")
     subjects = ["", "secret.json", "summary::secret.json", OWNER.code]
@@ -71,7 +72,7 @@ def test_our_client_plays_on_a_private_server_with_no_key_in_a_url_and_no_body_w
         finally:
             await transport.close()
 
-    with serving(server={"admit": [OWNER.code, ALICE.code]}) as host:
+    with serving(server={"admit": ADMIT}) as host:
         for value in (1, 2, 3):
             requests.put(f"{host.url}/live/a.json", {"write_key": OWNER.reveal(), "value": value})
         refusal = requests.get(f"{host.url}/live/a.json")
