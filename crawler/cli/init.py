@@ -45,5 +45,8 @@ def command(kind: str, out: Path | None) -> None:
 def _example(name: str) -> str:
     from importlib.metadata import files
 
+    checkout = Path(__file__).parents[2]
+    if (checkout / "pyproject.toml").exists():  # an editable install's copies are as old as the install
+        return (checkout / "config" / name).read_text()
     shipped = files("forecast-crawler") or []
     return next(each for each in shipped if each.match(f"share/forecast-crawler/config/{name}")).read_text()
