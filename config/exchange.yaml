@@ -1,4 +1,5 @@
 # Hosts an exchange: crawler exchange --config exchange.yaml
+# Its address shows the leaderboard in a browser.
 # The values shown are the defaults. SIGHUP rereads `admit`, `public_reads` and the limits.
 
 state_dir: ~/.local/state/forecast-exchange
@@ -7,7 +8,9 @@ server:
   host: 127.0.0.1                 # any other address needs `admit`
   port: 8470
   # admit:                        # the codes that `crawler key` shows; no other key is let in
-  #   - "0123456789abcdef0123456789abcdef"
+  #   - {code: "CODE", name: Team Red}            # a player, as is a code alone
+  #   - {code: "CODE", roles: [publisher]}        # may publish; [player, publisher] does both
+  #   - {code: "CODE", roles: []}                 # only reads, as for the leaderboard page on a projector
   public_reads: false             # with `admit`: true shows the streams to anyone, as the official client needs
   # tls_certificate: fullchain.pem
   # tls_key: privkey.pem
