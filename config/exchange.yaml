@@ -22,6 +22,6 @@ exchange:
   delays: [70, 310, 910, 3555]
   credit: 10000000                # how far below zero any key may go
   rivals: [baseline, official]    # the built-in players
-  # demo: []                      # no built-in streams
-  z_streams: true
+  # demo: []                      # no built-in streams; in a contest, their values can be looked up
+  z_streams: true                 # in a contest, false: players can steer them
   most_streams: 100000
