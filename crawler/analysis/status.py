@@ -9,6 +9,7 @@ from typing import Any
 from crawler.analysis.problem_log import count_ignored, read_faults, why_ignored
 from crawler.errors import InputError
 from crawler.exchange.embedded.store import count_streams, read_leaderboard
+from crawler.exchange.server.accuracy import read_own_accuracy
 from crawler.play import ledger, strategy_scores
 from crawler.runtime.database import has_table, read_note, reading
 from crawler.runtime.queries import Rows
@@ -30,7 +31,7 @@ def player_status(connection: sqlite3.Connection, folder: Path, shown: int = MAX
     """What `crawler status --json` prints, with up to `shown` best and worst horizons."""
     require_play(connection, folder)
     player, account = read_note(connection, "player") or {}, read_note(connection, "account") or {}
-    totals = ledger.read_totals(connection)
+    totals, accuracy = ledger.read_totals(connection), read_own_accuracy(connection) or {}
 
     def ranked(sign: int) -> Rows:
         return [
@@ -46,6 +47,7 @@ def player_status(connection: sqlite3.Connection, folder: Path, shown: int = MAX
         "rank": account.get("rank") if totals["settlements"] else None,
         "players": account.get("players"),
         **totals,
+        "relative_crps": accuracy.get("relative_crps"),
         "best": ranked(1),
         "worst": ranked(-1),
         "not_playing": ledger.count_not_playing(connection),
@@ -64,10 +66,12 @@ def explain_stream(folder: Path, given: str) -> dict[str, Any]:
         horizons, ignored = ledger.read_stream(connection, name), why_ignored(connection, name, given)
         if not horizons and not ignored:
             raise InputError(f"The crawler has not seen a stream called {name!r}.{_suggestion(connection, name)}")
+        accuracy = read_own_accuracy(connection) or {"horizons": []}
         return {
             "stream": name,
             "ignored": ignored,
             "horizons": horizons,
+            "accuracy": [row for row in accuracy["horizons"] if row["stream"] == name],
             "strategies": strategy_scores.stream_scores(connection, name),
             "faults": [fault for fault in read_faults(connection) if _concerns(fault, name)],
             "leaderboard": _leaderboard(connection, name),

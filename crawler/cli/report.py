@@ -29,6 +29,8 @@ def command(
 
         context.invoke(backtest, paths=data, config_path=config_path, report=out)
     else:
+        from crawler.analysis.contest import exchange_report, is_exchange_folder
         from crawler.analysis.report import live_report
 
-        write_file(out, live_report(chosen_folder(state_dir or unit_folder(config_path), config_path)))
+        folder = chosen_folder(state_dir or unit_folder(config_path), config_path)
+        write_file(out, exchange_report(folder) if is_exchange_folder(folder) else live_report(folder))

@@ -54,8 +54,10 @@ def _show(status: dict[str, Any]) -> None:
     click.echo(
         "Balance {balance:+,.2f} (skill {skill:+,.2f}, subsidy {subsidy:+,.2f}){}\n"
         "Playing {horizons:,} horizons; {streams:,} streams entered, {submissions:,} submissions, "
-        "{settlements:,} settlements\n".format(rank, **status)
+        "{settlements:,} settlements".format(rank, **status)
     )
+    ratio = status["relative_crps"]
+    click.echo("" if ratio is None else f"CRPS {ratio:.3f} times the crowd's; lower is better\n")
     _show_leaderboard(status)
     for side in ("best", "worst"):
         _table(
@@ -102,6 +104,12 @@ def _show_stream(status: dict[str, Any]) -> None:
             for row in status["horizons"]
         ],
         words=2,
+    )
+    _table(
+        "Accuracy beside the crowd's, which pools everyone's scenarios (lower is better)",
+        ["delay", "arrivals", "CRPS", "the crowd's"],
+        sorted((row["delay"], row["scored"], row["crps"], row["crowd_crps"]) for row in status["accuracy"]),
+        words=0,
     )
     cells = {(row["strategy"], row["delay"]): row for row in status["strategies"]}
     delays = sorted({delay for _, delay in cells})

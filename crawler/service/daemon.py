@@ -60,6 +60,8 @@ async def play(
         health.checks.append(start_arena(process, config.ts_arena, clock).trouble)
     recorder = ReportRecorder(crawler, process.database, key.animal or key.code, config.monitoring.trace)
     summary = SummaryLogger(crawler, config.logging.summary_seconds, recorder.weights)
+    if config.ts_arena:
+        summary.headline = "Entering TS-Arena's rounds"
 
     def adopt(config: Config) -> None:
         crawler.adopt(config.plan())

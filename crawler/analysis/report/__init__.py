@@ -31,6 +31,8 @@ def live_report(folder: Path) -> str:
         "Streams": f"{status['streams']:,}",
         "Settlements": f"{status['settlements']:,}",
     }
+    if status["relative_crps"] is not None:
+        facts["CRPS over the crowd's"] = f"{status['relative_crps']:.3f}"
     return _page(
         data,
         title=f"{status['name']} on {status['url'] or 'the embedded exchange'}",
