@@ -1,5 +1,6 @@
 import json
 import shlex
+from collections.abc import Iterable
 from pathlib import Path
 
 import click
@@ -22,24 +23,44 @@ NEXT_STEPS = {
 
 
 @click.command()
-@click.argument("kind", type=click.Choice(list(NEXT_STEPS)))
-@click.option("--out", type=PATH, help="The file to write.  [default: KIND.yaml]")
+@click.argument("kind", type=click.Choice([*NEXT_STEPS, "synth"]))
+@click.option("--out", type=PATH, help="The file to write, or for synth the folder.  [default: KIND.yaml, or synth]")
 def command(kind: str, out: Path | None) -> None:
-    """Write a commented configuration to start from. A schema for your editor goes beside it."""
+    """Write a commented configuration to start from. A schema for your editor goes beside it.
+
+    `synth` writes an entry for CrunchDAO's Synth contest instead.
+    """
     from crawler.config.schema import json_schema
 
+    if kind == "synth":
+        _write_synth_entry(out or Path(kind))
+        return
     out = out or Path(f"{kind}.yaml")
     example = _example("crawler.yaml" if kind == "defaults" else f"{kind}.yaml")
     files = {out: f"# yaml-language-server: $schema={SCHEMA_FILE}\n{example}"}
     if kind == "author":
         files[out.parent / PLUGIN] = _example(PLUGIN)
-    for path in files:
-        if path.exists():
-            raise InputError(f"{path} exists already. Move it, or give --out a path in another folder.")
+    _refuse_existing(files)
     files[out.parent / SCHEMA_FILE] = json.dumps(json_schema(), indent=1)
     for path, text in files.items():
         write_file(path, text)
     click.echo(f"Next: {NEXT_STEPS[kind].format(shlex.quote(str(out)))}")
+
+
+def _write_synth_entry(folder: Path) -> None:
+    from crawler.contests.synth_entry import entry_files
+
+    files = {folder / name: text for name, text in entry_files().items()}
+    _refuse_existing(files)
+    for path, text in files.items():
+        write_file(path, text)
+    click.echo(f"Next: upload {folder} as your model's files, or run `crunch push` if it is a Crunch workspace.")
+
+
+def _refuse_existing(paths: Iterable[Path]) -> None:
+    for path in paths:
+        if path.exists():
+            raise InputError(f"{path} exists already. Move it, or give --out a path in another folder.")
 
 
 def _example(name: str) -> str:
