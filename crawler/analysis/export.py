@@ -10,7 +10,7 @@ from crawler.analysis.status import require_play
 from crawler.errors import InputError
 from crawler.play.ledger import EXPORTS
 from crawler.runtime.database import has_table, reading
-from crawler.runtime.text import printable
+from crawler.runtime.text import escape_formula
 
 
 def ledger_csv(folder: Path, table: str) -> str:
@@ -32,11 +32,5 @@ def query_csv(connection: sqlite3.Connection, query: str) -> str:
     text = io.StringIO()
     rows, writer = connection.execute(query), csv.writer(text)
     writer.writerow(column[0] for column in rows.description)
-    writer.writerows([_escape_formula(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    writer.writerows([escape_formula(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
     return text.getvalue()
-
-
-def _escape_formula(text: str) -> str:
-    """The text, escaped so that no spreadsheet takes it for a formula, even one that splits at semicolons."""
-    text = printable(text).replace(";", ",")
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

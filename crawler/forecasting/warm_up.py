@@ -1,6 +1,7 @@
 """Loads the compiled kernels before the work starts, compiling them if this is the first time."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,17 @@ from crawler.game.rules import Terms
 
 def warm_up(terms: Terms, on_compile: Callable[[], None]) -> None:
     """Run a small forecast. `on_compile` is called once if there is compiling to do, which takes some seconds."""
+    with reporting_compilation(on_compile):
+        pipeline = Pipeline("warm_up.json", assignment_for("", ()), terms.delays[:1], 0, lambda *fault: None)
+        rows = np.arange(40.0)
+        pipeline.observe(rows * terms.delays[0] + rows % 3 * terms.delays[0] / 2.5, rows**2 % 7)
+        forecast = pipeline.forecast()[0]
+        place(forecast, terms)
+        forecast.scenarios(terms.scenarios)
+
+
+def reporting_compilation(on_compile: Callable[[], None]) -> AbstractContextManager[Any]:
+    """A block in which `on_compile` is called once, as the first kernel starts to compile."""
     from numba.core import event
 
     class FirstCompilation(event.Listener):
@@ -28,10 +40,4 @@ def warm_up(terms: Terms, on_compile: Callable[[], None]) -> None:
         def on_end(self, event: Any) -> None:
             pass
 
-    with event.install_listener("numba:compile", FirstCompilation()):
-        pipeline = Pipeline("warm_up.json", assignment_for("", ()), terms.delays[:1], 0, lambda *fault: None)
-        rows = np.arange(40.0)
-        pipeline.observe(rows * terms.delays[0] + rows % 3 * terms.delays[0] / 2.5, rows**2 % 7)
-        forecast = pipeline.forecast()[0]
-        place(forecast, terms)
-        forecast.scenarios(terms.scenarios)
+    return event.install_listener("numba:compile", FirstCompilation())

@@ -6,6 +6,12 @@ def printable(text: str) -> str:
     return text if text.isprintable() else "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
+def escape_formula(text: str) -> str:
+    """The text, escaped so that no spreadsheet takes it for a formula, even one that splits at semicolons."""
+    text = printable(text).replace(";", ",")
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
 def duration(seconds: float) -> str:
     """A rough length of time, in the largest unit of which there are at least two."""
     units = (("years", 365 * 86400), ("days", 86400), ("hours", 3600), ("minutes", 60))
