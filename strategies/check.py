@@ -3,6 +3,7 @@
 import pickle
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from strategies.loading import described
 from strategies.post import CrossSection, PostProcessor
 from strategies.validity import checked
 
+CRASH, VALID_OUTPUT = "crash", "valid output"
 STEPS = (1, 5)
 BEFORE, AFTER = 150, 50
 """Points before an awkward event, and after it until the spread must be sane again."""
@@ -42,9 +44,9 @@ def check_strategy(kind: type[Strategy] | type[PostProcessor], **options: Any) -
 def checks_for(kind: type) -> dict[str, Callable[[Factory], str | None]]:
     """The checks for a strategy or a post-processor, by name."""
     if issubclass(kind, PostProcessor):
-        return {"valid output": _check_step_validity, "determinism": _check_step_determinism}
+        return {VALID_OUTPUT: _check_step_validity, "determinism": _check_step_determinism}
     return {
-        "valid output": _check_validity,
+        VALID_OUTPUT: _check_validity,
         "determinism": _check_determinism,
         "save and restore": _check_restore,
         "awkward series": _check_awkward_series,
@@ -53,19 +55,31 @@ def checks_for(kind: type) -> dict[str, Callable[[Factory], str | None]]:
 
 
 def run_check(kind: Any, options: Any, name: str) -> Finding:
-    """The finding of one named check."""
+    """The finding of one named check. A crash or invalid output is filed as that, whichever check met it."""
     try:
         if issubclass(kind, Strategy):
             kind.prepare(options)
         return Finding(name, True, checks_for(kind)[name](lambda: kind(options)) or "")
     except _CheckFailed as failure:
-        return Finding(name, False, str(failure))
+        return Finding(failure.check or name, False, str(failure))
     except Exception as error:
-        return Finding(name, False, described(error))
+        return Finding(CRASH, False, f"{described(error)}, in the check of {name}")
 
 
 class _CheckFailed(Exception):
-    """A check's failure, with its reason."""
+    """A check's failure, with its reason. `check` is what it is filed under, if not the check that is running."""
+
+    def __init__(self, reason: str, check: str | None = None) -> None:
+        super().__init__(reason)
+        self.check = check
+
+
+@contextmanager
+def _crash_located(series: Series) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise _CheckFailed(f"at point {series.count}, {described(error)}", CRASH) from None
 
 
 def _noise(size: int, seed: int = 0) -> Floats:
@@ -91,18 +105,19 @@ def _run(
     quantiles = []
     for count in counts:
         series = _series(values, count)
-        strategy.learn(series, count - seen)
-        if strategy.refit_every and count in fits:
-            fitted = pickle.loads(pickle.dumps(strategy.fit(series, steps)))
-            if fitted is not None:
-                strategy.adopt(fitted)
-        given = strategy.forecast(series, steps)
+        with _crash_located(series):
+            strategy.learn(series, count - seen)
+            if strategy.refit_every and count in fits:
+                fitted = pickle.loads(pickle.dumps(strategy.fit(series, steps)))
+                if fitted is not None:
+                    strategy.adopt(fitted)
+            given = strategy.forecast(series, steps)
         try:
             forecasts = checked(given, len(steps), may_abstain=True)
         except ValueError as error:
-            raise _CheckFailed(f"at point {count}, {error}") from None
+            raise _CheckFailed(f"at point {count}, {error}", VALID_OUTPUT) from None
         if not np.array_equal(series.values, values[:count]):
-            raise _CheckFailed("it changed the values that it was given")
+            raise _CheckFailed("it changed the values that it was given", VALID_OUTPUT)
         quantiles.append(np.array([forecast.quantiles(LEVELS) for forecast in forecasts if forecast]))
         seen = count
     return quantiles
@@ -151,8 +166,8 @@ def _check_awkward_series(make: Factory) -> None:
         counts = range(min(BEFORE - 10, len(values) - 1), len(values) + 1, 10 if strategy.slow else 1)
         try:
             last = _run(strategy, values, [*counts[:-1], len(values)], fits=(BEFORE - 10, BEFORE + 10))[-1]
-        except Exception as error:
-            raise _CheckFailed(f"{name}: {error if isinstance(error, _CheckFailed) else described(error)}") from None
+        except _CheckFailed as failure:
+            raise _CheckFailed(f"{name}: {failure}", CRASH if failure.check == CRASH else None) from None
         if deviation and not last.size:
             raise _CheckFailed(f"{name}: it still abstains {AFTER} points later")
         for quantiles in last if deviation else ():
@@ -170,8 +185,9 @@ def _check_speed(make: Factory) -> str:
     arrivals = [_series(values, count) for count in range(501, 501 + points)]
     started = time.process_time()
     for series in arrivals:
-        strategy.learn(series, 1)
-        strategy.forecast(series, steps)
+        with _crash_located(series):
+            strategy.learn(series, 1)
+            strategy.forecast(series, steps)
     cost = 1e3 * (time.process_time() - started) / points
     if cost > MAX_MILLISECONDS * (12 if strategy.slow else 1):
         raise _CheckFailed(f"{cost:.0f} ms a point is too slow; move the heavy work into fit()")
@@ -187,7 +203,11 @@ def _sections() -> Iterator[CrossSection]:
 
 
 def _adjusted(step: PostProcessor) -> list[Floats]:
-    outcomes = [checked(step.apply(section), len(section.series)) for section in _sections()]
+    answers = [(step.apply(section), len(section.series)) for section in _sections()]
+    try:
+        outcomes = [checked(*answer) for answer in answers]
+    except ValueError as error:
+        raise _CheckFailed(str(error), VALID_OUTPUT) from None
     return [each.quantiles(LEVELS) for distributions in outcomes for each in distributions]
 
 

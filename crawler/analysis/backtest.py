@@ -1,29 +1,29 @@
-"""The backtest: plays groups of recorded streams in parallel, and pools their results."""
+"""The backtest: plays groups of recorded streams in parallel, for one configuration or several, and judges them."""
 
 import asyncio
-import dataclasses
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 
+from crawler.analysis import comparison
 from crawler.analysis.backtest_run import RunResult, play_group
-from crawler.analysis.coverage import coverage_report
-from crawler.analysis.panel import panel_report
-from crawler.analysis.recorder import ReportOptions
+from crawler.analysis.backtest_summary import Summary, crashes
+from crawler.analysis.recorder import ReportOptions, relabel
 from crawler.analysis.report_data import merged
-from crawler.analysis.scorer import HorizonResult
-from crawler.analysis.scores import INTERVALS
+from crawler.analysis.sweep import Sweep, judge, split_times
 from crawler.analysis.traces import sample
 from crawler.errors import InputError
 from crawler.exchange.feeds.replay import with_stream_names
 from crawler.exchange.interface import Listing
 from crawler.exchange.settings import ExchangeSettings
 from crawler.files import Recording
+from crawler.forecasting.feature_columns import check_feature_columns
+from crawler.game.names import stem_of
 from crawler.play.context import Plan
 from crawler.play.discovery import ignore_reason
 from crawler.play.regions import localised
@@ -33,60 +33,110 @@ MIN_ROWS_FOR_PARALLEL = 3000
 TOTAL_SAMPLES, MAX_SAMPLES, MIN_SAMPLES = 20_000, 200, 10
 
 
+class NamedPlan(NamedTuple):
+    """A plan, with what verdicts call it."""
+
+    name: str
+    plan: Plan
+
+
+class _Task(NamedTuple):
+    """The arguments of `play_group`."""
+
+    recordings: list[Recording]
+    plan: Plan
+    settings: ExchangeSettings
+    scenario_files: dict[str, Path]
+    options: ReportOptions | None
+    keep_outcomes: bool
+
+
 def backtest(
     recordings: Sequence[Recording],
     plan: Plan,
     settings: ExchangeSettings,
     *,
+    name: str = "this configuration",
+    against: NamedPlan | None = None,
+    sweep: Sweep | None = None,
+    plays_game: bool = True,
     together: bool = False,
     scenarios_out: Path | None = None,
     trace: tuple[str, ...] | None = None,
     jobs: int = -1,
-    on_progress: Callable[[int], None] = lambda rows: None,
+    on_progress: Callable[[float], None] = lambda share: None,
 ) -> dict[str, Any]:
     """Play the recordings, and return what `crawler backtest --json` prints.
 
-    Each file is a group with a bankroll of its own, unless `together`. `on_progress` receives the number of rows just
-    played. With `trace`, patterns for the streams to draw first, the result also has `report_data`.
+    Each file is a group with a bankroll of its own, unless `together`. Without `plays_game`, only the plan's horizons
+    and steps are forecast. `on_progress` receives the share of the work just done. With `trace`, patterns for the
+    streams to draw first, the result also has `report_data`.
     """
-    groups: dict[object, list[Recording]] = {}
-    files: dict[str, Path] = {}
-    streams = [localised(each, plan.data) for each in with_stream_names(recordings)]
-    for recording, stream in zip(recordings, streams, strict=True):
-        groups.setdefault(together or stream.group or (stream.name,), []).append(stream)
-        if scenarios_out is not None:
-            files[stream.name] = _scenario_file(scenarios_out, recording, stream.name)
-    ordered = sorted(groups.values(), key=_rows, reverse=True)
-    wanted = [each.name for each in streams if not ignore_reason(each.name, Listing(1.0), plan.streams)]
-    traced = set(sample(wanted, lambda name: matches(name, trace or ())))
-    samples = min(max(TOTAL_SAMPLES // len(ordered), MIN_SAMPLES), MAX_SAMPLES)
+    plans = [NamedPlan(name, plan), *([against] if against else ())]
+    if sweep:
+        plans += map(NamedPlan, (f"{sweep.option}={value}" for value in sweep.values), sweep.plans(plan))
+    named = with_stream_names(recordings)
+    files = {} if scenarios_out is None else _scenario_files(scenarios_out, recordings, named)
+    settings = settings if plays_game else settings.model_copy(update={"rivals": ()})
     tasks = []
-    for group in ordered:
+    for index, (_, own) in enumerate(plans):
+        streams = own.streams if plays_game else own.streams.model_copy(update={"delays": ()})
+        own = replace(own, streams=streams, targets=plan.targets)
+        outputs = (files, trace) if index == 0 else ({}, None)
+        tasks.append(_tasks(named, own, settings, together, *outputs, keep_outcomes=len(plans) > 1))
+    played = iter(_play([task for own in tasks for task in own], jobs, on_progress))
+    runs = [[next(played) for _ in own] for own in tasks]
+
+    summary = Summary(runs[0], _series_names(recordings, named))
+    failures = [{"in": each.name, **crash} for each, own in zip(plans, runs, strict=True) for crash in crashes(own)]
+    result = {"crashes": failures, **summary.document(settings.rules, plan.seed)}
+    by_name = {each.name: each for task in tasks[0] for each in task.recordings}
+    if sweep:
+        baseline = 1 if against else 0
+        result["sweep"] = _sweep(sweep, runs[baseline + 1 :], runs[baseline], plans[baseline].name, by_name)
+    elif against:
+        result["comparison"] = _comparison(runs[0], runs[1], name, against.name, by_name, summary)
+    if parts := [each.report_data for each in runs[0] if each.report_data]:
+        result["report_data"] = relabel(merged(parts), summary.labels)
+    return result
+
+
+def _tasks(
+    recordings: Sequence[Recording],
+    plan: Plan,
+    settings: ExchangeSettings,
+    together: bool,
+    files: dict[str, Path],
+    trace: tuple[str, ...] | None,
+    keep_outcomes: bool,
+) -> list[_Task]:
+    """A task for each group, the largest first."""
+    groups: dict[object, list[Recording]] = {}
+    for recording in recordings:
+        groups.setdefault(together or recording.group or (recording.name,), []).append(localised(recording, plan.data))
+    wanted = {each.name for each in recordings if not ignore_reason(each.name, Listing(1.0), plan.streams)}
+    traced = set(sample(wanted, lambda name: matches(name, trace or ())))
+    samples = min(max(TOTAL_SAMPLES // len(groups), MIN_SAMPLES), MAX_SAMPLES)
+    tasks: list[_Task] = []
+    for group in sorted(groups.values(), key=_rows, reverse=True):
+        check_feature_columns({each.name: each for each in group if each.name in wanted}, plan.strategies)
         names = [each.name for each in group]
-        options = ReportOptions([name for name in names if name in traced], samples, group is ordered[0])
-        own_files = {name: files[name] for name in names if files}
-        tasks.append((group, plan, settings, own_files, None if trace is None else options))
-    if sum(map(_rows, ordered[1:])) < MIN_ROWS_FOR_PARALLEL or effective_n_jobs(jobs) == 1:
-        results = _outside_event_loop(lambda: [play_group(*task, on_row=lambda: on_progress(1)) for task in tasks])
-    else:
-        results = []
-        played = Parallel(jobs, return_as="generator")(delayed(play_group)(*task) for task in tasks)
-        for group, result in zip(ordered, played, strict=True):
-            results.append(result)
-            on_progress(_rows(group))
-    pairs = [each for result in results for each in result.predictions]
-    rng = np.random.default_rng(plan.seed)
-    report_parts = [result.report_data for result in results if result.report_data]
-    return _summary(settings, results) | {
-        "panels": [
-            panel_report(name, own, rng)
-            for name in sorted({each.group for each in streams if each.group})
-            if (own := [each for each in pairs if each.recording.group == name])
-        ],
-        "confidence": coverage_report(pairs),
-        "post_processors": _timings(results),
-        **({"report_data": merged(report_parts)} if report_parts else {}),
-    }
+        options = None if trace is None else ReportOptions([n for n in names if n in traced], samples, not tasks)
+        tasks.append(_Task(group, plan, settings, {n: files[n] for n in names if files}, options, keep_outcomes))
+    return tasks
+
+
+def _play(tasks: list[_Task], jobs: int, on_progress: Callable[[float], None]) -> list[RunResult]:
+    sizes = [_rows(task.recordings) for task in tasks]
+    total = sum(sizes)
+    if total - max(sizes) < MIN_ROWS_FOR_PARALLEL or effective_n_jobs(jobs) == 1:
+        return _outside_event_loop(lambda: [play_group(*task, lambda: on_progress(1 / total)) for task in tasks])
+    results = []
+    played = Parallel(jobs, return_as="generator")(delayed(play_group)(*task) for task in tasks)
+    for size, result in zip(sizes, played, strict=True):
+        results.append(result)
+        on_progress(size / total)
+    return results
 
 
 def _outside_event_loop(play: Callable[[], list[RunResult]]) -> list[RunResult]:
@@ -101,65 +151,68 @@ def _outside_event_loop(play: Callable[[], list[RunResult]]) -> list[RunResult]:
     return play()
 
 
-def _timings(results: list[RunResult]) -> list[dict[str, Any]]:
-    calls: Counter[str] = sum((result.post_calls for result in results), Counter())
-    spent: Counter[str] = sum((result.post_microseconds for result in results), Counter())
-    return [{"step": step, "calls": count, "mean_ms": spent[step] / count / 1e3} for step, count in calls.items()]
+def _paired(
+    ours: list[RunResult], others: list[RunResult], recordings: dict[str, Recording]
+) -> list[comparison.PairedScores]:
+    own, other = ({key: each for run in runs for key, each in run.outcomes.items()} for runs in (ours, others))
+    if own and not own.keys() & other.keys():
+        raise InputError("Nothing can be compared: the two `streams` sections have no stream and delay in common.")
+    return comparison.paired(own, other, recordings)
+
+
+def _comparison(
+    ours: list[RunResult],
+    others: list[RunResult],
+    name: str,
+    against: str,
+    recordings: dict[str, Recording],
+    summary: Summary,
+) -> dict[str, Any]:
+    pairs = _paired(ours, others, recordings)
+    compared = comparison.compare(pairs)
+    if crashes([*ours, *others]):
+        compared = comparison.without_verdicts(compared) | {"verdict": comparison.CRASHED}
+    by_lead = comparison.breakdown(pairs, lambda each: each.lead)
+    by_stream = comparison.breakdown(pairs, lambda each: each.stream)
+    return {
+        "name": name,
+        "against": against,
+        "level": comparison.LEVEL,
+        "summary": comparison.summary(compared, name, against),
+        **compared,
+        "leads": [lead.fields | {"label": summary.labels[lead]} | row for lead, row in by_lead],
+        "streams": [{"stream": stream, "series": summary.series(stream)} | row for stream, row in by_stream],
+    }
+
+
+def _sweep(
+    sweep: Sweep, runs: list[list[RunResult]], baseline: list[RunResult], against: str, recordings: dict[str, Recording]
+) -> dict[str, Any]:
+    pairs = [None if crashes([*own, *baseline]) else _paired(own, baseline, recordings) for own in runs]
+    judged = judge(sweep.values, pairs, split_times(list(recordings.values())))
+    summary = comparison.summary(judged, f"{sweep.option}={judged['chosen']}", against)
+    return {"option": sweep.option, "against": against, "level": comparison.LEVEL, "summary": summary, **judged}
 
 
 def _rows(recordings: list[Recording]) -> int:
     return sum(len(recording.times) for recording in recordings)
 
 
-def _scenario_file(folder: Path, recording: Recording, stream: str) -> Path:
-    """The path for a stream's scenarios, named after its file. A panel's ids are sanitized first."""
+def _series_names(recordings: Sequence[Recording], streams: Sequence[Recording]) -> dict[str, str]:
+    """Each stream's name in its file, unless another file has a series of that name."""
+    counts = Counter(each.name for each in recordings)
+    pairs = zip(recordings, streams, strict=True)
+    return {stream.name: stem_of(each.name) for each, stream in pairs if counts[each.name] == 1}
+
+
+def _scenario_files(folder: Path, recordings: Sequence[Recording], streams: Sequence[Recording]) -> dict[str, Path]:
+    """The path for each stream's scenarios, named after its file. A panel's ids are sanitized first."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"Cannot write to {folder}: {error.strerror}.") from None
-    plain = recording.group is None and "/" not in recording.name
-    return folder / f"{recording.name if plain else stream.removesuffix('.json')}.npz"
-
-
-def _summary(settings: ExchangeSettings, results: list[RunResult]) -> dict[str, Any]:
-    horizons = sorted((each for result in results for each in result.horizons), key=lambda h: (h.stream, h.delay))
-    if not horizons:
-        raise InputError("No stream was played: the configuration's `streams` section rules them all out.")
-    balances: dict[str, float] = {}
-    for result in results:
-        for name, balance in result.balances.items():
-            balances[name] = balances.get(name, 0.0) + balance
-    faults: Counter[tuple[str, str]] = sum((result.faults for result in results), Counter())
-    delays = sorted({horizon.delay for horizon in horizons})
-    return {
-        "rules": settings.rules,
-        "streams": len({horizon.stream for horizon in horizons}),
-        "balances": dict(sorted(balances.items(), key=lambda item: -item[1])),
-        "delays": [{"delay": delay, **_pooled([h for h in horizons if h.delay == delay])} for delay in delays],
-        "horizons": [dataclasses.asdict(horizon) for horizon in horizons],
-        "faults": [{"event": event, "reason": reason, "count": count} for (event, reason), count in faults.items()],
-    }
-
-
-def _pooled(horizons: list[HorizonResult]) -> dict[str, Any]:
-    """The scores of several horizons of one delay, combined."""
-    scored = [horizon for horizon in horizons if horizon.scored]
-    counts = [horizon.scored for horizon in scored]
-    ratios = [horizon.crps / horizon.naive_error for horizon in scored if horizon.naive_error and horizon.crps]
-    errors = np.array([horizon.winnings_error for horizon in scored])
-    weights: dict[str, float] = {}
-    for horizon in horizons:
-        for name, weight in horizon.weights.items():
-            weights[name] = weights.get(name, 0.0) + weight / len(horizons)
-    return {
-        "scored": sum(counts),
-        "crps_over_naive": float(np.exp(np.log(ratios).mean())) if ratios else np.nan,
-        "coverage": {
-            width: float(np.average([h.coverage[width] for h in scored], weights=counts)) if scored else np.nan
-            for width in INTERVALS
-        },
-        "settlements": sum(horizon.settlements for horizon in horizons),
-        "winnings": sum(horizon.winnings for horizon in horizons),
-        "winnings_error": float(np.sqrt(np.nansum(errors**2))) if np.isfinite(errors).any() else np.nan,
-        "weights": weights,
-    }
+    files = {}
+    for recording, stream in zip(recordings, streams, strict=True):
+        plain = recording.group is None and "/" not in recording.name
+        files[stream.name] = folder / f"{recording.name if plain else stem_of(stream.name)}.npz"
+    return files

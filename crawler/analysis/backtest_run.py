@@ -6,14 +6,18 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from crawler.analysis.leads import Lead, Spacing, target_leads
 from crawler.analysis.predictions import PredictionLog, PredictionPairs
 from crawler.analysis.recorder import BacktestRecorder, ReportOptions
 from crawler.analysis.report_data import ReportData
 from crawler.analysis.scorer import ForecastScorer, HorizonResult
+from crawler.analysis.scores import Outcomes
+from crawler.analysis.target_scorer import TargetScorer
 from crawler.exchange.embedded.client import EmbeddedClient
 from crawler.exchange.embedded.factory import create_exchange
 from crawler.exchange.embedded.state import Stream
@@ -21,6 +25,7 @@ from crawler.exchange.feeds.replay import Replay
 from crawler.exchange.settings import ExchangeSettings
 from crawler.files import Recording
 from crawler.forecasting.group import GroupForecast
+from crawler.forecasting.pipeline import Pipeline
 from crawler.forecasting.sandbox import BlockingWorkers
 from crawler.game.names import Horizon
 from crawler.play.context import Plan
@@ -42,6 +47,12 @@ class RunResult:
     """The outcome of one backtest run."""
 
     horizons: list[HorizonResult]
+    targets: dict[tuple[str, Lead], dict[str, Any]]
+    """The accuracy of each stream at each horizon and step."""
+    outcomes: dict[tuple[str, Lead], Outcomes]
+    """Every score of each recorded stream at each lead. Empty unless they were kept."""
+    lags: dict[tuple[str, Lead], int]
+    spacings: list[Spacing]
     balances: dict[str, float]
     faults: Counter[tuple[str, str]]
     """How often each event happened for each reason."""
@@ -71,6 +82,10 @@ class BacktestRun:
         self.engine, jobs = create_exchange(settings, clock, exchange_rng, workers, interval_scale=10 * interval_scale)
         client = self._client = EmbeddedClient(self.engine, PLAYER, PLAYER)
         self.crawler = Crawler(plan, clock, crawler_rng, client, self._database, workers, self._events, BlockingWorkers)
+        self.crawler.context.recordings = self.recordings
+        self._leads = target_leads(plan.targets)
+        self._target_scorer = TargetScorer(self.recordings, self._leads, settings.scenarios, tie_rng.spawn(1)[0])
+        self.crawler.on_targets.append(self._target_scorer.record_forecasts)
         self._predictions = PredictionLog(self.recordings)
         self._recorder: BacktestRecorder | None = None
         self.scorer = ForecastScorer(self.engine.terms, self.engine.players[PLAYER], tie_rng)
@@ -79,7 +94,7 @@ class BacktestRun:
         # The replay comes last, so that a turn due at the moment of the next row does not see that row.
         self._jobs = [*self.crawler.jobs(interval_scale), *jobs, Replay(self.engine, recordings).job(every=0)]
 
-    def play(self) -> RunResult:
+    def play(self, keep_outcomes: bool = False) -> RunResult:
         async def to_the_end() -> None:
             await self._driver.drive(self._jobs, self._end)
             await self.crawler.sync_rewards()
@@ -91,21 +106,36 @@ class BacktestRun:
         horizons = [self.scorer.result(horizon, snapshot.weights(horizon)) for horizon in played]
         balances = {player.name: player.balance for player in self.engine.players.values()}
         steps = [group.post_processors for group in self.crawler.groups.all()]
+        outcomes = dict(self._target_scorer.outcomes())
+        targets = {key: self._target_scorer.accuracy(key[0], each) for key, each in outcomes.items()}
+        for (name, delay), scores in self.scorer.scores_by_horizon.items():
+            if name in self.recordings:
+                outcomes[name, Lead("delay", delay)] = scores.outcomes(self.recordings[name].times)
         return RunResult(
             horizons,
+            targets,
+            outcomes if keep_outcomes else {},
+            {key: each.lag for key, each in outcomes.items()},
+            [Spacing.of(each.calendar) for each in snapshot.series(self.recordings)],
             balances,
             self._events.unreported_faults(),
-            list(self._predictions.pairs()),
+            list(self._predictions.pairs(outcomes)),
             sum((each.calls for each in steps), Counter()),
             sum((each.microseconds for each in steps), Counter()),
-            self._recorder.finish(self.scorer.scores_by_horizon) if self._recorder else None,
+            self._recorder.finish(self.scorer.scores_by_horizon, self._target_scorer) if self._recorder else None,
         )
 
     def record_report_data(self, options: ReportOptions) -> None:
         self._recorder = BacktestRecorder(self.crawler, self.engine, self.recordings, self._end, options)
+        self._target_scorer.trace(options.traced)
 
     def record_predictions(self) -> None:
+        def record_targets(pipeline: Pipeline, results: list[GroupForecast]) -> None:
+            for lead, result in zip(self._leads, results, strict=True):
+                self._predictions.record(pipeline.series, lead, result)
+
         self.crawler.on_forecast.append(self._predictions.record_forecast)
+        self.crawler.on_targets.append(record_targets)
 
     def record_scenarios(self) -> dict[str, Floats]:
         """Return an array [row, delay, scenario] for each stream, which `play` fills in; NaN means no new forecast."""
@@ -131,6 +161,7 @@ def play_group(
     settings: ExchangeSettings,
     scenario_files: dict[str, Path],
     options: ReportOptions | None = None,
+    keep_outcomes: bool = False,
     on_row: Callable[[], None] | None = None,
 ) -> RunResult:
     """Play one group of recordings, and write the scenarios of the streams in `scenario_files`."""
@@ -142,7 +173,7 @@ def play_group(
         run.record_report_data(options)
     if on_row:
         run.engine.on_arrival.append(lambda stream: on_row())
-    result = run.play()
+    result = run.play(keep_outcomes)
     for name, scenarios in recorded.items():
         np.savez(scenario_files[name], scenarios=scenarios)
     return result

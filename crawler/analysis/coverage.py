@@ -1,11 +1,12 @@
 """How the error falls as the least certain forecasts are left out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from crawler.analysis.predictions import PredictionPairs, by_delay
+from crawler.analysis.leads import Lead
+from crawler.analysis.predictions import PredictionPairs, by_lead
 from strategies.compiled import Floats
 from strategies.confidence import SCORES, relative_error
 
@@ -20,15 +21,16 @@ def error_by_coverage(errors: Floats, scores: Floats, coverages: Sequence[float]
     return (totals / kept).tolist()
 
 
-def coverage_report(pairs: Sequence[PredictionPairs]) -> list[dict[str, Any]]:
-    """The error curve for each delay and uncertainty score, over the forecasts that have every score."""
+def coverage_report(pairs: Sequence[PredictionPairs], labels: Mapping[Lead, str]) -> list[dict[str, Any]]:
+    """The error curve for each lead and uncertainty score, over the forecasts that have every score."""
     report = []
-    for delay, scored in by_delay([each for each in pairs if SCORES.keys() & each.columns.keys()]):
+    for lead, scored in by_lead([each for each in pairs if SCORES.keys() & each.columns.keys()]):
         names = [name for name in SCORES if all(name in each.columns for each in scored)]
         errors = np.concatenate([relative_error(each.columns["median"], each.truths) for each in scored])
         scores = np.array([np.concatenate([each.columns[name] for each in scored]) for name in names])
         known = np.isfinite(scores).all(0)
         for name, own in zip(names if known.any() else (), scores, strict=False):
             curve = dict(zip(map(str, COVERAGES), error_by_coverage(errors[known], own[known]), strict=True))
-            report.append({"delay": delay, "score": name, "forecasts": int(known.sum()), "relative_error": curve})
+            row = {"label": labels[lead], "score": name, "forecasts": int(known.sum()), "relative_error": curve}
+            report.append(lead.fields | row)
     return report

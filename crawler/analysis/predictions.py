@@ -5,19 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crawler.analysis.leads import Lead
+from crawler.analysis.scores import Outcomes
 from crawler.files import Recording
 from crawler.forecasting.group import GroupForecast
 from strategies import Series
-from strategies.calendars import LATENCY
 from strategies.common_scale import expected
 from strategies.compiled import Floats, Integers
 
 
 class PredictionPairs(NamedTuple):
-    """Predictions and their outcomes for one stream at one delay, with an item for each outcome."""
+    """Predictions and their outcomes for one stream at one lead, with an item for each outcome."""
 
     recording: Recording
-    delay: int
+    lead: Lead
     targets: Integers
     origins: Integers
     """The rows of the points, and the newest row that each prediction knew."""
@@ -34,31 +35,34 @@ class PredictionLog:
 
     def __init__(self, recordings: Mapping[str, Recording]) -> None:
         self._recordings = recordings
-        self._tables: dict[tuple[str, int], dict[str, Floats]] = {}
+        self._tables: dict[tuple[str, Lead], dict[str, Floats]] = {}
 
     def record_forecast(self, series: Series, result: GroupForecast, scenarios: Floats) -> None:
+        self.record(series, Lead("delay", result.forecast.delay), result)
+
+    def record(self, series: Series, lead: Lead, result: GroupForecast) -> None:
         if series.name not in self._recordings:  # a z-stream
             return
         forecast, times = result.forecast, self._recordings[series.name].times
         numbers = {"mean": expected(forecast.distribution), "median": forecast.median, **result.uncertainty}
         if result.raw is not forecast:
             numbers["raw"] = expected(result.raw.distribution)
-        table, row = self._tables.setdefault((series.name, forecast.delay), {}), times.searchsorted(series.times[-1])
+        table, row = self._tables.setdefault((series.name, lead), {}), times.searchsorted(series.times[-1])
         for key, number in numbers.items():
             if key not in table:
                 table[key] = np.full(len(times), np.nan)
             table[key][row] = number
 
-    def pairs(self) -> Iterator[PredictionPairs]:
-        for (name, delay), table in self._tables.items():
-            recording, made = self._recordings[name], np.flatnonzero(np.isfinite(table["mean"]))
-            playing = (recording.times[made] + LATENCY + delay).searchsorted(recording.times, side="right") - 1
-            targets = np.flatnonzero(playing >= 0)
-            origins = made[playing[targets]]
-            columns = {key: column[origins] for key, column in table.items()}
-            yield PredictionPairs(recording, delay, targets, origins, columns)
+    def pairs(self, outcomes: Mapping[tuple[str, Lead], Outcomes]) -> Iterator[PredictionPairs]:
+        for (name, lead), table in self._tables.items():
+            met = outcomes[name, lead]
+            columns = {key: column[met.origins] for key, column in table.items()}
+            yield PredictionPairs(self._recordings[name], lead, met.rows, met.origins, columns)
 
 
-def by_delay(pairs: Sequence[PredictionPairs]) -> list[tuple[int, list[PredictionPairs]]]:
-    delays = sorted({each.delay for each in pairs if len(each.targets)})
-    return [(delay, [each for each in pairs if each.delay == delay and len(each.targets)]) for delay in delays]
+def by_lead(pairs: Sequence[PredictionPairs]) -> list[tuple[Lead, list[PredictionPairs]]]:
+    found: dict[Lead, list[PredictionPairs]] = {}
+    for each in pairs:
+        if len(each.targets):
+            found.setdefault(each.lead, []).append(each)
+    return sorted(found.items())

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from crawler.analysis.scores import coverage, score_scenarios, standard_error
+from crawler.analysis.error_bars import standard_error
+from crawler.analysis.scores import Outcomes, accuracy, score_scenarios
 from crawler.exchange.embedded.state import Player, Stream
 from crawler.exchange.interface import Earnings
 from crawler.forecasting.group import GroupForecast
@@ -35,18 +36,33 @@ class HorizonResult:
     winnings_error: float
     subsidy: float
     weights: dict[str, float]
+    series: str = ""
+    """The stream's name in its file."""
 
 
 @dataclass(slots=True)
 class HorizonScores:
     """One horizon's forecasts that are in quarantine or live, and its scores so far."""
 
-    forecasts: deque[tuple[float, Floats, float]] = field(default_factory=deque)
+    forecasts: deque[tuple[float, Floats, float, float]] = field(default_factory=deque)
+    """When each goes live, its scenarios, and the time and value of the newest point that it knew."""
+    made_at: array = field(default_factory=lambda: array("d"))
+    met_at: array = field(default_factory=lambda: array("d"))
     crps: array = field(default_factory=lambda: array("d"))
     naive: array = field(default_factory=lambda: array("d"))
     percentiles: array = field(default_factory=lambda: array("d"))
     running_skill: array = field(default_factory=lambda: array("d"))
-    max_overlap: int = 1
+    overlaps: int = 0
+    """The sum over the outcomes of the forecasts that were live or in quarantine."""
+
+    @property
+    def pay(self) -> Floats:
+        return np.diff(self.running_skill, prepend=0.0)
+
+    def outcomes(self, times: Floats) -> Outcomes:
+        """The scores by row of the recording that has these times."""
+        rows = times.searchsorted(self.made_at), times.searchsorted(self.met_at)
+        return Outcomes(*rows, np.array(self.crps), np.array(self.percentiles), self.pay)
 
 
 class ForecastScorer:
@@ -60,7 +76,8 @@ class ForecastScorer:
         forecast, horizon = result.forecast, Horizon(series.name, result.forecast.delay)
         scores = self.scores_by_horizon.get(horizon) or self.scores_by_horizon.setdefault(horizon, HorizonScores())
         unplaced = scenarios if self._terms.rules == "nearest" else forecast.scenarios(len(scenarios))
-        scores.forecasts.append((series.times[-1] + LATENCY + forecast.delay, unplaced, series.values[-1]))
+        made_at = series.times[-1]
+        scores.forecasts.append((made_at + LATENCY + forecast.delay, unplaced, made_at, series.values[-1]))
 
     def record_arrival(self, stream: Stream) -> None:
         time, truth = stream.times[-1], stream.values[-1]
@@ -70,31 +87,29 @@ class ForecastScorer:
                 continue
             while len(scores.forecasts) > 1 and scores.forecasts[1][0] <= time:
                 scores.forecasts.popleft()
-            live_at, scenarios, last_known = scores.forecasts[0]
+            live_at, scenarios, made_at, last_known = scores.forecasts[0]
             if live_at <= time:
                 crps, percentile = score_scenarios(scenarios, truth, self._rng.random())
                 earned = self._player.earnings.get(pool.horizon) or Earnings()
+                scores.made_at.append(made_at)
+                scores.met_at.append(time)
                 scores.crps.append(crps)
                 scores.naive.append(abs(truth - last_known))
                 scores.percentiles.append(percentile)
                 scores.running_skill.append(earned.skill)
-                scores.max_overlap = max(scores.max_overlap, len(scores.forecasts))
+                scores.overlaps += len(scores.forecasts)
 
     def result(self, horizon: Horizon, weights: dict[str, float]) -> HorizonResult:
         scores = self.scores_by_horizon.get(horizon) or HorizonScores()
         earned = self._player.earnings.get(horizon) or Earnings()
         scored = len(scores.crps)
-        pay = np.diff(scores.running_skill, prepend=0.0)
+        overlap = round(scores.overlaps / max(scored, 1))
         return HorizonResult(
             *horizon,
-            scored=scored,
-            crps=float(np.mean(scores.crps)) if scored else np.nan,
-            crps_error=standard_error(np.array(scores.crps), scores.max_overlap),
-            naive_error=float(np.mean(scores.naive)) if scored else np.nan,
-            coverage=coverage(np.array(scores.percentiles)),
+            **accuracy(np.array(scores.crps), np.array(scores.naive), np.array(scores.percentiles), overlap),
             settlements=earned.settlements,
             winnings=earned.skill,
-            winnings_error=scored * standard_error(pay, scores.max_overlap),
+            winnings_error=scored * standard_error(scores.pay, overlap),
             subsidy=earned.subsidy,
             weights=weights,
         )

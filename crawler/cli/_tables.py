@@ -8,7 +8,9 @@ from collections.abc import Iterable, Sequence
 from crawler.runtime.text import printable
 
 
-def print_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[object]], words: int = 1) -> None:
+def print_table(
+    title: str, headings: Sequence[str], rows: Iterable[Sequence[object]], words: int = 1, note: str = ""
+) -> None:
     """Print a table whose first `words` columns are aligned left. Cells are text, never markup."""
     from rich.console import Console
     from rich.table import Table
@@ -16,12 +18,14 @@ def print_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[obj
 
     table = Table(header_style="dim", box=None, pad_edge=False)
     for index, heading in enumerate(headings):
-        table.add_column(heading, justify="left" if index < words else "right", overflow="fold")
+        table.add_column(Text(printable(heading)), justify="left" if index < words else "right", overflow="fold")
     for row in rows:
         table.add_row(*(Text(_cell(value)) for value in row))
     console = Console(width=shutil.get_terminal_size().columns if sys.stdout.isatty() else 220)
     console.print(Text(printable(title), style="bold"))
     console.print(table)
+    if note:
+        console.print(Text(printable(note), style="dim"))
     console.print()
 
 

@@ -1,7 +1,9 @@
-import math
+import contextlib
 import os
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -10,13 +12,25 @@ from crawler.cli._output import print_json, report_path, say_compiling, write_fi
 from crawler.cli._tables import print_table
 from crawler.files import FileFormat, read_recordings
 from crawler.runtime.children import end_with, unwinding_on_sigterm
+from crawler.runtime.text import printable
 
-PANEL_STREAMS_SHOWN = 10
+if TYPE_CHECKING:
+    from crawler.analysis.backtest import NamedPlan
+    from crawler.analysis.sweep import Sweep
+
+steps_option = click.option("--steps", type=int, metavar="N", help="Score the forecasts of each of the next N points.")
+horizons_option = click.option("--horizons", metavar="LIST", help="Score the forecasts so far ahead: 1h,7d,3mo.")
 
 
 @click.command()
 @click.argument("paths", type=PATH, nargs=-1, required=True)
 @config_option
+@click.option("--against", metavar="FILE|default", help="Say whether it does better than this other configuration.")
+@click.option(
+    "--sweep", metavar="OPTION=A,B,C", multiple=True, help="Try these values of one option, and judge the best."
+)
+@steps_option
+@horizons_option
 @click.option("--rules", type=click.Choice(["nearest", "classic"]), help="[default: nearest]")
 @click.option("--rivals", metavar="LIST|none", help="From baseline and official.  [default: baseline]")
 @delays_option
@@ -30,6 +44,10 @@ PANEL_STREAMS_SHOWN = 10
 def command(
     paths: tuple[Path, ...],
     config_path: Path | None,
+    against: str | None,
+    sweep: tuple[str, ...] | None,
+    steps: int | None,
+    horizons: str | None,
     rules: str | None,
     rivals: str | None,
     delays: list[str] | None,
@@ -41,13 +59,13 @@ def command(
     as_json: bool,
     file_format: FileFormat,
 ) -> None:
-    """Play recorded streams on a virtual clock, and score them."""
-    from joblib import parallel_config
-    from rich.console import Console
-    from rich.progress import Progress
+    """Play recorded streams on a virtual clock, and score them. Exits with 1 if a strategy crashed.
 
+    With --steps or --horizons, the game is played only if one of its own options is given too.
+    """
     from crawler.analysis.backtest import backtest
     from crawler.config import load_config
+    from crawler.forecasting.targets import Targets
     from crawler.forecasting.warm_up import warm_up
 
     config = load_config(config_path)
@@ -57,24 +75,25 @@ def command(
         from crawler.forecasting.uncertainty import with_every_score
 
         config = config.model_copy(update={"strategies": with_every_score(config.strategies)})
+    durations = None if horizons is None else [each for each in horizons.split(",") if each.strip()]
+    targets = Targets.parse(None, durations, steps)
+    baseline, swept = None if against is None else _baseline(against), _sweep(sweep) if sweep else None
     recordings = read_recordings(paths, file_format)
     warm_up(settings.terms(), say_compiling)
-    console = Console(stderr=True)
-    with (
-        unwinding_on_sigterm(),
-        parallel_config("loky", initializer=end_with, initargs=(os.getpid(),)),
-        Progress(console=console, transient=True, disable=not console.is_terminal) as progress,
-    ):
-        bar = progress.add_task("Playing", total=sum(len(recording.times) for recording in recordings))
+    with _progress() as on_progress:
         result = backtest(
             recordings,
-            config.plan(),
+            replace(config.plan(), targets=targets),
             settings,
+            name=str(config_path or "default"),
+            against=baseline,
+            sweep=swept,
+            plays_game=not len(targets) or any((rules, chosen, delays, scenarios_out)),
             together=together,
             scenarios_out=scenarios_out,
             trace=config.monitoring.trace if report else None,
             jobs=jobs or -1,
-            on_progress=lambda rows: progress.advance(bar, rows),
+            on_progress=on_progress,
         )
     report_data = result.pop("report_data", None)
     if as_json:
@@ -85,77 +104,59 @@ def command(
         from crawler.analysis.report import backtest_report
 
         write_file(report, backtest_report(result, report_data))
+    if result["crashes"]:
+        raise click.ClickException(printable("A strategy crashed in {in}: {reason}".format(**result["crashes"][0])))
+
+
+def _baseline(against: str) -> "NamedPlan":
+    from crawler.analysis.backtest import NamedPlan
+    from crawler.config import load_config
+
+    return NamedPlan(against, load_config(None if against == "default" else Path(against)).plan())
+
+
+def _sweep(given: tuple[str, ...]) -> "Sweep":
+    from crawler.analysis.sweep import Sweep
+
+    if len(given) > 1:
+        raise click.UsageError("--sweep takes one option at a time.")
+    return Sweep.parse(given[0])
+
+
+@contextlib.contextmanager
+def _progress() -> Iterator[Callable[[float], None]]:
+    """A progress bar's callback, in a context that ends the worker processes with this one."""
+    from joblib import parallel_config
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with (
+        unwinding_on_sigterm(),
+        parallel_config("loky", initializer=end_with, initargs=(os.getpid(),)),
+        Progress(console=console, transient=True, disable=not console.is_terminal) as progress,
+    ):
+        bar = progress.add_task("Playing", total=1)
+        yield lambda share: progress.advance(bar, share)
 
 
 def _show(result: dict[str, Any]) -> None:
-    shared = ["inside 50/90/98%", "winnings", "weights"]
-    # The rows of a large panel would push its own scores off the screen.
-    streams = list(dict.fromkeys(row["stream"] for row in result["horizons"]))
-    shown = set(streams[:PANEL_STREAMS_SHOWN] if result["panels"] else streams)
-    cut = f"; the first {len(shown)} streams, and --json has all" if len(shown) < len(streams) else ""
-    print_table(
-        f"By stream and delay (± is one standard error{cut})",
-        ["stream", "delay", "scored", "CRPS", "last value's", *shared],
-        [_horizon_cells(row) for row in result["horizons"] if row["stream"] in shown],
-    )
-    print_table(
-        f"By delay, over {result['streams']} streams",
-        ["delay", "scored", "CRPS over last value's", *shared],
-        [(row["delay"], row["scored"], round(row["crps_over_naive"], 3), *_shared(row)) for row in result["delays"]],
-    )
-    balances = [(name, f"{balance:+.1f}") for name, balance in result["balances"].items()]
-    print_table(f"Under {result['rules']} rules", ["player", "balance"], balances)
-    for panel in result["panels"]:
-        _show_panel(panel)
-    if result["confidence"]:
-        print_table(
-            "Mean absolute relative error of the most certain share of forecasts",
-            ["score", "delay", "forecasts", *(f"{float(at):.0%}" for at in result["confidence"][0]["relative_error"])],
-            [
-                (row["score"], row["delay"], row["forecasts"], *(f"{at:.3f}" for at in row["relative_error"].values()))
-                for row in result["confidence"]
-            ],
-        )
-    if result["post_processors"]:
-        timings = [(row["step"], row["calls"], f"{row['mean_ms']:.2f}") for row in result["post_processors"]]
-        print_table("Post-processors", ["step", "calls", "ms a call"], timings)
-    if result["faults"]:
-        print_table("Faults", ["event", "reason", "count"], [row.values() for row in result["faults"]], words=2)
+    from crawler.analysis import backtest_tables as tables
 
-
-def _show_panel(panel: dict[str, Any]) -> None:
-    from crawler.analysis.panel import PREDICTIONS, SPREAD
-
-    def correlations(row: dict[str, Any]) -> list[str | None]:
-        return [_with_error(row["rank_correlation"], name, "+.4f") for name in PREDICTIONS]
-
-    if scored := [row for row in panel["delays"] if row["eras"]]:
-        print_table(
-            f"{panel['name']}: mean rank correlation with the {panel['ranked']} (--json has each era)",
-            ["delay", "newest lag", "eras", *PREDICTIONS],
-            [(row["delay"], row["newest_lag"], len(row["eras"]), *correlations(row)) for row in scored],
-        )
-    print_table(
-        f"{panel['name']}: autocorrelations over {panel['series']} series",
-        ["lag", *(f"{level:.0%}" for level in SPREAD)],
-        [(row["lag"], *(f"{each:+.3f}" for each in row["quantiles"].values())) for row in panel["autocorrelations"]],
-    )
-
-
-def _horizon_cells(row: dict[str, Any]) -> tuple[object, ...]:
-    naive = f"{row['naive_error']:.4g}" if row["scored"] else None
-    return row["stream"], row["delay"], row["scored"], _with_error(row, "crps", ".4g"), naive, *_shared(row)
-
-
-def _shared(row: dict[str, Any]) -> tuple[str | None, ...]:
-    inside = "/".join(f"{100 * share:.0f}" for share in row["coverage"].values()) if row["scored"] else None
-    weights = sorted(row["weights"].items(), key=lambda item: -item[1])
-    winnings = _with_error(row, "winnings", "+.1f") if row["settlements"] else None
-    return inside, winnings, ", ".join(f"{name} {weight:.0%}" for name, weight in weights)
-
-
-def _with_error(row: dict[str, Any], key: str, style: str) -> str | None:
-    value, error = row[key], row[f"{key}_error"]
-    if math.isnan(value):
-        return None
-    return f"{value:{style}}" + ("" if math.isnan(error) else f" ± {float(f'{error:.2g}'):g}")
+    for section in (
+        tables.crashes,
+        tables.by_series,
+        tables.by_lead,
+        tables.balances,
+        tables.autocorrelations,
+        tables.eras,
+        tables.confidence,
+        tables.post_processors,
+        tables.faults,
+        tables.comparison,
+        tables.sweep,
+    ):
+        for table in section(result):
+            print_table(*table)
+    if verdict := tables.verdict(result):
+        click.secho(printable(verdict), bold=True)

@@ -91,12 +91,13 @@ def calibration(counts: Floats) -> str:
 
 
 def fan(trace: Trace) -> str:
-    """A stream's recent points, over the quantiles that were forecast at the shortest and longest delays."""
+    """A stream's recent points, over the quantiles that were forecast at its first and last lead."""
     axes = _axes(height=2.1)
     times, values = trace.times[-FAN_POINTS:], trace.values[-FAN_POINTS:]
-    for delay in sorted({min(trace.fans), max(trace.fans)} if trace.fans else ()):
-        at, q05, q25, q50, q75, q95 = trace.fans[delay][trace.fans[delay][:, 0] >= times[0]].T
-        if delay == min(trace.fans):
+    leads = list(trace.fans)
+    for lead in leads[:1] + leads[1:][-1:]:
+        at, q05, q25, q50, q75, q95 = trace.fans[lead][trace.fans[lead][:, 0] >= times[0]].T
+        if lead == leads[0]:
             axes.fill_between(_dates(at), q05, q95, color=BLUE, alpha=0.18, linewidth=0)
             axes.fill_between(_dates(at), q25, q75, color=BLUE, alpha=0.3, linewidth=0)
             axes.plot(_dates(at), q50, color=BLUE, linewidth=0.8)
@@ -128,6 +129,17 @@ def autocorrelations(rows: list[dict[str, Any]]) -> str:
     axes.axhline(0, color=GREY, linewidth=0.8)
     axes.set_xlabel("lag")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return _svg(axes)
+
+
+def cumulative_corr(eras: list[dict[str, Any]], names: dict[str, str]) -> str:
+    axes = _axes()
+    dates = _dates(np.array([era["time"] for era in eras]))
+    lines = [axes.plot(dates, np.cumsum([era["corr"][key] for era in eras]))[0] for key in names]
+    axes.axhline(0, color=GREY, linewidth=0.8)
+    axes.set_ylabel("cumulative CORR")
+    axes.xaxis.set_major_locator(matplotlib.dates.AutoDateLocator(minticks=3, maxticks=7))
+    axes.legend(lines, names.values(), ncols=2, loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0)
     return _svg(axes)
 
 

@@ -1,0 +1,168 @@
+"""The paired test of whether one configuration forecasts better than another on the same points."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from crawler.analysis.error_bars import SamplingError, sampling_error
+from crawler.analysis.leads import Lead
+from crawler.analysis.scores import Outcomes
+from crawler.files import Recording
+from strategies.compiled import Floats
+
+LEVEL = 0.05
+"""The most often that two equally good configurations are called different. CRPS and winnings each have half of it."""
+MIN_POINTS = 40
+"""With fewer, the rare large errors that decide a mean may all be absent."""
+
+BETTER, WORSE, MIXED, UNCLEAR = "better", "worse", "mixed", "no clear difference"
+IDENTICAL, TOO_FEW, CRASHED = "identical", "too few points", "crashed"
+
+
+class PairedScores(NamedTuple):
+    """Two configurations' scores for the same forecasts, of one stream at one lead."""
+
+    stream: str
+    lead: Lead
+    lag: int
+    made_at: Floats
+    met_at: Floats
+    """The time of the newest point that each forecast knew, and of its outcome."""
+    crps: Floats
+    other_crps: Floats
+    extra_pay: Floats
+    """Our winnings less the other's."""
+
+    def where(self, kept: np.ndarray) -> "PairedScores":
+        return PairedScores(self.stream, self.lead, self.lag, *(each[kept] for each in self[3:]))
+
+
+def paired(
+    ours: Mapping[tuple[str, Lead], Outcomes],
+    others: Mapping[tuple[str, Lead], Outcomes],
+    recordings: Mapping[str, Recording],
+) -> list[PairedScores]:
+    """The scores of the forecasts that both made after the same row, and that met the same point."""
+    pairs = []
+    for stream, lead in sorted(ours.keys() & others.keys()):
+        own, other, times = ours[stream, lead], others[stream, lead], recordings[stream].times
+        keys = (each.origins * len(times) + each.rows for each in (own, other))
+        _, left, right = np.intersect1d(*keys, assume_unique=True, return_indices=True)
+        pay = np.zeros(len(left)) if own.pay is None or other.pay is None else own.pay[left] - other.pay[right]
+        when = times[own.origins[left]], times[own.rows[left]]
+        pairs.append(PairedScores(stream, lead, own.lag, *when, own.crps[left], other.crps[right], pay))
+    return pairs
+
+
+def compare(pairs: Sequence[PairedScores]) -> dict[str, Any]:
+    """The differences in CRPS and in winnings over all the pairs, and the verdict."""
+    pairs = [each for each in pairs if len(each.crps)]
+    crps = _crps_difference(pairs)
+    paid = [each for each in pairs if each.lead.kind == "delay"]
+    winnings = _winnings_difference(paid) if any(each.extra_pay.any() for each in paid) else None
+    found = [crps["verdict"], winnings["verdict"] if winnings else IDENTICAL]
+    verdict = next(each for each in (BETTER, WORSE, TOO_FEW, UNCLEAR, IDENTICAL) if each in found)
+    return {
+        "verdict": MIXED if BETTER in found and WORSE in found else verdict,
+        "scored": sum(len(each.crps) for each in pairs),
+        "crps": crps,
+        "winnings": winnings,
+    }
+
+
+def breakdown(pairs: Iterable[PairedScores], key: Callable[[PairedScores], Any]) -> list[tuple[Any, dict[str, Any]]]:
+    """The differences within each group of pairs. They have no verdicts: of many, some would be wrong by chance."""
+    groups: dict[Any, list[PairedScores]] = {}
+    for each in pairs:
+        groups.setdefault(key(each), []).append(each)
+    return [(name, without_verdicts(compare(own))) for name, own in sorted(groups.items())]
+
+
+def without_verdicts(compared: dict[str, Any]) -> dict[str, Any]:
+    kept = {key: value for key, value in compared.items() if key != "verdict"}
+    return {key: without_verdicts(value) if isinstance(value, dict) else value for key, value in kept.items()}
+
+
+def _crps_difference(pairs: Sequence[PairedScores]) -> dict[str, Any]:
+    """Our CRPS over the other's, less 1. Each stream and lead counts equally, in units of the two's mean CRPS."""
+    terms = [(each.crps - each.other_crps) * 2 / ((each.crps + each.other_crps).sum() or 1) for each in pairs]
+    weights = [1 / len(each.crps) / len(pairs) for each in pairs]
+    total, error = _total(pairs, [each / len(pairs) for each in terms], weights)
+    low, high = error.interval(total, LEVEL / 2)
+
+    def ratio(difference: float) -> float:
+        return np.inf if difference >= 2 else max(2 * difference / (2 - difference), -1.0)
+
+    return {
+        "verdict": _verdict(terms, -high, -low),
+        "difference": ratio(total),
+        "difference_error": error.size * (1 + ratio(total) / 2) ** 2,
+        "low": ratio(low),
+        "high": ratio(high),
+    }
+
+
+def _winnings_difference(pairs: Sequence[PairedScores]) -> dict[str, Any]:
+    terms = [each.extra_pay for each in pairs]
+    total, error = _total(pairs, terms, [1 / sum(map(len, terms))] * len(pairs))
+    low, high = error.interval(total, LEVEL / 2)
+    verdict = _verdict(terms, low, high)
+    return {"verdict": verdict, "difference": total, "difference_error": error.size, "low": low, "high": high}
+
+
+def _verdict(terms: Sequence[Floats], least_gain: float, most_gain: float) -> str:
+    if terms and not any(each.any() for each in terms):
+        return IDENTICAL
+    if np.isnan(least_gain):
+        return TOO_FEW
+    return BETTER if least_gain > 0 else WORSE if most_gain < 0 else UNCLEAR
+
+
+def _total(pairs: Sequence[PairedScores], terms: list[Floats], weights: list[float]) -> tuple[float, SamplingError]:
+    """The sum of all the terms, and its error. `weights` holds the share of the sample in one term of each pair.
+
+    The terms of all streams and leads are summed by the time of their outcomes, since those of one time move together.
+    """
+    if not pairs:
+        return np.nan, SamplingError(np.nan)
+    times, slots = np.unique(np.concatenate([each.met_at for each in pairs]), return_inverse=True)
+    sums = np.bincount(slots, np.concatenate(terms))
+    shares = np.bincount(slots, np.repeat(weights, [len(each) for each in terms]))
+    total, positions = float(sums.sum()), shares.cumsum()
+    points: dict[str, int] = {}
+    overlap = 0.0
+    for each, weight in zip(pairs, weights, strict=True):
+        points[each.stream] = max(points.get(each.stream, 0), len(each.crps))
+        first, last = times.searchsorted([each.met_at.min(), each.met_at.max()])
+        overlap += weight * each.lag * (positions[last] - positions[first] + shares[first])
+    if sum(points.values()) < MIN_POINTS:
+        return total, SamplingError(np.nan)
+    return total, sampling_error(sums - total * shares, positions, overlap)
+
+
+def summary(compared: Mapping[str, Any], name: str, other: str) -> str:
+    """The verdict in plain words."""
+    verdict, crps, winnings = compared["verdict"], compared["crps"], compared["winnings"]
+    if verdict == CRASHED:
+        return "No verdict: a strategy crashed, so these are the scores of whatever stood in for it."
+    if verdict == IDENTICAL:
+        return f"No difference: {name} and {other} score the same on every point."
+    if verdict == TOO_FEW:
+        return f"No verdict: too few points. It takes {MIN_POINTS}, and at least four times as many as the steps ahead."
+    opening = {
+        BETTER: f"{name} is better than {other}.",
+        WORSE: f"{name} is worse than {other}.",
+        MIXED: f"{name} is better than {other} by one measure, and worse by the other.",
+        UNCLEAR: f"No clear difference between {name} and {other}.",
+    }[verdict]
+    parts = [_in_words("CRPS", crps, "+.2%"), *([_in_words("Winnings", winnings, "+,.1f")] if winnings else ())]
+    return " ".join([opening, *parts, f"Equally good ones are called different at most {LEVEL:.0%} of the time."])
+
+
+def _in_words(measure: str, found: Mapping[str, Any], style: str) -> str:
+    if found["verdict"] in (IDENTICAL, TOO_FEW):
+        return f"{measure}: {found['verdict']}."
+    difference, low, high = (format(found[key], style) for key in ("difference", "low", "high"))
+    word = "within chance" if found["verdict"] == UNCLEAR else found["verdict"]
+    return f"{measure} {difference} ({low} to {high}): {word}."
