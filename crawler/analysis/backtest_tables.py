@@ -16,7 +16,6 @@ PREDICTIONS = {
     "neutralised": "fully neutralised",
     "random": "random numbers",
 }
-_BANDS = "outcomes in 50/90/98% bands"
 _ERRORS = "± is one standard error."
 
 
@@ -54,50 +53,38 @@ def by_series(result: Result) -> Iterator[Table]:
     labels = {row["delay"]: row["label"] for row in leads if "delay" in row}
     rows = [row | {"label": labels[row["delay"]]} for row in result["horizons"] if row["delay"] in labels]
     rows += [row | {"label": lead["label"]} for lead in leads for row in lead.get("streams", ())]
-    rows, cut = _first_series(result, sorted(rows, key=lambda row: row["stream"]))
+    shown, cut = _first_series(result, sorted(rows, key=lambda row: row["stream"]))
+    notes = [f"CRPS is a forecast's mean error, in the series' units. {_ERRORS}{cut}"]
+    if result["delays_meet_next_point"] and len(result["delays"]) > 1:
+        notes.append("The game's delays all meet the next point, so one is shown. --steps or --horizons looks further.")
+    if sum("delay" not in row for row in leads) < len(result["targets"]):
+        notes.append("--json has every step.")
     yield Table(
         "By series",
-        ["series", "ahead", "outcomes", "CRPS", "CRPS of last value", _BANDS, *_game_headings(result)],
+        ["series", "ahead", "outcomes", "CRPS", *_shared_headings(result)],
         [
             (
                 *(row[key] for key in ("series", "label", "scored")),
                 _with_error(row, "crps", ".4g"),
-                _with_error(row, "naive_error", ".4g"),
-                _bands(row),
-                *_game_cells(result, row),
+                *_shared_cells(result, row, row["crps"] / row["naive_error"] if row["naive_error"] else math.nan),
             )
-            for row in rows
+            for row in shown
         ],
         words=2,
-        note="CRPS is a forecast's mean error in the series' units, and repeating the last value is the one to beat. "
-        f"{_ERRORS}{cut}",
+        note=" ".join(notes),
     )
 
 
 def by_lead(result: Result) -> Iterator[Table]:
-    leads, notes = shown_leads(result), []
-    if result["delays_meet_next_point"] and len(result["delays"]) > 1:
-        notes.append(
-            f"All {len(result['delays'])} of the game's delays meet the next point, so one is shown. "
-            "--steps or --horizons looks further ahead."
+    if result["streams"] > 1:
+        yield Table(
+            f"Over {result['streams']:,} series",
+            ["ahead", "outcomes", *_shared_headings(result)],
+            [
+                (row["label"], row["scored"], *_shared_cells(result, row, row["crps_over_naive"]))
+                for row in shown_leads(result)
+            ],
         )
-    if sum("delay" not in row for row in leads) < len(result["targets"]):
-        notes.append("--json has every step.")
-    yield Table(
-        f"Over {result['streams']:,} series",
-        ["ahead", "outcomes", "CRPS / CRPS of last value", _BANDS, *_game_headings(result)],
-        [
-            (
-                row["label"],
-                row["scored"],
-                _with_error(row, "crps_over_naive", ".3f"),
-                _bands(row),
-                *_game_cells(result, row),
-            )
-            for row in leads
-        ],
-        note=" ".join(notes),
-    )
 
 
 def balances(result: Result) -> Iterator[Table]:
@@ -227,9 +214,9 @@ def sweep(result: Result) -> Iterator[Table]:
     )
 
 
-def verdict(result: Result) -> str | None:
+def verdict(result: Result) -> list[str]:
     judged = result.get("sweep") or result.get("comparison")
-    return judged and judged["summary"]
+    return judged["summary"].splitlines() if judged else []
 
 
 def _first_series(result: Result, rows: Sequence[Result]) -> tuple[Sequence[Result], str]:
@@ -249,20 +236,19 @@ def _changes(row: Result | None, has_pay: bool) -> list[str | None]:
     return [_with_error(percent, "difference", "+.2f", "%"), winnings][: 1 + has_pay]
 
 
-def _bands(row: Result) -> str | None:
-    return "/".join(f"{100 * share:.0f}" for share in row["coverage"].values()) + "%" if row["scored"] else None
+def _shared_headings(result: Result) -> list[str]:
+    game = ["winnings", "final weights"] if result["delays"] else []
+    return ["CRPS / error of repeating the last value", "outcomes in the 50/90/98% bands", *game]
 
 
-def _game_headings(result: Result) -> list[str]:
-    return ["winnings", "final weights"] if result["delays"] else []
-
-
-def _game_cells(result: Result, row: Result) -> list[str | None]:
+def _shared_cells(result: Result, row: Result, over_naive: float) -> list[str | None]:
+    bands = "/".join(f"{100 * share:.0f}" for share in row["coverage"].values()) + "%" if row["scored"] else None
+    cells = [None if math.isnan(over_naive) else f"{over_naive:.3f}", bands]
     if "delay" not in row:
-        return [None] * len(_game_headings(result))
+        return cells + [None, None] * bool(result["delays"])
     weights = sorted(row["weights"].items(), key=lambda item: -item[1])
     winnings = _with_error(row, "winnings", "+,.1f") if row["settlements"] else None
-    return [winnings, ", ".join(f"{name} {weight:.0%}" for name, weight in weights)]
+    return [*cells, winnings, ", ".join(f"{name} {weight:.0%}" for name, weight in weights)]
 
 
 def _with_error(row: Result, key: str, style: str, unit: str = "") -> str | None:

@@ -1,5 +1,6 @@
 """The paired test of whether one configuration forecasts better than another on the same points."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -12,7 +13,9 @@ from crawler.files import Recording
 from strategies.compiled import Floats
 
 LEVEL = 0.05
-"""The most often that two equally good configurations are called different. CRPS and winnings each have half of it."""
+"""The most often that two equally good configurations are called different."""
+INTERVAL_LEVEL = 0.015
+"""How often each interval should miss. There are two, and the rest of LEVEL allows for their approximations."""
 MIN_POINTS = 40
 """With fewer, the rare large errors that decide a mean may all be absent."""
 
@@ -89,24 +92,27 @@ def _crps_difference(pairs: Sequence[PairedScores]) -> dict[str, Any]:
     terms = [(each.crps - each.other_crps) * 2 / ((each.crps + each.other_crps).sum() or 1) for each in pairs]
     weights = [1 / len(each.crps) / len(pairs) for each in pairs]
     total, error = _total(pairs, [each / len(pairs) for each in terms], weights)
-    low, high = error.interval(total, LEVEL / 2)
-
-    def ratio(difference: float) -> float:
-        return np.inf if difference >= 2 else max(2 * difference / (2 - difference), -1.0)
-
+    ours, other = (max(1 + sign * total / 2, 1e-12) for sign in (1, -1))
+    log_ratio = math.log(ours / other)
+    # The difference's error is scaled, since one huge loss on both sides would seem to pin the ratio itself down. As
+    # one loss comes to dominate, the scale moves to the logarithmic mean, at which the test is that of the difference.
+    larger, log_mean = max(ours, other), (ours - other) / log_ratio if log_ratio else 1.0
+    error = error._replace(size=error.size / (larger + abs(error.skewness) * (log_mean - larger)))
+    with np.errstate(over="ignore"):
+        low, high = np.expm1(error.interval(log_ratio, INTERVAL_LEVEL)).tolist()
     return {
         "verdict": _verdict(terms, -high, -low),
-        "difference": ratio(total),
-        "difference_error": error.size * (1 + ratio(total) / 2) ** 2,
-        "low": ratio(low),
-        "high": ratio(high),
+        "difference": ours / other - 1,
+        "difference_error": error.size * ours / other,
+        "low": low,
+        "high": high,
     }
 
 
 def _winnings_difference(pairs: Sequence[PairedScores]) -> dict[str, Any]:
     terms = [each.extra_pay for each in pairs]
     total, error = _total(pairs, terms, [1 / sum(map(len, terms))] * len(pairs))
-    low, high = error.interval(total, LEVEL / 2)
+    low, high = error.interval(total, INTERVAL_LEVEL)
     verdict = _verdict(terms, low, high)
     return {"verdict": verdict, "difference": total, "difference_error": error.size, "low": low, "high": high}
 
@@ -157,7 +163,7 @@ def summary(compared: Mapping[str, Any], name: str, other: str) -> str:
         UNCLEAR: f"No clear difference between {name} and {other}.",
     }[verdict]
     parts = [_in_words("CRPS", crps, "+.2%"), *([_in_words("Winnings", winnings, "+,.1f")] if winnings else ())]
-    return " ".join([opening, *parts, f"Equally good ones are called different at most {LEVEL:.0%} of the time."])
+    return "\n".join([opening, *parts, f"Equally good ones are called different at most {LEVEL:.0%} of the time."])
 
 
 def _in_words(measure: str, found: Mapping[str, Any], style: str) -> str:
@@ -165,4 +171,4 @@ def _in_words(measure: str, found: Mapping[str, Any], style: str) -> str:
         return f"{measure}: {found['verdict']}."
     difference, low, high = (format(found[key], style) for key in ("difference", "low", "high"))
     word = "within chance" if found["verdict"] == UNCLEAR else found["verdict"]
-    return f"{measure} {difference} ({low} to {high}): {word}."
+    return f"{measure}: {difference} ({low} to {high}), {word}."

@@ -54,9 +54,11 @@ def sampling_error(residuals: Floats, positions: Floats, overlap: float) -> Samp
         return SamplingError(0.0)
     correlation = sums[1:] @ sums[:-1] / spread
     correlation += (1 + 3 * correlation) / bins  # a sample's autocorrelation is too low by about this
-    correlation = min(max(correlation, 0.0), 1 - 1 / bins)
-    memory = max((1 + correlation) / (1 - correlation) / bins, overlap)
-    orders = np.arange(1, min(max(int(1 / (2 * memory)), MIN_COSINES), MAX_COSINES, bins // 2) + 1)
+    longest = max(bins / 4, 1)  # a longer memory than this cannot be measured
+    correlation = min(max(correlation, 0.0), (longest - 1) / (longest + 1))
+    by_memory = max(int(bins * (1 - correlation) / (1 + correlation) / 2), MIN_COSINES + 1)
+    by_overlap = int(1 / (2 * overlap)) if overlap else MAX_COSINES
+    orders = np.arange(1, min(by_memory, by_overlap, MAX_COSINES) + 1)
     power = 2 * (np.cos(np.pi * np.outer(orders, (np.arange(bins) + 0.5) / bins)) @ sums) ** 2
     # An autoregression's power at frequency zero is so many times that in each cosine.
     falloff = 1 + 4 * correlation * (np.sin(np.pi * orders / (2 * bins)) / (1 - correlation)) ** 2

@@ -73,11 +73,12 @@ class TargetScorer:
         """The row of each forecast's outcome, or 0 if that point is missing or lies beyond the end."""
         times, calendar = recording.times, series.calendar
         steps, wanted = np.array([(each.step, each.timestamp) for each in forecasts]).T
-        if calendar.is_regular:
+        is_regular = calendar.is_regular and series.count > 2  # any two points look regular
+        if is_regular:
             wanted = calendar.times_after(series.times[-1], steps)
         after = times.searchsorted(wanted).clip(origin + 1, len(times) - 1)
         rows = after - ((after > origin + 1) & (wanted - times[after - 1] < times[after] - wanted))
-        if calendar.is_regular:
+        if is_regular:
             return rows * ((rows > origin) & (np.abs(times[rows] - wanted) < calendar.gap / 2))
         rows = np.where(self._is_step, origin + steps.astype(np.int64), rows * (wanted <= times[-1]))
         return rows * (rows < len(times))

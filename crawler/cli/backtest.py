@@ -26,9 +26,7 @@ horizons_option = click.option("--horizons", metavar="LIST", help="Score the for
 @click.argument("paths", type=PATH, nargs=-1, required=True)
 @config_option
 @click.option("--against", metavar="FILE|default", help="Say whether it does better than this other configuration.")
-@click.option(
-    "--sweep", metavar="OPTION=A,B,C", multiple=True, help="Try these values of one option, and judge the best."
-)
+@click.option("--sweep", metavar="OPTION=A,B,C", multiple=True, help="Try these values, and judge the best.")
 @steps_option
 @horizons_option
 @click.option("--rules", type=click.Choice(["nearest", "classic"]), help="[default: nearest]")
@@ -158,5 +156,5 @@ def _show(result: dict[str, Any]) -> None:
     ):
         for table in section(result):
             print_table(*table)
-    if verdict := tables.verdict(result):
-        click.secho(printable(verdict), bold=True)
+    for line in tables.verdict(result):
+        click.secho(printable(line), bold=True)

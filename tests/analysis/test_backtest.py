@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from crawler.analysis.scores import score_scenarios, standard_error
+from crawler.analysis.error_bars import standard_error
+from crawler.analysis.scores import score_scenarios
 from tests.support import crawler, write_csv
 
 
@@ -40,7 +41,9 @@ def test_the_report_agrees_with_the_scenarios_and_with_itself(tmp_path):
     assert sum(at_310["weights"].values()) == pytest.approx(1)
     assert sum(row["winnings"] for row in result["horizons"]) == pytest.approx(result["balances"]["crawler"])
     assert result == json.loads(crawler("backtest", path, "--json").stdout)
-    assert "walk.json" in crawler("backtest", path, "--rivals", "none").stdout
+    shown = crawler("backtest", path, "--rivals", "none").stdout
+    assert "walk " in shown
+    assert "walk.json" not in shown
 
 
 def test_the_number_of_processes_changes_nothing(tmp_path):

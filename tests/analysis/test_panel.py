@@ -6,7 +6,7 @@ from scipy.stats import spearmanr
 
 from benchmarks.ladder import RUNGS, WEEK, climb, planted
 from crawler.analysis.coverage import error_by_coverage
-from crawler.analysis.panel import rank_correlation
+from crawler.analysis.era_scores import rank_correlation
 from crawler.files import Recording
 from crawler.forecasting.registry import missing_extra, strategy_class
 from strategies.confidence import SCORES, relative_error

@@ -81,3 +81,14 @@ class Silent(Strategy):
 )
 def test_a_flaw_is_found_and_named(kind, check, words):
     assert words in failures(kind)[check]
+
+
+@pytest.mark.parametrize("at", [3, 155, 499, 520])
+def test_a_crash_is_filed_as_a_crash_whichever_check_meets_it(at):
+    class Fragile(PointStrategy):
+        def predict(self, series, step):
+            return series.values[-1] * {True: 1}[series.count != at]
+
+    found = failures(Fragile)
+    assert list(found) == ["crash"]
+    assert "KeyError" in found["crash"]
