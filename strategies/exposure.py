@@ -62,7 +62,8 @@ def feature(section: CrossSection, name: str, by_value: bool = False) -> Floats:
 
 def matching_columns(patterns: Iterable[str], names: Iterable[str]) -> list[str]:
     """The names that the patterns match, in any letter case. Raises ValueError for a pattern that matches none."""
-    names, found = list(names), {}
+    names = list(names)
+    found: dict[str, None] = {}
     for pattern in patterns:
         if not (own := [name for name in names if name == pattern or fnmatchcase(name.lower(), pattern.lower())]):
             there = f"it has {', '.join(names):.200}" if names else "only a file of several series can have any"

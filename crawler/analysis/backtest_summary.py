@@ -43,7 +43,9 @@ class Summary:
     def document(self, rules: str, seed: int) -> dict[str, Any]:
         results, rng = self._results, np.random.default_rng(seed)
         played = sorted((each for result in results for each in result.horizons), key=lambda h: (h.stream, h.delay))
-        horizons = [dataclasses.asdict(each) | {"series": self.series(each.stream)} for each in played]
+        horizons: list[dict[str, Any]] = [
+            dataclasses.asdict(each) | {"series": self.series(each.stream)} for each in played
+        ]
         targets = sorted(item for result in results for item in result.targets.items())
         by_lead: dict[Lead, list[dict[str, Any]]] = {lead: [] for lead in self.labels}
         for row in horizons:

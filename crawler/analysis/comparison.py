@@ -50,8 +50,8 @@ def paired(
     pairs = []
     for stream, lead in sorted(ours.keys() & others.keys()):
         own, other, times = ours[stream, lead], others[stream, lead], recordings[stream].times
-        keys = (each.origins * len(times) + each.rows for each in (own, other))
-        _, left, right = np.intersect1d(*keys, assume_unique=True, return_indices=True)
+        own_keys, other_keys = (each.origins * len(times) + each.rows for each in (own, other))
+        _, left, right = np.intersect1d(own_keys, other_keys, assume_unique=True, return_indices=True)
         pay = np.zeros(len(left)) if own.pay is None or other.pay is None else own.pay[left] - other.pay[right]
         when = times[own.origins[left]], times[own.rows[left]]
         pairs.append(PairedScores(stream, lead, own.lag, *when, own.crps[left], other.crps[right], pay))

@@ -23,7 +23,7 @@ class Spacing(NamedTuple):
             return cls(1, "year") if schedule.stride == 12 else cls(schedule.stride, "month")
         if isinstance(schedule, Interval) and calendar.is_regular:
             *amount, unit = describe_interval(schedule.spacing).split()[1:]
-            return cls(float(*amount or [1]), unit.removesuffix("s"))
+            return cls(float(amount[0]) if amount else 1, unit.removesuffix("s"))
         return cls(1, "weekday") if calendar.description.startswith("weekdays") else cls()
 
     @classmethod

@@ -76,7 +76,7 @@ def _settings(plan: Plan) -> Iterator[tuple[str, Place]]:
     for at, entry in enumerate(plan.strategies):
         for kind, parts in (("use", entry.use), ("post", entry.post)):
             for index, part in enumerate(parts):
-                place, options = ("strategies", at, kind, index), type(part.options).model_fields
+                place, options = ("strategies", at, kind, index), part.found.Options.model_fields
                 yield from ((f"{part.name}.{name}", (*place, "options", name)) for name in options)
                 if isinstance(part, MemberSettings) and "weight" not in options:
                     yield f"{part.name}.weight", (*place, "weight")
@@ -108,7 +108,7 @@ def split_times(recordings: Sequence[Recording]) -> dict[str, float]:
             cohorts.append([])
         cohorts[-1].append(recording)
         end = max(end, recording.times[-1])
-    splits = {}
+    splits: dict[str, float] = {}
     for cohort in cohorts:
         times = np.concatenate([each.times for each in cohort])
         weights = np.concatenate([np.full(len(each.times), 1 / len(each.times)) for each in cohort])
