@@ -188,6 +188,15 @@ def test_a_wrong_key_is_named_as_the_trouble_and_never_shown(tmp_path, monkeypat
     assert "wrong-secret" not in repr([season.trouble, season.faults(), season.logs])
 
 
+def test_a_round_that_makes_no_sense_costs_no_other(tmp_path):
+    last_hours = MockRound(1, OPENS, {"a": 253402293600.0 - HOUR * np.arange(3, 0, -1)})  # of the year 9999
+    rounds = [last_hours, hourly(2, OPENS, steps=0), hourly(3, OPENS)]
+    season = Season(tmp_path, rounds).play(1200)
+    assert is_whole(rounds[2])
+    assert season.status()["states"] == {"entered": 1, "missed": 1}
+    assert any("cannot be used" in each for each in season.faults())
+
+
 def test_a_new_model_is_registered_once(tmp_path):
     rounds = [hourly(1, OPENS), hourly(2, OPENS)]
     season = Season(tmp_path, rounds, models=["another"]).play(200)

@@ -99,16 +99,19 @@ class ArenaPlayer:
         for entry in [entry for entry in map(self._store.entry, rounds) if entry.state in ("open", "missed")]:
             try:
                 await self._enter(entry)
-            except ExchangeError as error:
-                self._failures[entry.round.id] = str(error)
-                self._events.fault("round_failed", f"round {entry.round.id}", str(error))
+            except Exception as error:  # one round must not cost the others
+                reason = str(error) if isinstance(error, ExchangeError) else f"unexpected {type(error).__name__}"
+                self._failures[entry.round.id] = reason
+                self._events.fault("round_failed", f"round {entry.round.id}", reason)
         if not self._failures:
             await self._scorer.ask_for_outcomes()
 
     async def _enter(self, entry: Entry) -> None:
+        entry.state = "open"
+        self._store.changed(entry)
         if not entry.series and not await self._prepare(entry):
             return
-        entry.state, entry.uploads = "open", entry.uploads + 1
+        entry.uploads += 1
         self._store.changed(entry)
         self._database.try_to_save(self._events.fault)  # a full disk is no reason to miss the round
         unsent = {name: each.quantiles for name, each in entry.series.items() if not each.accepted}
