@@ -3,16 +3,26 @@
 import heapq
 import json
 import math
-from collections.abc import Callable, Container
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
+from types import MappingProxyType
 from typing import Any
 from urllib.parse import quote
 
 import numpy as np
 import structlog
 
-from crawler.exchange.interface import DISORDER_SECONDS, Account, Crowd, ExchangeError, Listing, Refused
+from crawler.exchange.interface import (
+    DISORDER_SECONDS,
+    NO_FACTS,
+    Account,
+    Crowd,
+    ExchangeError,
+    Listing,
+    Refused,
+    StreamFacts,
+)
 from crawler.exchange.remote import messages
 from crawler.exchange.remote.arrival_counter import ArrivalCounter
 from crawler.exchange.remote.messages import HostInfo, RequestWriter, comma_joined, number, request
@@ -66,9 +76,9 @@ class HttpExchange:
         clock: Clock,
         rng: np.random.Generator,
         database: Database,
-        own: Container[str] = (),
+        own: Mapping[str, StreamFacts] = MappingProxyType({}),
     ) -> None:
-        """`own` holds the names of the streams that the user publishes."""
+        """`own` holds the facts of the streams that the user publishes."""
         self._settings, self._key, self._clock, self._database, self._own = settings, key, clock, database, own
         self._secret = quote(key.reveal(), safe="")
         self.http = RetryingClient(transport, clock, rng, settings.timeout)
@@ -112,7 +122,8 @@ class HttpExchange:
         self._budgets = budgets
         self._totals.retire(budgets, self._clock.now())
         self._counter.keep_only(budgets)
-        return {name: Listing(budget, name in self._own) for name, budget in budgets.items()}
+        own = self._own
+        return {name: Listing(budget, name in own, own.get(name, NO_FACTS)) for name, budget in budgets.items()}
 
     async def points(self, stream: str, count: int) -> tuple[Floats, Floats]:
         # The host sends one row more than it is asked for, and all of them if asked for none.
