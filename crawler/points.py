@@ -1,7 +1,6 @@
 """Reads the values and times that a Python caller gives."""
 
 import sys
-from datetime import datetime
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from crawler.errors import InputError
 from crawler.files.series import last_at_each_time
-from crawler.files.times import to_seconds, written_offsets
+from crawler.files.spelling import read_date
 from strategies.compiled import Floats
 
 MAX_TIME = 1e11
@@ -68,8 +67,10 @@ def _read_times(times: Any) -> tuple[Floats, Floats | None, str | None]:
         index = pd.Index(times)
         index = index.to_timestamp() if isinstance(index, pd.PeriodIndex) else index
         if not isinstance(index, pd.DatetimeIndex):
-            written = written_offsets([each.isoformat() if isinstance(each, datetime) else str(each) for each in index])
-            return to_seconds(index.to_numpy(), "ISO8601", written, errors="raise"), written, None
+            seconds, offsets = np.array([read_date(str(each)) for each in index]).T
+            if (np.isnan(seconds) & index.notna() & (index != "")).any():
+                raise ValueError
+            return seconds, offsets, None
         moments = index.as_unit("us")
     except (TypeError, ValueError):
         raise InputError("The times must be epoch seconds, datetimes or ISO 8601 text.") from None

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from crawler.files import FileFormat
+from crawler.files.model import TIME_UNITS
 from crawler.service.state_dir import state_folder
 
 if TYPE_CHECKING:
@@ -18,8 +19,8 @@ if TYPE_CHECKING:
 PATH = click.Path(path_type=Path)
 
 
-class _Positive(click.FloatRange):
-    """An option type for finite numbers above zero."""
+class _Finite(click.FloatRange):
+    """An option type for finite numbers in a range."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
         number = super().convert(value, param, ctx)
@@ -28,7 +29,7 @@ class _Positive(click.FloatRange):
         return number
 
 
-POSITIVE = _Positive(0, min_open=True)
+POSITIVE = _Finite(0, min_open=True)
 
 config_option = click.option("--config", "config_path", type=PATH, help="A YAML configuration.")
 state_option = click.option(
@@ -42,15 +43,30 @@ delays_option = click.option(
     help="The game's delays in seconds.  [default: 70,310,910,3555]",
 )
 
+
+def numbers_of(context: click.Context, option: click.Parameter, given: str | None) -> tuple[float, ...] | None:
+    """An option's callback for numbers with commas between them, or 'none'."""
+    if given is None or given.lower() == "none":
+        return None if given is None else ()
+    return tuple(click.FLOAT.convert(each, option, context) for each in given.split(","))
+
+
 _FILE_OPTIONS = [
     click.option("--time-column", help="The column of times, by name or position."),
-    click.option("--value-column", help="The column of values."),
+    click.option("--value-column", help="The column of values, or several with commas between."),
     click.option("--series-column", help="The column that tells series apart, or 'none'."),
     click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read 01/02/2024."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
     click.option("--encoding", help="The text encoding."),
-    click.option("--time-unit", type=click.Choice(["s", "ms", "us", "ns", "excel"]), help="Of numeric times."),
-    click.option("--every", type=POSITIVE, help="Seconds between rows, for a file without times."),
+    click.option("--time-unit", type=click.Choice(TIME_UNITS), help="Of numeric times."),
+    click.option("--every", type=_Finite(1e-6, 1e9), help="Seconds between rows, for a file without times."),
+    click.option("--sheet", help="A workbook's sheet.  [default: the longest]"),
+    click.option(
+        "--missing",
+        metavar="LIST|none",
+        callback=numbers_of,
+        help="The numbers that stand for no value.  [default: any like -999 that is far outside its series]",
+    ),
 ]
 
 

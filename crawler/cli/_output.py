@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from crawler.errors import InputError
+from crawler.runtime.text import printable
 
 
 def report_path(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
@@ -28,6 +29,10 @@ def write_file(path: Path, text: str) -> None:
 def print_json(document: Any) -> None:
     """Print a document as JSON, with null for NaN."""
     click.echo(json.dumps(json.loads(json.dumps(document), parse_constant=lambda _: None), indent=2))
+
+
+def say_note(text: str) -> None:
+    click.echo(f"Note: {printable(text)}", err=True)
 
 
 def say_compiling() -> None:

@@ -1,66 +1,119 @@
-"""Cells of text, what they look like, and where in the file they stand."""
+"""Columns of cells: what kind they are, how they are written, and where in the file they stand."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import islice
+from math import isnan
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from crawler.errors import InputError
+from crawler.files.spelling import read_date, read_number
 
-MISSING = frozenset(
-    {"", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "..", "?", "\\n", "missing", "none", "null"}
-    | {"na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "inf", "+inf", "-inf", "infinity", "-infinity"}
+_MISSING = frozenset(
+    {"", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "..", "...", ":", "?", "\\n", "missing", "none", "null", "nil"}
+    | {"na", "n/a", "n.a.", "n/e", "<na>", "nan", "-nan", "nat", "inf", "+inf", "-inf", "infinity", "-infinity"}
     | {"#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
-)
-CLOCK = r"\d\d?:\d\d"
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
-_KINDS = re.compile(
-    r"(?P<epoch>\d{9,19}(?:[.,]\d+)?$)"
-    r"|(?P<date>\d{4}(?:[-/年]\d|-?q\d|\.\d\d?\.\d\d?(?!\d)|\d{4}t\d)|\d\d?[-/]\d\d"
-    r"|\d\d?[-/.]\d\d?[-/.]\d\d"
-    rf"|(?:[a-z]{{3,9}},? )?(?:\d\d?\.?[- ])?{_MONTH}[- ]\d\d?)"
-    rf"|(?P<clock>{CLOCK})"
-    r"|(?P<number>[-+\u2212($€£¥ ]{0,4}(?:\d{1,3}(?:\s\d{3})+|[.,]?\d)[\d.,'\u2019]*(?:e[-+]?\d+)?"
-    r"(?:[-)%$€£¥\s]{0,4}|\s?°[cf]?|\s[a-z]{1,3})$)",
-    re.IGNORECASE,
+    | {"unavailable", "unknown", "undefined", "no data"}
 )
 
 
-def is_missing(cell: str) -> bool:
-    return cell.strip().lower() in MISSING
+class Convention(NamedTuple):
+    """Something that locales write in one of two ways, and the reader of a cell, given either."""
+
+    name: str
+    choices: tuple[str, str]
+    read: Callable[[str, str], tuple[float, Any]]
+    failure: str
+
+    def fitting(self, cell: str) -> list[str]:
+        return [choice for choice in self.choices if not isnan(self.read(cell, choice)[0])]
+
+    def vote(self, cells: Iterable[str]) -> tuple[str | None, list[str]]:
+        """The choice that most cells need. If none needs either, None and the cells whose meaning depends on it."""
+        cells = dict.fromkeys(cells)
+        if votes := Counter(islice((fits[0] for fits in map(self.fitting, cells) if len(fits) == 1), 25)):
+            return votes.most_common(1)[0][0], []
+        return None, [cell for cell in cells if len({self.read(cell, each)[0] for each in self.fitting(cell)}) > 1]
 
 
-def kind_of(cell: str) -> str:
-    """A quick guess at a cell's kind: epoch, date, clock, number, text or missing. Parsing checks it later."""
-    if match := _KINDS.match(cell.strip()[:64]):
-        return str(match.lastgroup)
-    return "missing" if is_missing(cell) else "text"
+DECIMAL = Convention("decimal mark", (".", ","), read_number, "is not a number. Correct or empty the cell.")
+ORDER = Convention("date order", ("dmy", "mdy"), read_date, "is not a date. Write it like 2024-01-31 14:30:00+01:00.")
 
 
-@dataclass(frozen=True)
+@lru_cache(2**12)
+def kind_of(cell: object) -> str:
+    """A cell's kind: missing, epoch, number, clock, date or text."""
+    if (text := str(cell).strip()[:99]).lower() in _MISSING:
+        return "missing"
+    if DECIMAL.fitting(text) and not re.search(r"\d (?i:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec|q\d)", text):
+        return "epoch" if re.fullmatch(r"\d{9,19}([.,]\d+)?", text) else "number"
+    return "date" if ORDER.fitting(text) else "clock" if re.match(r"\d\d?:\d\d", text) else "text"
+
+
+@dataclass(frozen=True, eq=False)
 class Column:
     """One column's cells, with their places in the file for error messages."""
 
     name: str  # "" where the file gives none
     position: int  # counted from 1
-    cells: list[str]
+    cells: Any  # a list of text, or an array of floats from a typed table
     places: Sequence[int]
-    place_word: str = "line"
+    separator: str = ""  # of a delimited file, whose places are lines
 
     @property
     def label(self) -> str:
         """What a user types to pick this column."""
-        return repr(self.name[:40]) if self.name else str(self.position)
+        return repr(self.name) if 0 < len(self.name) <= 120 and self.name.isprintable() else str(self.position)
+
+    @cached_property
+    def kind(self) -> str:
+        """The commonest kind among cells from all over the column."""
+        samples = (self.cells[:: len(self.cells) // 40 + 1], self.cells)
+        filled = (Counter(islice(filter("missing".__ne__, map(kind_of, cells)), 40)) for cells in samples)
+        return next((counts.most_common(1)[0][0] for counts in filled if counts), "missing")
 
     def locate(self, row: int) -> str:
-        return f"{self.place_word} {self.places[row]}"
+        return f"{'line' if self.separator else 'row'} {self.places[row]}"
 
     def error(self, row: int, problem: str) -> InputError:
-        return InputError(f"{self.locate(row)}, column {self.label}: {self.cells[row][:60]!r} {problem}")
+        return InputError(f"{self.locate(row)}, column {self.label}: {str(self.cells[row])[:60]!r} {problem}")
 
+    def parse(self, convention: Convention, choice: str, is_strict: bool = True) -> tuple[np.ndarray, np.ndarray]:
+        """Both things that the convention reads in each cell. If strict, only a missing cell may give NaN."""
+        read = lru_cache(2**16)(lambda cell: convention.read(cell, choice))
+        pairs = np.fromiter(map(read, self.cells), "f8,O", len(self.cells))
+        for row in np.flatnonzero(np.isnan(pairs["f0"]) & is_strict).tolist():
+            if kind_of(self.cells[row]) != "missing":
+                if not convention.fitting(self.cells[row]):
+                    raise self.error(row, convention.failure)
+                shown = (self.locate(at) for at, cell in enumerate(self.cells) if convention.fitting(cell) == [choice])
+                raise self.error(row, f"has another {convention.name} than {next(shown, repr(choice))}.")
+        return pairs["f0"].copy(), pairs["f1"]
 
-@dataclass(frozen=True)
-class Table:
-    """A file's columns, and the separator that it uses."""
+    def find_decimal(self) -> str | None:
+        """The decimal mark, or None if it makes no difference. Raises InputError if no cell shows it."""
+        mark, unclear = DECIMAL.vote(cell for cell in self.cells if "," in cell or "." in cell)
+        for cell in unclear:
+            if "," in cell or self.separator in (";", "\t"):  # Locales that write 1.234 for 1234 save with these.
+                problem = "may hold decimals or thousands. Give --decimal '.' or --decimal ','."
+                raise self.error(self.cells.index(cell), problem)
+        return "." if unclear else mark
 
-    columns: list[Column]
-    separator: str = ","
+    def numbers(self, decimal: str | None) -> np.ndarray:
+        """The cells as float64, with NaN where a number is missing."""
+        if isinstance(self.cells, np.ndarray) or decimal == "." or (not decimal and self.separator not in (";", "\t")):
+            with suppress(ValueError):
+                return np.array(self.cells, float)
+        numbers, units = self.parse(DECIMAL, decimal or self.find_decimal() or ".")
+        is_money = set(units) <= {"", *"$€£¥"}  # Spreadsheets put a currency's sign on some rows only.
+        rows = np.flatnonzero((np.abs(numbers) > 0) & ((units != "") | (not is_money)))
+        if len(others := rows[units[rows] != units[rows[:1]]]):
+            first = f"{self.locate(rows[0])}, {self.cells[rows[0]][:60]!r}"
+            raise self.error(others[0], f"is in another unit than {first}. Export the numbers in one unit.")
+        return numbers

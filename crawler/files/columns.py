@@ -1,11 +1,11 @@
 """Decides which columns hold the times, the values and the series' names."""
 
 import re
-from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Container
+from typing import NamedTuple
 
 from crawler.errors import InputError
-from crawler.files.cells import Column, Table, kind_of
+from crawler.files.cells import Column, kind_of
 from crawler.files.model import FileFormat
 
 NO_COLUMN = "none"
@@ -14,15 +14,17 @@ _TIME_NAMES = frozenset(
     "zeit zeitstempel datum fecha tiempo temps heure tijd".split()
 )
 _VALUE_NAMES = frozenset({"value", "values", "val", "y", "target", "wert", "valeur", "valor", "waarde"})
-_SERIES_NAMES = frozenset({"series", "stream", "symbol", "ticker", "unique id", "item id", "series id"})
+_SERIES_NAMES = frozenset({"series", "stream", "symbol", "ticker", "unique id", "item id", "series id", "entity id"})
+_CLOCK_NAMES = frozenset({"time", "zeit", "uhrzeit", "heure", "hora", "ora", "tijd", "tid", "aika"})
+_PART_NAMES = {"yr": "year", "jahr": "year", "mo": "month", "monat": "month", "dy": "day", "doy": "day", "hr": "hour"}
 
 
-@dataclass(frozen=True)
-class Roles:
+class Roles(NamedTuple):
     """The columns that hold the times, the values and the series' names, and the spare ones."""
 
-    time: Column | None  # None: the rows are --every seconds apart
-    value: Column
+    time: list[Column]  # a date and any time of day; none if the rows are --every seconds apart
+    parts: dict[str, Column]  # numbers to add to it, such as months to a year
+    values: list[Column]
     series: list[Column]
     spare: list[Column]
 
@@ -37,112 +39,116 @@ def count_known_names(row: list[str], format: FileFormat) -> int:
     return len((_TIME_NAMES | _VALUE_NAMES | chosen).intersection(map(_plain, row)) - {""})
 
 
-def column_kind(column: Column) -> str:
-    """The commonest kind among cells from all over the column."""
-    for cells in (column.cells[:: len(column.cells) // 40 + 1], list(dict.fromkeys(column.cells))[:40]):
-        counts = Counter(map(kind_of, cells))
-        del counts["missing"]
-        if counts:
-            return counts.most_common(1)[0][0]
-    return "missing"
-
-
 def list_columns(columns: list[Column]) -> str:
-    shown = [f"{column.label} (such as {column.cells[0][:24]!r})" for column in columns[:8]]
-    return ", ".join(shown) + (", ..." if len(columns) > 8 else "")
+    shown = [f"{column.label} (such as {str(column.cells[0])[:24]!r})" for column in columns[:8]]
+    return ", ".join(shown) + (f" and {len(columns) - 8} more" if len(columns) > 8 else "")
 
 
-def _named(table: Table, name: str, flag: str) -> Column:
-    wanted = name.strip()
-    matches = (
-        [column for column in table.columns if column.name == wanted]
-        or [column for column in table.columns if column.name.casefold() == wanted.casefold()]
-        or [column for column in table.columns if str(column.position) == wanted]
-    )
-    if len(matches) != 1:
-        raise InputError(
-            f"{flag} {name!r} fits {len(matches)} columns. Give a name, or a position counted from 1. "
-            f"The columns are {list_columns(table.columns)}."
+def dates_across(names: list[str]) -> list[int]:
+    """Where the dates or years are, in a header that has a column for each time."""
+    found = {at: name.strip() for at, name in enumerate(names) if kind_of(name) not in ("text", "missing")}
+    cells = list(found.values())
+    are_years = all(re.fullmatch(r"(1[7-9]|20)\d\d", cell) for cell in cells) and sorted(cells) in (cells, cells[::-1])
+    return list(found) * (2 < len(found) == len(set(cells)) and (are_years or set(map(kind_of, cells)) == {"date"}))
+
+
+def _dates_down(columns: list[Column]) -> list[Column]:
+    """The table with a row for each time, if it has a column for each. Its first distinct labels name the series."""
+    if not (dated := [columns[at] for at in dates_across([column.name for column in columns])]):
+        return columns
+    labels = [column.cells for column in columns if column not in dated and column.kind != "missing"]
+    labels = [cells for cells in labels if len(set(cells)) == len(cells)][:1] or labels
+    names = ["/".join(str(cells[row]) for cells in labels) for row in range(len(dated[0].cells))]
+    dates, values = [each.name for each in dated for _ in names], [str(cell) for each in dated for cell in each.cells]
+    cells, places = {"series": names * len(dated), "date": dates, "value": values}, [*dated[0].places] * len(dated)
+    return [Column(name, at, own, places, dated[0].separator) for at, (name, own) in enumerate(cells.items(), 1)]
+
+
+def _chosen(columns: list[Column], given: str | None, flag: str) -> list[Column]:
+    """The columns that an option names, with commas between them."""
+    found = []
+    for name in [] if not given else [given] if given in [each.name for each in columns] else given.split(","):
+        matches = (
+            [column for column in columns if column.name == name.strip()]
+            or [column for column in columns if column.name.casefold() == name.strip().casefold()]
+            or [column for column in columns if name.strip() == str(column.position)]
         )
-    return matches[0]
+        if len(matches) != 1:
+            raise InputError(
+                f"{flag} {name!r} fits {len(matches)} columns. Give a name, or a position counted from 1. "
+                f"The columns are {list_columns(columns)}."
+            )
+        found += matches
+    return found
 
 
-def _only(candidates: list[Column], what: str) -> Column:
-    if len(candidates) > 1:
-        raise InputError(
-            f"{candidates[0].locate(0)}: the {what} could be in column {list_columns(candidates)}. "
-            f"Choose one with --{what}-column."
-        )
-    return candidates[0]
-
-
-def assign_roles(table: Table, format: FileFormat) -> Roles:
-    if not table.columns[0].cells:
-        raise InputError("the file has no rows of data.")
-    kinds = {column.position: column_kind(column) for column in table.columns}
-    time = _named(table, format.time_column, "--time-column") if format.time_column else None
-    value = _named(table, format.value_column, "--value-column") if format.value_column else None
-    series = []
-    if format.series_column and format.series_column.lower() != NO_COLUMN:
-        whole = any(column.name == format.series_column for column in table.columns)
-        names = [format.series_column] if whole else format.series_column.split(",")
-        series = [_named(table, name, "--series-column") for name in names]
-    taken = [column.position for column in (time, value, *series) if column]
-    if len(set(taken)) < len(taken):
+def assign_roles(columns: list[Column], format: FileFormat) -> Roles:
+    if not columns or not len(columns[0].cells):
+        raise InputError("there are no rows of data.")
+    columns, is_one = _dates_down(columns), (format.series_column or "").lower() == NO_COLUMN
+    time = _chosen(columns, format.time_column, "--time-column")
+    values = _chosen(columns, format.value_column, "--value-column")
+    series = _chosen(columns, None if is_one else format.series_column, "--series-column")
+    parts: dict[str, Column] = {}
+    if len({*time, *values, *series}) < len(time + values + series):
         raise InputError("--time-column, --value-column and --series-column must name different columns.")
 
-    def free(*wanted: str, names: frozenset[str] | None = None) -> list[Column]:
-        return [
-            column
-            for column in table.columns
-            if column.position not in taken
-            and (not wanted or kinds[column.position] in wanted)
-            and (names is None or _plain(column.name) in names)
-        ]
+    def free(*kinds: str, names: Container[str] | None = None) -> list[Column]:
+        taken = {*time, *parts.values(), *values, *series}
+        found = [column for column in columns if column not in taken and (not kinds or column.kind in kinds)]
+        return [column for column in found if names is None or _plain(column.name) in names]
+
+    def lacks(what: str, candidates: list[Column], hint: str) -> InputError:
+        return InputError(f"{columns[0].locate(0)}: {what} in column {list_columns(candidates)}. Give {hint}.")
 
     if format.series_column is None:
-        series = [column for column in free(names=_SERIES_NAMES) if kinds[column.position] != "missing"]
-        taken += [column.position for column in series]
-    if value is None and (named := free(names=_VALUE_NAMES)):
-        value = _only(named, "value")
-        taken.append(value.position)
+        series = [column for column in free(names=_SERIES_NAMES) if column.kind != "missing"]
+    if not values and not free("number", names={"x"}):  # Beside an x, y is one of several.
+        values = free(names=_VALUE_NAMES)
     # The only column of numbers holds the values, whatever it is called or looks like.
-    numeric = free("epoch", "number") if value or len(free("epoch", "number")) > 1 else []
-    if time is None and (
-        candidates := free("date", "epoch", names=_TIME_NAMES)
-        or free("date")
-        or [column for column in numeric if not _TIME_NAMES.isdisjoint(_plain(column.name).split())]
-        or [column for column in numeric if kinds[column.position] == "epoch"]
-        or free(names=_TIME_NAMES)
-    ):
-        time = _only(candidates, "time")
-        taken.append(time.position)
-    if time is None and format.every is None:
-        raise InputError(
-            f"{table.columns[0].locate(0)}: found no times in column {list_columns(table.columns)}. "
-            "Name the column with --time-column, or give the seconds between rows with --every."
+    numeric = free("epoch", "number") if values or len(free("epoch", "number")) > 1 else []
+    clocks = [each for each in free(names=_CLOCK_NAMES) if re.fullmatch(r"\d\d?(\.\d\d){1,2}", str(each.cells[0]))]
+    clocks = free("clock") or [each for each in clocks if {*time, *free("date")} - {each}]
+    if (
+        not time
+        and len(
+            time := [column for column in free("date", "epoch", names=_TIME_NAMES) if column not in clocks]
+            or [column for column in free("date") if column not in clocks]
+            or free("number", names={"date", "ds"})
+            or [column for column in numeric if _part_name(column) == "year"]
+            or [column for column in numeric if not _TIME_NAMES.isdisjoint(_plain(column.name).split())]
+            or [column for column in numeric if column.kind == "epoch"]
+            or free(names=_TIME_NAMES)
         )
-    if time and kinds[time.position] == "date" and ":" not in "".join(time.cells) and free("clock"):
-        clock = _only(free("clock"), "time")
-        taken.append(clock.position)
-        time = replace(time, cells=[f"{a.strip()} {b}" for a, b in zip(time.cells, clock.cells, strict=True)])
-    if value is None:
-        numeric = free("number", "epoch")
-        has_header = any(column.name for column in table.columns)
-        measured = [column for column in numeric if not (has_header and _is_row_index(column))]
-        if not numeric:
-            raise InputError(
-                f"{table.columns[0].locate(0)}: found no values in column {list_columns(table.columns)}. "
-                "Name the column with --value-column."
-            )
-        value = _only(measured or numeric, "value")
-        taken.append(value.position)
-    return Roles(time, value, series, free("text", "number", "epoch"))
+        > 1
+    ):
+        raise lacks("the time could be", time, "--time-column")
+    if not time and format.every is None:
+        raise lacks("found no times", columns, "--time-column, or the seconds between rows as --every")
+    named = {_part_name(column): column for column in free("number")}
+    if is_year := bool(time) and _part_name(time[0]) == "year" and time[0].kind == "number":
+        time += free("text", names={"month", "quarter"})[:1]
+        wanted = ["month", "day"] if {"month", "day"} & set(named) or time[1:] else ["quarter"]
+        parts = {name: named[name] for name in wanted if name in named}
+    if is_year or (
+        len(time) == 1 and time[0].kind == "date" and not re.search("[1-9].?:|:.?[1-9]", str(time[0].cells))
+    ):
+        time += clocks[: not is_year]
+        parts |= {name: named[name] for name in ("hour", "minute") if name in named and not clocks}
+    index = [column for column in columns[:1] if _is_row_index(column) and any(each.name for each in columns)]
+    if not (
+        values := values or [column for column in free("number", "epoch") if column not in index] or free("number")
+    ):
+        raise lacks("found no values", columns, "--value-column")
+    spare = [column for column in free() if column not in index and (column.name or column.kind != "missing")]
+    return Roles(time, parts, values, series, spare)
+
+
+def _part_name(column: Column) -> str:
+    return _PART_NAMES.get(_plain(column.name), _plain(column.name))
 
 
 def _is_row_index(column: Column) -> bool:
     """Whether the column is the row index that pandas and R write first."""
-    if column.position > 1 or _plain(column.name) not in ("", "index", "id", "row", "unnamed 0"):
-        return False
-    first = 0 if column.cells[0] == "0" else 1
-    return all(cell == str(number) for number, cell in enumerate(column.cells, first))
+    counts = (cell == str(at) for at, cell in enumerate(column.cells, int(column.cells[0] != "0")))
+    return not column.name or (_plain(column.name) in ("index", "id", "row", "unnamed 0") and all(counts))

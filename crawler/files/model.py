@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import numpy as np
+
+TIME_UNITS = ("s", "ms", "us", "ns", "excel")
+
+NoteCallback = Callable[[str], None]
+"""A callback that receives a sentence on each thing that was left out."""
 
 
 @dataclass(frozen=True)
@@ -34,5 +40,7 @@ class FileFormat:
     date_order: str | None = None  # "dmy" or "mdy"
     decimal: str | None = None  # "." or ","
     encoding: str | None = None
-    time_unit: str | None = None  # "s", "ms", "us", "ns" or "excel"
+    time_unit: str | None = None  # one of TIME_UNITS
     every: float | None = None  # seconds between rows, for a file with no times
+    sheet: str | None = None
+    missing: tuple[float, ...] | None = None  # the numbers that stand for no value

@@ -6,54 +6,39 @@ from dataclasses import replace
 from pathlib import Path
 
 from crawler.errors import InputError
-from crawler.files.model import FileFormat, Recording
+from crawler.files.columns import assign_roles
+from crawler.files.formats import SUFFIXES, read_columns, unpacked_name
+from crawler.files.model import FileFormat, NoteCallback, Recording
 from crawler.files.series import split_series
-from crawler.files.table import read_table
-from crawler.files.times import TIME_UNITS
-
-SUFFIXES = (".csv", ".tsv", ".txt", ".json")
 
 
-def read_paths(paths: Sequence[Path], format: FileFormat) -> list[Recording]:
-    _check_options(format)
-    found: list[tuple[Path, Recording]] = []
+def read_paths(paths: Sequence[Path], format: FileFormat, on_note: NoteCallback) -> list[Recording]:
     try:
-        files = {file.resolve(): file for path in paths for file in _list_files(Path(path))}
-        for file in sorted(files.values()):
-            try:
-                recordings = split_series(read_table(file, format), file.stem, format)
-            except InputError as error:
-                raise InputError(f"{file}: {error}") from None
-            found += [(file, recording) for recording in recordings]
+        files = sorted({file.resolve(): file for path in paths for file in _list_files(Path(path))}.values())
+        return _disambiguate([(file, each) for file in files for each in _read_file(file, format, on_note)])
     except OSError as error:
         raise InputError(f"Cannot read {error.filename or 'the file'}: {error.strerror}.") from None
-    return _disambiguate(found)
 
 
-def _check_options(format: FileFormat) -> None:
-    for flag, given, allowed in (
-        ("--date-order", format.date_order, ("dmy", "mdy")),
-        ("--decimal", format.decimal, (".", ",")),
-        ("--time-unit", format.time_unit, TIME_UNITS),
-    ):
-        if given is not None and given not in allowed:
-            raise InputError(f"{flag} is {given!r}. It takes {' or '.join(map(repr, allowed))}.")
-    if format.every is not None and not 1e-6 <= format.every <= 1e9:
-        raise InputError(f"--every is {format.every}. It takes seconds, from 1e-6 to 1e9.")
+def _read_file(file: Path, format: FileFormat, on_note: NoteCallback) -> list[Recording]:
+    def note(text: str) -> None:
+        on_note(f"{file}: {text}")
+
+    try:
+        found = split_series(
+            assign_roles(read_columns(file, format, note), format), unpacked_name(file).stem, format, note
+        )
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from None
+    return sorted(found.values(), key=lambda recording: recording.name)
 
 
 def _list_files(path: Path) -> list[Path]:
     if not path.is_dir():
         path.stat()  # Reports a missing file before any time is spent on the others.
         return [path]
-    files = [
-        file
-        for file in path.iterdir()
-        if file.suffix.lower() in SUFFIXES
-        and not file.name.lower().startswith((".", "~$", "readme."))
-        and file.is_file()
-    ]
-    if not files:
+    shown = [file for file in path.iterdir() if not file.name.lower().startswith((".", "~$", "readme."))]
+    if not (files := [file for file in shown if unpacked_name(file).suffix.lower() in SUFFIXES and file.is_file()]):
         raise InputError(f"The folder {path} has no data files ({', '.join(SUFFIXES)}).")
     return files
 

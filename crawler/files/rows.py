@@ -2,28 +2,20 @@
 
 import contextlib
 import csv
-import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from crawler.errors import InputError
-from crawler.files.cells import Column, is_missing
-from crawler.files.columns import assign_roles, column_kind
+from crawler.files.cells import DECIMAL, ORDER, Column, kind_of
+from crawler.files.columns import assign_roles, list_columns
+from crawler.files.formats import text_columns
 from crawler.files.model import FileFormat
-from crawler.files.numbers import parse_numbers
 from crawler.files.series import split_series
-from crawler.files.table import HEAD_LINES, read_table
-from crawler.files.times import parse_times, parse_zoned_times, written_offsets
-
-SAMPLE_ROWS = 24
-NEAR_SECONDS = 2 * 86400.0
-
-Parser = Callable[[Column, str | None], np.ndarray]
-"""A reader of a column, given a date order or a decimal mark."""
+from crawler.files.table import HEAD_ROWS
+from crawler.files.times import find_order, from_numbers, joined, parse_times
 
 
 @dataclass(frozen=True)
@@ -31,7 +23,6 @@ class Layout:
     """How a file's rows are written. A choice stays None until some row shows it."""
 
     separator: str
-    width: int
     time_columns: Sequence[int]
     """Counted from 0: none, one, or a date and a time of day."""
     value_column: int
@@ -54,32 +45,28 @@ class Rows(NamedTuple):
 
 def settle_layout(lines: Sequence[bytes], format: FileFormat) -> tuple[Layout, int]:
     """The layout of a file that begins with these lines, and how many come before its data. Raises InputError."""
-    errors = []
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "head.csv"
-        for count in (HEAD_LINES, 20, 5):  # fewer lines may stop short of a bad one
-            path.write_bytes(b"".join(lines[:count]))
-            try:
-                table = read_table(path, format)
-                roles = assign_roles(table, format)
-                break
-            except InputError as error:
-                errors.append(error)
-        else:
-            raise errors[0]
-    series = 1
+    for count in (HEAD_ROWS, 20, 5):  # fewer lines may stop short of a bad one
+        try:
+            columns = text_columns(b"".join(lines[:count]), format, lambda note: None)
+            roles = assign_roles(columns, format)
+            break
+        except InputError:
+            if count == 5:
+                raise
+    value, time, series = roles.values[0], roles.time, 1
+    if roles.values[1:]:
+        raise InputError(f"the value could be in column {list_columns(roles.values)}. Choose one with --value-column.")
+    if roles.parts or value not in columns or not value.separator:
+        raise InputError("a feed takes delimited text, with a row for each time and the date in one column.")
     with contextlib.suppress(InputError):
-        series = len(split_series(table, "", format))
+        series = len(split_series(roles, "", format, lambda note: None))
     if series > 1 or any(len(set(column.cells)) > 1 for column in roles.series):
         raise InputError("it holds several series; a feed takes a file with one.")
-    time_columns = []
-    if roles.time and not _only_counts(roles.time, format, table.separator):
-        time_columns = [roles.time.position - 1]
-        if roles.time.cells != table.columns[time_columns[0]].cells:
-            time_columns += [each.position - 1 for each in table.columns if column_kind(each) == "clock"]
-    header, value_column = [column.name for column in table.columns], roles.value.position - 1
-    layout = Layout(table.separator, len(header), time_columns, value_column, header, format.date_order, format.decimal)
-    return layout, roles.value.places[0] - 1
+    with contextlib.suppress(InputError):  # A column that numbers the rows, or gives a time of day alone, is no use.
+        time = time if time and parse_times(joined(time), format) else []
+    header, times = [column.name for column in columns], [column.position - 1 for column in time]
+    layout = Layout(value.separator, times, value.position - 1, header, format.date_order, format.decimal)
+    return layout, value.places[0] - 1
 
 
 def read_rows(lines: Sequence[bytes], layout: Layout, written_at: float) -> tuple[Rows, Layout]:
@@ -88,45 +75,34 @@ def read_rows(lines: Sequence[bytes], layout: Layout, written_at: float) -> tupl
     `written_at` is about when the file was last written, which may show the order of day and month.
     """
     rows, unreadable = _split(lines, layout)
-    numbers = [row[layout.value_column] for row in rows]
-    stamps = [" ".join(row[index].strip() for index in layout.time_columns) for row in rows]
-
-    def parse_values(column: Column, decimal: str | None) -> np.ndarray:
-        return parse_numbers(column, decimal, layout.separator)
-
-    def parse_stamps(column: Column, order: str | None) -> np.ndarray:
-        if (times := parse_times(column, FileFormat(date_order=order, every=1.0), layout.separator)) is None:
-            raise InputError("these are not times.")
-        return times
-
-    def is_recent(times: np.ndarray) -> bool:
-        return bool(abs(times[-1] - written_at) < NEAR_SECONDS)
-
-    layout = replace(layout, decimal=layout.decimal or _choose(parse_values, numbers, (".", ","), "value"))
-    values = _leniently(parse_values, numbers, layout.decimal or ".")
+    numbers, *parts = (
+        Column(layout.header[at], at + 1, [row[at] for row in rows], range(1, len(rows) + 1), layout.separator)
+        for at in (layout.value_column, *layout.time_columns)
+    )
+    layout = replace(layout, decimal=layout.decimal or numbers.find_decimal())
+    values, units = numbers.parse(DECIMAL, layout.decimal or ".", is_strict=False)
+    usable = np.isfinite(values) & ~np.char.isalpha(units.astype("U1"))  # It may go from MiB to GiB in the next rows.
     times, offsets = np.full(len(rows), np.nan), None
-    usable = np.isfinite(values)
-    if layout.time_columns and usable.any():
-        order = layout.date_order or _choose(parse_stamps, stamps, ("dmy", "mdy"), "time", is_recent)
-        layout, times = replace(layout, date_order=order), _leniently(parse_stamps, stamps, order or "dmy")
-        usable &= np.isfinite(times)
-        kept, chosen = [stamps[row] for row in np.flatnonzero(usable)], FileFormat(date_order=order or "dmy")
-        if kept and parse_zoned_times(_column(kept[:1]), chosen, layout.separator)[1] is not None:
-            offsets = written_offsets(kept)
-    unreadable += sum(not is_missing(numbers[row]) for row in np.flatnonzero(~usable))
-    return Rows(times[usable], values[usable], offsets, unreadable), layout
-
-
-def _only_counts(column: Column, format: FileFormat, separator: str) -> bool:
-    """Whether the column numbers the rows, or gives a time of day alone."""
-    with contextlib.suppress(InputError):
-        return parse_times(column, format, separator) is None
-    return False
+    if parts and usable.any() and (stamps := joined(parts)).kind == "date":
+        layout = replace(layout, date_order=layout.date_order or find_order(stamps, near=written_at))
+        times, offsets = stamps.parse(ORDER, layout.date_order or "dmy", is_strict=False)
+    elif (
+        parts
+        and usable.any()
+        and np.isfinite(read := stamps.parse(DECIMAL, stamps.find_decimal() or ".", is_strict=False)[0]).any()
+    ):
+        read[~np.isclose(read, np.nanquantile(read, 0.5, method="higher"), rtol=0.9)] = np.nan  # a mangled epoch
+        with contextlib.suppress(InputError):
+            times, offsets = from_numbers(stamps, read, FileFormat(every=1.0)) or (times, None)
+    usable &= np.isfinite(times) | (not parts)
+    unreadable += sum(kind_of(numbers.cells[row]) != "missing" for row in np.flatnonzero(~usable))
+    zones = None if offsets is None else offsets[usable].astype(float)
+    return Rows(times[usable], values[usable], zones, unreadable), layout
 
 
 def _split(lines: Sequence[bytes], layout: Layout) -> tuple[list[list[str]], int]:
     """The cells of each line of data, and how many lines do not fit. A stray quotation mark spoils only its line."""
-    rows, misfits, width, header = [], 0, layout.width, list(layout.header)
+    rows, misfits, width, header = [], 0, len(layout.header), list(layout.header)
     for line in lines:
         text = line.decode(errors="ignore").strip("\ufeff\r\n")
         try:
@@ -141,47 +117,3 @@ def _split(lines: Sequence[bytes], layout: Layout) -> tuple[list[list[str]], int
         else:
             rows.append(row)
     return rows, misfits
-
-
-def _column(cells: list[str], name: str = "") -> Column:
-    return Column(name, 1, cells, range(1, len(cells) + 1), "new row")
-
-
-def _leniently(parse: Parser, cells: list[str], choice: str) -> np.ndarray:
-    """The cells parsed, with NaN for each that cannot be."""
-    if all(map(is_missing, cells)):
-        return np.full(len(cells), np.nan)
-    try:
-        return parse(_column(cells), choice)
-    except InputError:
-        if (half := len(cells) // 2) == 0:
-            return np.array([np.nan])
-        return np.append(_leniently(parse, cells[:half], choice), _leniently(parse, cells[half:], choice))
-
-
-def _choose(
-    parse: Parser,
-    cells: list[str],
-    choices: tuple[str, str],
-    name: str,
-    is_likely: Callable[[np.ndarray], bool] = lambda parsed: False,
-) -> str | None:
-    """The choice under which more cells can be read, or None if it makes no difference to them."""
-    if all(map(is_missing, cells)):
-        return None
-    with contextlib.suppress(InputError):
-        if np.array_equal(parse(_column(cells), choices[0]), parse(_column(cells), choices[1]), equal_nan=True):
-            return None
-    distinct = list(dict.fromkeys(cells))
-    # Whole numbers show nothing, and may be nearly all.
-    distinct = [cell for cell in distinct if not cell.strip().isdigit()] or distinct
-    sample = [distinct[row] for row in np.unique(np.linspace(0, len(distinct) - 1, SAMPLE_ROWS).astype(int))]
-    parsed = [_leniently(parse, sample, choice) for choice in choices]
-    for first, second in ([np.isfinite(each).sum() for each in parsed], map(is_likely, parsed)):
-        if first != second:
-            return choices[int(second > first)]
-    if np.array_equal(parsed[0], parsed[1], equal_nan=True):
-        return None
-    readable = np.isfinite(parsed[0])
-    customary = parse(_column([cell for cell, fits in zip(sample, readable, strict=True) if fits], name), None)
-    return choices[not np.array_equal(customary, parsed[0][readable])]

@@ -4,9 +4,12 @@ import random
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
+from crawler.cli import main
 from crawler.errors import InputError
-from crawler.files import series, table
+from crawler.files import formats, series, table
+from tests.support import write_csv
 
 T = 1_700_000_000
 
@@ -30,8 +33,7 @@ T = 1_700_000_000
         (f't,v\n{T},"1,234"\n', "line 2.*1,234.*--decimal", {"decimal": "."}, (T, 1234)),
         (f't,v\n{T},"1,234"\n', "line 2.*1,234.*--decimal", {"decimal": ","}, (T, 1.234)),
         (f"t;v\n{T + 1};987\n{T};1.234\n", "line 3.*1.234.*--decimal", {"decimal": ","}, (T, 1234)),
-        (f"t,open,close\n{T},1,2\n", "line 2.*'open'.*--value-column", {"value_column": "Close"}, (T, 2)),
-        (f"{T},1,2\n", "line 1.*--value-column", {"value_column": "3"}, (T, 2)),
+        (f"t,shop,sold\n{T},1,2\n{T},2,3\n", "'shop'.*--series-column", {"series_column": "Shop"}, (T, 2)),
         (f"a,b,value\n{T},{T + 1},2\n", "line 2.*--time-column", {"time_column": "b"}, (T + 1, 2)),
         ("time,value\n45292,1\n", "line 2.*45292.*--time-unit", {"time_unit": "excel"}, (1704067200, 1)),
         ("time,value\n5,1\n6,2\n", "line 2.*'5'.*--time-unit", {"time_unit": "s"}, (5, 1)),
@@ -73,13 +75,15 @@ def test_the_option_in_the_message_settles_it(read, content, message, options, f
         ("date,v\n2024-02-28 10:00 CST,1\n", "line 2.*not a date"),
         ("date,v\n13/01/55,1\n14/01/55,1\n", "line 2.*century"),
         (f"series,time,value\na,{T},1\n,{T + 1},2\n", "line 3.*names no series"),
-        ("date,load,flag\n2024-01-01,12 kW,1\n", "'load'.*--value-column"),
+        ("date,ram\n2024-01-01,900 MiB\n2024-01-02,1.07 GiB\n", "line 3.*GiB.*another unit.*MiB"),
+        ("year,month,v\n2024,12,1\n2024,13,1\n", "line 3.*'13' is no month"),
+        ("date,v\n2024-12-01,1\n2024-13-01,2\n", "line 3.*not a date"),
         (b"PK\x03\x04rest", "workbook"),
         ("[]", "no rows"),
         ('{"a": 1}', "pairs"),
         ("[[1, 2], [3]]", "item 2"),
-        ("[[1, 2],\n]", "line [12].*bad JSON"),
-        pytest.param("[" * 100_000, "nesting", id="deep"),
+        ("[[1, 2],\n]", "as JSON.*line [12]"),
+        pytest.param("[" * 100_000, "as JSON.*depth", id="deep"),
         pytest.param("1," * 60_000, "100,000 bytes in a line", id="long line"),
         pytest.param("1," * 3000, "2,000 columns", id="wide"),
     ],
@@ -90,24 +94,18 @@ def test_faults_are_named(read, content, message):
 
 
 @pytest.mark.parametrize(
-    "options",
-    [
-        {"date_order": "x"},
-        {"decimal": ";"},
-        {"time_unit": "h"},
-        {"every": 0},
-        {"encoding": "x"},
-        {"time_column": "x"},
-    ],
+    "option",
+    ["--date-order=x", "--decimal=;", "--time-unit=h", "--every=0", "--encoding=x", "--time-column=x", "--missing=x"],
 )
-def test_a_bad_option_is_named(read, options):
-    with pytest.raises(InputError, match="--" + next(iter(options)).replace("_", "-")):
-        read(f"time,value\n{T},1\n", **options)
+def test_a_bad_option_is_named(tmp_path, option):
+    done = CliRunner().invoke(main, ["forecast", str(write_csv(tmp_path / "a.csv", [1, 2])), option])
+    assert done.exit_code == 2
+    assert option.partition("=")[0] in done.stderr
 
 
 @pytest.mark.parametrize(
     ("module", "limit"),
-    [(table, "MAX_BYTES"), (table, "MAX_ROWS"), (table, "MAX_CELLS"), (series, "MAX_SERIES")],
+    [(formats, "MAX_BYTES"), (table, "MAX_ROWS"), (table, "MAX_CELLS"), (series, "MAX_SERIES")],
 )
 def test_limits(read, monkeypatch, module, limit):
     monkeypatch.setattr(module, limit, 2)
