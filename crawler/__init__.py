@@ -6,9 +6,18 @@ from typing import TYPE_CHECKING, Any
 from crawler.errors import InputError
 
 if TYPE_CHECKING:
-    from crawler.api import BacktestResult, Forecast, Forecaster, backtest, forecast
+    from crawler.api import BacktestResult, Forecast, Forecaster, LimitTimes, backtest, forecast, forecast_frame
 
-__all__ = ["BacktestResult", "Forecast", "Forecaster", "InputError", "backtest", "forecast"]
+__all__ = [
+    "BacktestResult",
+    "Forecast",
+    "Forecaster",
+    "InputError",
+    "LimitTimes",
+    "backtest",
+    "forecast",
+    "forecast_frame",
+]
 
 
 def __getattr__(name: str) -> Any:

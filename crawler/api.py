@@ -6,16 +6,21 @@ import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from crawler.analysis.scorer import HorizonResult
 from crawler.config import load_config
 from crawler.errors import InputError
-from crawler.files import read_recordings
-from crawler.forecaster import Forecaster, PathLike
+from crawler.files import FileFormat, read_recordings
+from crawler.forecaster import Forecaster, LimitTimes, PathLike
+from crawler.forecasting.once import DEFAULT_STEPS, Request
+from crawler.forecasting.targets import Targets
 from crawler.game.forecast import Forecast
 
-__all__ = ["BacktestResult", "Forecast", "Forecaster", "backtest", "forecast"]
+if TYPE_CHECKING:
+    import pandas
+
+__all__ = ["BacktestResult", "Forecast", "Forecaster", "LimitTimes", "backtest", "forecast", "forecast_frame"]
 
 
 def forecast(
@@ -47,6 +52,41 @@ def forecast(
     with contextlib.closing(forecaster):
         forecaster.update(values, times)
         return forecaster.forecast()
+
+
+def forecast_frame(
+    table: Any,
+    steps: int | None = None,
+    *,
+    horizons: Any = None,
+    levels: Iterable[float] | None = None,
+    id_column: Any = None,
+    time_column: Any = None,
+    value_column: Any = None,
+    timezone: Any = None,
+    holidays: str | None = None,
+    bounds: Any = None,
+    missing: Iterable[float] | None = None,
+    config: PathLike | None = None,
+    jobs: int | None = None,
+) -> "pandas.DataFrame":
+    """The forecasts of each series in a pandas table: its id and time columns, `median`, and `q0.05` and so on.
+
+    The table is long (`unique_id, ds, y`, or `ds, y`) or wide, with a column for each series. Many series are spread
+    over `jobs` processes, by default one for each core. What is left out becomes a warning. Raises InputError.
+    """
+    from crawler.forecasting import frames
+
+    settings = load_config(None if config is None else Path(config))
+    targets = Targets.parse(None, horizons, steps) or Targets(steps=DEFAULT_STEPS)
+    time, value, series = (frames.column_names(each) for each in (time_column, value_column, id_column))
+    format = FileFormat(time, value, series, missing=None if missing is None else tuple(missing))
+    request = Request(settings.strategies, targets, settings.seed, settings.overridden(timezone, holidays, bounds))
+    notes: list[str] = []
+    result = frames.forecast_table(table, format, request, levels, jobs, notes.append)
+    for note in notes:
+        warnings.warn(note, stacklevel=2)
+    return result
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,23 @@
 """The public forecaster of one series."""
 
+import math
 import os
 import warnings
 import weakref
 from collections.abc import Iterable
+from datetime import datetime
+from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from crawler.config import load_config
 from crawler.errors import InputError
+from crawler.forecasting.crossing import Side
 from crawler.forecasting.data_settings import DataSettings, check_values, in_utc
 from crawler.forecasting.group import Group
-from crawler.forecasting.once import check_forecastable, forecast_groups
+from crawler.forecasting.once import DEFAULT_STEPS, check_forecastable, crossing_of, forecast_groups
 from crawler.forecasting.pipeline import Pipeline
 from crawler.forecasting.sandbox import BlockingWorkers
 from crawler.forecasting.settings import Assignment, assignment_for
@@ -32,11 +36,24 @@ PathLike = str | os.PathLike[str]
 _HEADER = b"forecast-crawler forecaster 1\n"
 
 
+class LimitTimes(NamedTuple):
+    """The first times at which a series has a 5%, a 50% and a 95% chance of being at or past a limit.
+
+    One that would come after `searched_until` is None.
+    """
+
+    earliest: datetime | None
+    likely: datetime | None
+    latest: datetime | None
+    side: Side
+    searched_until: datetime
+
+
 class Forecaster:
     """A forecaster of one series, which is given points as they come.
 
-    It forecasts `horizons` (durations after the last point), the next `steps` points, or the game's `delays`, which
-    are the default. Points without times are `every` seconds apart. `timezone`, `holidays` and `bounds` override
+    It forecasts the next `steps` points, by default 12, `horizons` (durations after the last point) or the game's
+    `delays`. Points without times are `every` seconds apart. `timezone`, `holidays` and `bounds` override
     those of `config`, a YAML file whose patterns are matched against `name`. Bad input raises InputError.
     """
 
@@ -57,7 +74,7 @@ class Forecaster:
         name: str = "series",
     ) -> None:
         settings = load_config(None if config is None else Path(config))
-        targets = Targets.parse(delays, horizons, steps) or Targets(tuple(settings.exchange.terms().delays))
+        targets = Targets.parse(delays, horizons, steps) or Targets(steps=DEFAULT_STEPS)
         if not 0 < every < MAX_TIME:
             raise InputError("`every` must be a positive number of seconds.")
         self._events = LogAggregator()
@@ -117,6 +134,15 @@ class Forecaster:
             self._forecasts = [result.forecast for result in results[pipeline.series.name]]
             self._warn()
         return list(self._forecasts)
+
+    def until(self, limit: float, side: Side | None = None) -> LimitTimes:
+        """When the series will be at or past the limit: "above" or "below" it, or else on the side it is not on."""
+        if not (isinstance(limit, Real) and math.isfinite(limit)) or side not in (None, "above", "below"):
+            raise InputError("The limit must be a finite number, and the side 'above' or 'below'.")
+        check_forecastable(self._pipeline)
+        found, dated = crossing_of(self._pipeline, float(limit), side), self._pipeline.region.to_datetime
+        earliest, likely, latest = (None if math.isinf(time) else dated(time) for time in found[:3])
+        return LimitTimes(earliest, likely, latest, found.side, dated(found.searched_until))
 
     def close(self) -> None:
         """Stop the worker processes of plugins, if there are any. They start again when they are needed."""

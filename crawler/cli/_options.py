@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 PATH = click.Path(path_type=Path)
 
 
-class _Finite(click.FloatRange):
+class Finite(click.FloatRange):
     """An option type for finite numbers in a range."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
@@ -29,7 +29,7 @@ class _Finite(click.FloatRange):
         return number
 
 
-POSITIVE = _Finite(0, min_open=True)
+POSITIVE = Finite(0, min_open=True)
 
 config_option = click.option("--config", "config_path", type=PATH, help="A YAML configuration.")
 state_option = click.option(
@@ -59,7 +59,7 @@ _FILE_OPTIONS = [
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
     click.option("--encoding", help="The text encoding."),
     click.option("--time-unit", type=click.Choice(TIME_UNITS), help="Of numeric times."),
-    click.option("--every", type=_Finite(1e-6, 1e9), help="Seconds between rows, for a file without times."),
+    click.option("--every", type=Finite(1e-6, 1e9), help="Seconds between rows, for a file without times."),
     click.option("--sheet", help="A workbook's sheet.  [default: the longest]"),
     click.option(
         "--missing",

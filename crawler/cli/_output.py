@@ -17,10 +17,10 @@ def report_path(context: click.Context, option: click.Parameter, path: Path | No
     return path
 
 
-def write_file(path: Path, text: str) -> None:
+def write_file(path: Path, content: str | bytes) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8", newline="")
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
     click.echo(f"Wrote {path}", err=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from crawler.files.model import FileFormat, NoteCallback, Recording
 
-__all__ = ["FileFormat", "Recording", "read_recordings"]
+__all__ = ["FileFormat", "NoteCallback", "Recording", "read_recordings"]
 
 
 def read_recordings(

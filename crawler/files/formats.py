@@ -44,7 +44,7 @@ def read_columns(path: Path, format: FileFormat, note: NoteCallback) -> list[Col
 
         with _reading("Parquet"), pyarrow.parquet.ParquetFile(path) as file:
             check_size(file.metadata.num_rows, file.metadata.num_columns)
-            return frame_columns(file.read().to_pandas())
+            return frame_columns(with_index_columns(file.read().to_pandas()))
     if path.suffix.lower() in _ARCHIVES:
         from pandas.io.common import get_handle
 
@@ -54,16 +54,21 @@ def read_columns(path: Path, format: FileFormat, note: NoteCallback) -> list[Col
         return text_columns(plain.read(path.stat().st_size or MAX_BYTES + 1), format, note)  # A pipe has no size.
 
 
+def with_index_columns(frame: Any) -> Any:
+    """A pandas DataFrame, led by its index unless that only numbers the rows. An unnamed index is called `ds`."""
+    if any(frame.index.names) or frame.index.inferred_type in ("datetime64", "datetime", "date", "period"):
+        return frame.reset_index(names=None if any(frame.index.names) else "ds", allow_duplicates=True)
+    return frame if frame.index.dtype.kind in "iu" else frame.reset_index(allow_duplicates=True)
+
+
 def frame_columns(frame: Any) -> list[Column]:
-    """The columns of a pandas DataFrame, led by its index unless that only numbers the rows."""
-    if any(frame.index.names) or frame.index.dtype.kind not in "iu":
-        frame = frame.reset_index(allow_duplicates=True)
     columns = []
     for position, (name, cells) in enumerate(frame.items(), 1):
         if cells.dtype.kind == "f":
             cells = cells.to_numpy(float, na_value=np.nan)
         else:
             codes, distinct = cells.factorize()
+            distinct = distinct.to_timestamp() if hasattr(distinct, "qyear") else distinct
             cells = np.array([*map(str, distinct), ""], object)[codes].tolist()
         label = "/".join(filter(None, map(str, name))) if isinstance(name, tuple) else str(name)
         columns.append(Column(label.strip(), position, cells, range(1, len(frame) + 1)))

@@ -23,10 +23,13 @@ def scenarios(forecasts):
 
 def test_the_command_and_the_function_agree_and_are_honest_under_classic_rules(tmp_path):
     (tmp_path / "c.yaml").write_text("exchange: {rules: classic}")
-    done = crawler("forecast", write_csv(tmp_path / "series.csv", VALUES), "--json", "--config", tmp_path / "c.yaml")
+    flags = ("--json", "--config", tmp_path / "c.yaml", "--delays", "70,310,910,3555")
+    done = crawler("forecast", write_csv(tmp_path / "series.csv", VALUES), *flags)
     horizons = json.loads(done.stdout)["horizons"]
     assert [each["delay"] for each in horizons] == [70, 310, 910, 3555]
-    assert [each["scenarios"] for each in horizons] == scenarios(forecast(VALUES, stamps(500)))
+    assert [each["scenarios"] for each in horizons] == scenarios(
+        forecast(VALUES, stamps(500), delays=[70, 310, 910, 3555])
+    )
     assert [horizons[0]["quantiles"][level] for level in ("0.1", "0.5", "0.9")] == pytest.approx(
         [47.4, 50, 52.6], abs=0.8
     )

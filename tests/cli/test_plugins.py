@@ -33,7 +33,8 @@ def test_the_documented_example_checks_forecasts_and_backtests(tmp_path):
     played = json.loads(crawler("backtest", "a.csv", "--config", "alone.yaml", "--json", cwd=tmp_path).stdout)
     assert played["delays"][0]["crps_over_naive"] < 0.3
     assert not played["faults"]
-    horizons = json.loads(crawler("forecast", tmp_path / "a.csv", "--config", tmp_path / "alone.yaml", "--json").stdout)
+    options = ("--config", "alone.yaml", "--delays", "70,310,910,3555", "--json")
+    horizons = json.loads(crawler("forecast", "a.csv", *options, cwd=tmp_path).stdout)
     assert [each["quantiles"]["0.5"] for each in horizons["horizons"]] == pytest.approx([201, 205, 215, 259], abs=1)
 
 

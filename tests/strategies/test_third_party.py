@@ -38,7 +38,8 @@ def old_crawler(folder, body):
 
 
 def horizons(folder, config, values, **options):
-    done = crawler("forecast", write_csv(folder / "s.csv", values), "--config", config, "--json", **options)
+    flags = ("--config", config, "--delays", "70,310,910,3555", "--json")
+    done = crawler("forecast", write_csv(folder / "s.csv", values), *flags, **options)
     return json.loads(done.stdout)["horizons"], done.stderr
 
 
