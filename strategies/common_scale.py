@@ -12,6 +12,7 @@ RECENT_POINTS = 256
 MAX_BINS = 11
 MIN_POINTS_PER_BIN = 10
 TRIM = 0.005
+_ENDS = np.array([TRIM, 1 - TRIM])
 _BODY = TRIM + (1 - 2 * TRIM) * even_levels(100)
 _BISECTIONS = 48
 _MAX_TILT = 200.0
@@ -20,8 +21,9 @@ _MIN_PROBABILITY = 1e-6
 
 def expected(distribution: Distribution) -> float:
     """The mean, without the outermost tails, where one absurd value could decide it."""
-    low, high = distribution.quantiles([TRIM, 1 - TRIM])
-    values, levels = distribution.values.clip(low, high) - low, distribution.levels.clip(TRIM, 1 - TRIM)
+    low, high = distribution.quantiles(_ENDS).tolist()
+    values = np.minimum(np.maximum(distribution.values, low), high) - low
+    levels = np.minimum(np.maximum(distribution.levels, TRIM), 1 - TRIM)
     return float(low + (values[1:] + values[:-1]) @ (levels[1:] - levels[:-1]) / (2 - 4 * TRIM))
 
 
@@ -47,6 +49,12 @@ class Scale(NamedTuple):
         is_shared = means.var() < np.median(variances) / 2 or (is_binned and len(series) >= 2 * len(bins))
         return cls(bool(is_shared), float(bins[0]), float(bins[-1]), bins if is_binned else None)
 
+    def means(self, distributions: Sequence[Distribution]) -> Floats:
+        """What each distribution predicts. On bins, each of its values counts as the nearest bin."""
+        if self.bins is None:
+            return np.array([expected(each) for each in distributions])
+        return _binned_means(_probabilities(distributions, self.bins).cumsum(1), self.bins)
+
     def moved(self, distributions: Sequence[Distribution], means: Floats) -> list[Distribution]:
         """The distributions with these means, or as near to them as the support allows."""
         return self._shifted(distributions, means) if self.bins is None else _tilted(distributions, means, self.bins)
@@ -68,21 +76,26 @@ class Scale(NamedTuple):
         ]
 
 
+def _probabilities(distributions: Sequence[Distribution], bins: Floats) -> Floats:
+    edges = (bins[1:] + bins[:-1]) / 2
+    return np.diff([np.interp(edges, each.values, each.levels) for each in distributions], prepend=0, append=1)
+
+
+def _binned_means(cumulative: Floats, bins: Floats) -> Floats:
+    return np.diff(cumulative.clip(TRIM, 1 - TRIM), prepend=TRIM) @ bins / (1 - 2 * TRIM)
+
+
 def _tilted(distributions: Sequence[Distribution], means: Floats, bins: Floats) -> list[Distribution]:
     """Distributions on the bins alone. An exponential tilt reaches each mean with the least change of probabilities."""
-    edges, units = (bins[1:] + bins[:-1]) / 2, (bins - bins[0]) / np.ptp(bins)
-    below = np.array([np.interp(edges, each.values, each.levels) for each in distributions])
-    before = np.diff(below, prepend=0, append=1).clip(_MIN_PROBABILITY)
+    before, units = _probabilities(distributions, bins).clip(_MIN_PROBABILITY), (bins - bins[0]) / np.ptp(bins)
 
-    def tops(tilts: Floats) -> Floats:
+    def cumulative(tilts: Floats) -> Floats:
         running = (before * np.exp(tilts[:, None] * units)).cumsum(1)
         return running / running[:, -1:]
 
-    def excess(tilts: Floats) -> Floats:
-        return np.diff(tops(tilts).clip(TRIM, 1 - TRIM), prepend=TRIM) @ bins / (1 - 2 * TRIM) - means
-
     limits = np.full(len(means), _MAX_TILT)
-    levels = np.pad(tops(_solved(excess, -limits, limits)), ((0, 0), (1, 0))).repeat(2, axis=1)[:, 1:-1].copy()
+    tilts = _solved(lambda tilts: _binned_means(cumulative(tilts), bins) - means, -limits, limits)
+    levels = np.pad(cumulative(tilts), ((0, 0), (1, 0))).repeat(2, axis=1)[:, 1:-1].copy()
     return [Distribution(bins.repeat(2), own) for own in levels]
 
 

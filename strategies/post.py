@@ -36,7 +36,7 @@ class CrossSection:
     @cached_property
     def means(self) -> Floats:
         """The predicted values."""
-        return np.array([expected(each) for each in self.distributions])
+        return self.scale.means(self.distributions)
 
     @cached_property
     def units(self) -> Floats:
@@ -46,7 +46,7 @@ class CrossSection:
     @cached_property
     def changes(self) -> Floats:
         """The standardised predicted changes."""
-        return self.standardised(self.means)
+        return self.standardised(np.array([expected(each) for each in self.distributions]))
 
     def standardised(self, values: Floats) -> Floats:
         """How far each value is from its stream's last, in units; 0 for NaN, or a stream that never moves."""

@@ -13,6 +13,7 @@ from joblib import Parallel, delayed, effective_n_jobs
 from crawler.analysis import comparison
 from crawler.analysis.backtest_run import RunResult, play_group
 from crawler.analysis.backtest_summary import Summary, crashes
+from crawler.analysis.panel import corr_differences
 from crawler.analysis.recorder import ReportOptions, relabel
 from crawler.analysis.report_data import merged
 from crawler.analysis.sweep import Sweep, judge, split_times
@@ -87,7 +88,8 @@ def backtest(
     played = iter(_play([task for own in tasks for task in own], jobs, on_progress))
     runs = [[next(played) for _ in own] for own in tasks]
 
-    summary = Summary(runs[0], _series_names(recordings, named))
+    names = _series_names(recordings, named)
+    summary = Summary(runs[0], names)
     failures = [{"in": each.name, **crash} for each, own in zip(plans, runs, strict=True) for crash in crashes(own)]
     result = {"crashes": failures, **summary.document(settings.rules, plan.seed)}
     by_name = {each.name: each for task in tasks[0] for each in task.recordings}
@@ -96,6 +98,7 @@ def backtest(
         result["sweep"] = _sweep(sweep, runs[baseline + 1 :], runs[baseline], plans[baseline].name, by_name)
     elif against:
         result["comparison"] = _comparison(runs[0], runs[1], name, against.name, by_name, summary)
+        result["comparison"]["corr"] = corr_differences(result["panels"], Summary(runs[1], names).panels(plan.seed))
     if parts := [each.report_data for each in runs[0] if each.report_data]:
         result["report_data"] = relabel(merged(parts), summary.labels)
     return result

@@ -25,6 +25,7 @@ class Summary:
 
     def __init__(self, results: Sequence[RunResult], names: Mapping[str, str]) -> None:
         self._results, self._names = results, names
+        self._pairs = [each for result in results for each in result.predictions]
         lags: dict[Lead, list[int]] = {}
         for result in results:
             for (_, lead), lag in result.lags.items():
@@ -40,8 +41,16 @@ class Summary:
     def series(self, stream: str) -> str:
         return self._names.get(stream) or stem_of(stream)
 
+    def panels(self, seed: int) -> list[dict[str, Any]]:
+        panels: dict[str, list[PredictionPairs]] = {}
+        for each in self._pairs:
+            if each.recording.group:
+                panels.setdefault(each.recording.group, []).append(each)
+        rng = np.random.default_rng(seed)
+        return [panel_report(name, own, self.labels, rng) for name, own in sorted(panels.items())]
+
     def document(self, rules: str, seed: int) -> dict[str, Any]:
-        results, rng = self._results, np.random.default_rng(seed)
+        results = self._results
         played = sorted((each for result in results for each in result.horizons), key=lambda h: (h.stream, h.delay))
         horizons: list[dict[str, Any]] = [
             dataclasses.asdict(each) | {"series": self.series(each.stream)} for each in played
@@ -57,11 +66,6 @@ class Summary:
         for result in results:
             for name, balance in result.balances.items():
                 balances[name] = balances.get(name, 0.0) + balance
-        pairs = [each for result in results for each in result.predictions]
-        panels: dict[str, list[PredictionPairs]] = {}
-        for each in pairs:
-            if each.recording.group:
-                panels.setdefault(each.recording.group, []).append(each)
         return {
             "rules": rules,
             "streams": len({row["stream"] for own in by_lead.values() for row in own}),
@@ -71,8 +75,8 @@ class Summary:
             "horizons": horizons,
             "targets": [pooled[lead] | {"streams": own} for lead, own in by_lead.items() if lead.kind != "delay"],
             "faults": faults(results),
-            "panels": [panel_report(name, own, self.labels, rng) for name, own in sorted(panels.items())],
-            "confidence": coverage_report(pairs, self.labels),
+            "panels": self.panels(seed),
+            "confidence": coverage_report(self._pairs, self.labels),
             "post_processors": _timings(results),
         }
 

@@ -181,6 +181,13 @@ def comparison(result: Result) -> Iterator[Table]:
         rows = [(row["series"], *cells(row)) for row in streams]
         yield Table(f"{title}, by series", ["series", *headings], rows, note=cut.strip())
     labels = {row["label"] for row in shown_leads(result)}
+    if by_era := [row for row in compared["corr"] if row["label"] in labels]:
+        yield Table(
+            f"{title}, by era",
+            ["panel", "ahead", "eras", "change in Numerai CORR"],
+            [(row["panel"], row["label"], row["eras"], _with_error(row, "difference", "+.4f")) for row in by_era],
+            words=2,
+        )
     yield Table(
         f"{title}, on the same points",
         ["ahead", *headings],

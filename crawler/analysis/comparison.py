@@ -36,9 +36,11 @@ class PairedScores(NamedTuple):
     other_crps: Floats
     extra_pay: Floats
     """Our winnings less the other's."""
+    is_paid: bool = True
+    """Whether either won or lost anything, which takes one of the game's delays and a rival."""
 
     def where(self, kept: np.ndarray) -> "PairedScores":
-        return PairedScores(self.stream, self.lead, self.lag, *(each[kept] for each in self[3:]))
+        return self._make(each[kept] if isinstance(each, np.ndarray) else each for each in self)
 
 
 def paired(
@@ -54,7 +56,8 @@ def paired(
         _, left, right = np.intersect1d(own_keys, other_keys, assume_unique=True, return_indices=True)
         pay = np.zeros(len(left)) if own.pay is None or other.pay is None else own.pay[left] - other.pay[right]
         when = times[own.origins[left]], times[own.rows[left]]
-        pairs.append(PairedScores(stream, lead, own.lag, *when, own.crps[left], other.crps[right], pay))
+        is_paid = any(each.pay is not None and each.pay.any() for each in (own, other))
+        pairs.append(PairedScores(stream, lead, own.lag, *when, own.crps[left], other.crps[right], pay, is_paid))
     return pairs
 
 
@@ -62,8 +65,8 @@ def compare(pairs: Sequence[PairedScores]) -> dict[str, Any]:
     """The differences in CRPS and in winnings over all the pairs, and the verdict."""
     pairs = [each for each in pairs if len(each.crps)]
     crps = _crps_difference(pairs)
-    paid = [each for each in pairs if each.lead.kind == "delay"]
-    winnings = _winnings_difference(paid) if any(each.extra_pay.any() for each in paid) else None
+    paid = [each for each in pairs if each.is_paid]
+    winnings = _winnings_difference(paid) if paid else None
     found = [crps["verdict"], winnings["verdict"] if winnings else IDENTICAL]
     verdict = next(each for each in (BETTER, WORSE, TOO_FEW, UNCLEAR, IDENTICAL) if each in found)
     return {

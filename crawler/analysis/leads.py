@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 from crawler.forecasting.targets import Targets
 from strategies.calendars import Calendar
-from strategies.calendars.durations import describe_interval
+from strategies.calendars.durations import describe_interval, format_duration
 from strategies.calendars.intervals import Interval
 from strategies.calendars.monthly import Monthly
 
@@ -73,7 +73,7 @@ def lead_labels(lags: dict[Lead, int], spacing: Spacing) -> dict[Lead, str]:
             label = Spacing(1, "month").times(int(months)) if months.isdigit() else lead.text
             labels[lead] = f"{label} (horizon)" if Lead("step", 1) in lags else label
         elif lag and spacing.is_daily_or_slower:
-            labels[lead] = f"{spacing.times(lag)} (delay {lead.size:,} s)"
+            labels[lead] = f"{spacing.times(lag)} (delay {format_duration(lead.size)})"
         else:
             labels[lead] = f"{lead.size:,} s"
     return labels

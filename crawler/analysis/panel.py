@@ -43,6 +43,24 @@ def panel_report(
     }
 
 
+def corr_differences(ours: Sequence[dict[str, Any]], others: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    """For each panel and lead in both sets of reports, our mean CORR less the other's, over the eras in common."""
+    own, other = (
+        {(panel["name"], row["label"]): row for panel in panels for row in [*panel["delays"], *panel["targets"]]}
+        for panels in (ours, others)
+    )
+    found = []
+    for (name, label), row in own.items():
+        theirs = {era["time"]: era["corr"]["submitted"] for era in other.get((name, label), {}).get("eras", ())}
+        gains = np.array(
+            [era["corr"]["submitted"] - theirs[era["time"]] for era in row["eras"] if era["time"] in theirs]
+        )
+        if len(gains):
+            scores = {"difference": float(gains.mean()), "difference_error": standard_error(gains, row["newest_lag"])}
+            found.append({"panel": name, "label": label, "eras": len(gains), **scores})
+    return found
+
+
 def _trailing_mean(values: Floats, window: int) -> Floats:
     return np.convolve(values, np.ones(window))[: len(values)] / np.minimum(np.arange(1, len(values) + 1), window)
 

@@ -229,7 +229,7 @@ class Group:
             )
             for (each, raw, _), adjusted in zip(present, await self.post_processors.apply(section), strict=True):
                 if each in counts:
-                    results[each.series.name][horizon].forecast = with_distribution(raw[horizon], adjusted)
+                    results[each.series.name][horizon].forecast = with_distribution(raw[horizon], adjusted, section)
 
     async def _score_uncertainty(
         self, scorer: "UncertaintyScorer", pipelines: list[Pipeline], results: dict[str, list[GroupForecast]]

@@ -60,15 +60,19 @@ def _apply(step: StepSettings, section: CrossSection) -> list[Distribution]:
     return checked(step.found(step.options).apply(section), len(section.series))
 
 
-def with_distribution(forecast: Forecast, distribution: Distribution) -> Forecast:
+def with_distribution(forecast: Forecast, distribution: Distribution, section: CrossSection | None = None) -> Forecast:
     """The forecast with a post-processed distribution, within its bounds.
 
-    Atoms that were moved off the stream's grid could win nothing, so each is shared between its neighbours.
+    Atoms that were moved off the stream's grid could win nothing, so each is shared between its neighbours. Those
+    on the bins that the whole section takes stay, though this stream may not have shown them all yet.
     """
     old, values = forecast.distribution, distribution.values
     if np.array_equal(values, old.values) and np.array_equal(distribution.levels, old.levels):
         return forecast
-    if forecast.grid.step and not all(map(forecast.grid.holds, values[1:][values[1:] == values[:-1]].tolist())):
+    atoms = values[1:][values[1:] == values[:-1]].tolist()
+    is_off_grid = forecast.grid.step and not all(map(forecast.grid.holds, atoms))
+    bins = section.scale.bins if is_off_grid and section else None
+    if is_off_grid and (bins is None or atoms != bins.tolist()):
         dithered = np.sort(distribution.quantiles(_FINE) + forecast.grid.tick * _DITHER)
         distribution = Distribution(dithered, np.linspace(0, 1, len(dithered)))
     (distribution,) = unpack(*confined(*pack([distribution]), *forecast.bounds))

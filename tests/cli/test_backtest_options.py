@@ -62,7 +62,11 @@ def test_against_gives_the_difference_between_two_backtests(folder):
 
 def test_a_configuration_against_itself_shows_no_difference():
     compared = result("wave.csv --against default --delays 70")["comparison"]
-    assert (compared["verdict"], compared["crps"]["difference"], compared["winnings"]) == ("identical", 0, None)
+    assert (compared["verdict"], compared["crps"]["difference"], compared["winnings"]["difference"]) == (
+        "identical",
+        0,
+        0,
+    )
 
 
 def test_a_sweep_finds_the_right_value():
@@ -122,10 +126,13 @@ def test_a_panels_own_column_is_neutralised(folder):
     pd.DataFrame(rows, columns=["series", "time", "value", "size"]).to_csv("panel.csv", index=False)
     text = "strategies: [{use: [mean], post: [{step: neutralize, options: {columns: size, proportion: 1}}]}]"
     (folder / "c.yaml").write_text(text)
-    (panel,) = result("panel.csv --config c.yaml --delays 70 --scenarios-out out")["panels"]
+    (folder / "plain.yaml").write_text("strategies: [{use: [mean]}]")
+    found = result("panel.csv --config c.yaml --against plain.yaml --delays 70 --scenarios-out out")
+    (panel,), (change,) = found["panels"], found["comparison"]["corr"]
     scores = panel["delays"][0]["numerai"]
     assert (panel["features"], scores["raw"]["feature_exposure"] > 0.6) == (["size"], True)
     assert scores["submitted"]["feature_exposure"] < 0.02
+    assert change["difference"] == pytest.approx(scores["submitted"]["corr"] - scores["raw"]["corr"])
     assert set(np.load("out/s0.npz")["scenarios"][3:].ravel()) <= {0, 0.25, 0.5, 0.75, 1}
     (folder / "c.yaml").write_text(text.replace("size", "sector"))
     assert "no feature column matches 'sector'; it has size" in run("backtest panel.csv --config c.yaml", 2).stderr

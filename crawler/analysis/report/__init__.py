@@ -79,7 +79,7 @@ def backtest_report(result: dict[str, Any], data: ReportData) -> str:
         plays_game=bool(result["delays"]),
         crashes=list(tables.crashes(result)),
         verdict=tables.verdict(result),
-        comparisons=[*tables.comparison(result), *tables.sweep(result)],
+        comparisons=[*list(tables.comparison(result))[::-1], *tables.sweep(result)],
         scores=[*tables.by_lead(result), *tables.by_series(result)],
         eras=list(tables.eras(result)),
         era_charts=[
