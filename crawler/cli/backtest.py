@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from crawler.cli._options import PATH, config_option, delays_option, file_options, json_option, with_exchange
-from crawler.cli._output import print_json, report_path, say_compiling, write_file
+from crawler.cli._output import print_json, report_path, say_compiling, say_note, write_file
 from crawler.cli._tables import print_table
 from crawler.files import FileFormat, read_recordings
 from crawler.runtime.children import end_with, unwinding_on_sigterm
@@ -76,7 +76,7 @@ def command(
     durations = None if horizons is None else [each for each in horizons.split(",") if each.strip()]
     targets = Targets.parse(None, durations, steps)
     baseline, swept = None if against is None else _baseline(against), _sweep(sweep) if sweep else None
-    recordings = read_recordings(paths, file_format)
+    recordings = read_recordings(paths, file_format, say_note)
     warm_up(settings.terms(), say_compiling)
     with _progress() as on_progress:
         result = backtest(
