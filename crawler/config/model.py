@@ -13,6 +13,7 @@ from crawler.forecasting.settings import Assignment
 from crawler.game.shards import Shard
 from crawler.play.settings import BankrollSettings, StreamSettings
 from crawler.runtime.settings import FilePath, Patterns, Section
+from crawler.watch.settings import WatchSettings
 
 if TYPE_CHECKING:
     from crawler.play.context import Plan
@@ -52,6 +53,7 @@ class Config(DataSettings):
     exchange: ExchangeSettings = Field(default_factory=ExchangeSettings)
     server: ServerSettings = Field(default_factory=ServerSettings)
     feeds: Feeds = Field((), description="Streams of your own. They are always played.")
+    watch: WatchSettings = Field(default_factory=WatchSettings)
     ts_arena: ArenaSettings | None = Field(None, description="Enter the rounds of this TS-Arena.")
     streams: StreamSettings = Field(default_factory=StreamSettings)
     strategies: tuple[Assignment, ...] = Field(
@@ -70,4 +72,4 @@ class Config(DataSettings):
     def plan(self) -> "Plan":
         from crawler.play.context import Plan
 
-        return Plan(self.streams, self.strategies, self.bankroll, self.seed, self)
+        return Plan(self.streams, self.strategies, self.bankroll, self.seed, self, watch=self.watch)

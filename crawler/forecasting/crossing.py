@@ -1,5 +1,6 @@
 """When a series is expected to reach a limit."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -39,15 +40,19 @@ def find_crossing(series: Series, limit: float, side: Side | None = None) -> Cro
     """
     now, value = series.times.item(-1), series.values.item(-1)
     side = side or ("above" if value <= limit else "below")
-    sign, steps = 1.0 if side == "above" else -1.0, _steps_to_try(series)
-    times = np.append(now, series.calendar.times_after(now, steps))
+    sign = 1.0 if side == "above" else -1.0
     if sign * value >= sign * limit:
-        return Crossing(now, now, now, side, times.item(-1))
-    levels = np.array(CHANCES)
-    quantiles = np.array([each.quantiles(levels) for each in CrossStreamNetwork().forecast(series, steps.tolist())])
-    paths = sign * np.vstack([np.full(len(levels), value), quantiles[:, ::-1] if side == "above" else quantiles])
-    earliest, likely, latest = (_first_time(times, path, sign * limit) for path in paths.T)
+        return Crossing(now, now, now, side, now)
+    times, quantiles = quantile_paths(series, _steps_to_try(series), CHANCES)
+    earliest, likely, latest = (_first_time(times, path, sign * limit) for path in np.sort(sign * quantiles).T[::-1])
     return Crossing(earliest, likely, latest, side, times.item(-1))
+
+
+def quantile_paths(series: Series, steps: Integers, levels: Sequence[float]) -> tuple[Floats, Floats]:
+    """The times of the newest point and of these steps, and the quantiles [time, level] there."""
+    now, forecasts = series.times.item(-1), CrossStreamNetwork().forecast(series, steps.tolist())
+    quantiles = [np.full(len(levels), series.values[-1]), *(each.quantiles(levels) for each in forecasts)]
+    return np.append(now, series.calendar.times_after(now, steps)), np.array(quantiles)
 
 
 def _steps_to_try(series: Series) -> Integers:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from crawler.forecasting.anomalies import Criteria, Detector
 from crawler.game.rules import MAX_VALUE
 from strategies import Series
 from strategies.calendars import UTC, Region
@@ -56,8 +57,10 @@ def _usable_if_ordered(times: Floats, values: Floats, after: float) -> tuple[Flo
 class History:
     """All that is kept of a stream's points. `series` is a view of it."""
 
-    def __init__(self, name: str, region: Region = UTC) -> None:
+    def __init__(self, name: str, region: Region = UTC, criteria: Criteria | None = None) -> None:
         self.region = region
+        self.detector = Detector(criteria) if criteria else None
+        """Like the memory, it is made from more points than are kept."""
         self.series = Series(name, np.empty(0), np.empty(0), 0, known_memory=Memory())
         self.last_time = -np.inf
         self.lowest, self.highest = np.inf, -np.inf
@@ -81,6 +84,7 @@ class History:
         elif series.count > MAX_RECENT_POINTS:
             # Tiers start only at a review, which an infinite gap ensures.
             series.memory.extend(self.region.to_local(series.times[-new:]), series.values, new, np.inf)
+        self._detect(times, values)
 
     def state(self) -> dict[str, State]:
         """The history as named parts, each of which is stored on its own and only when it has changed."""
@@ -89,7 +93,8 @@ class History:
         recent = {"times": series.times, "values": series.values, "count": series.count}
         recent |= {"lowest": self.lowest, "highest": self.highest, "next_review": self._next_review, "tiers": [*tiers]}
         calendar = calendar_state(series.calendar) | {"region": region_state(self.region)}
-        return {"recent": recent, "calendar": calendar} | tiers
+        detector = {"detector": self.detector.state()} if self.detector else {}
+        return {"recent": recent, "calendar": calendar} | tiers | detector
 
     def restore(self, parts: State) -> None:
         """Resume a new history from what `state` gave, or from the recent points alone, as format 1 kept them."""
@@ -101,6 +106,8 @@ class History:
             return
         series.count = read_int(recent, "count", len(times))
         self._keep(times, values)
+        if self.detector and not self.detector.restore(parts.get("detector"), self.last_time):
+            self._detect(times, values)
         if "tiers" not in recent:
             self.lowest, self.highest = float(values.min()), float(values.max())
             if series.count > MAX_RECENT_POINTS:
@@ -118,6 +125,10 @@ class History:
         for tier in series.memory.tiers.values():
             tier.last += int(shift / tier.width)
         series.learn_calendar(self.region)
+
+    def _detect(self, times: Floats, values: Floats) -> None:
+        if self.detector:
+            self.detector.observe(times, self.region.to_local(times), values)
 
     def _remember(self, times: Floats, values: Floats, new: int) -> None:
         self.series.memory.extend(self.region.to_local(times), values, new, usual_gap(times) or np.inf)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from crawler.forecasting.anomalies import Criteria
 from crawler.forecasting.combiner import MAX_SCORED_AT_ONCE, Combiner
 from crawler.forecasting.history import History, usable_points
 from crawler.forecasting.member import FaultCallback
@@ -32,6 +33,7 @@ class Pipeline:
     """One stream's forecaster: its history, its members, and the combiner of their forecasts.
 
     `targets` may be just the game's delays. Without `bounds`, a stream that was never negative is bounded by zero.
+    With `criteria`, its history has a detector of incidents.
     """
 
     def __init__(
@@ -43,8 +45,9 @@ class Pipeline:
         on_fault: FaultCallback,
         region: Region = UTC,
         bounds: Bounds | None = None,
+        criteria: Criteria | None = None,
     ) -> None:
-        self.assignment, self.region = assignment, region
+        self.assignment, self.region, self._criteria = assignment, region, criteria
         self.targets = targets if isinstance(targets, Targets) else Targets(tuple(targets))
         self.stated_bounds = UNBOUNDED if bounds is None and z_dimension(name) else bounds
         self._name, self._seed, self._on_fault = name, zlib.crc32(name.encode(), seed), on_fault
@@ -52,7 +55,7 @@ class Pipeline:
 
     def reset(self) -> None:
         """Start with no history and nothing learned."""
-        self.history = History(self._name, self.region)
+        self.history = History(self._name, self.region, self._criteria)
         self.series = self.history.series
         self.members = Members(self.assignment, self._seed, self._on_fault)
         self.combiner = Combiner(self.targets, self.members.priors)

@@ -6,21 +6,26 @@ from typing import Any
 
 import numpy as np
 
+from crawler.forecasting.anomalies import Criteria
+from crawler.forecasting.crossing import find_crossing
 from crawler.forecasting.pipeline import Pipeline
 from crawler.forecasting.settings import assignment_for
 from crawler.game.placement import place
 from crawler.game.rules import Terms
 
 
-def warm_up(terms: Terms, on_compile: Callable[[], None]) -> None:
+def warm_up(terms: Terms, on_compile: Callable[[], None], watches: bool = False) -> None:
     """Run a small forecast. `on_compile` is called once if there is compiling to do, which takes some seconds."""
     with reporting_compilation(on_compile):
-        pipeline = Pipeline("warm_up.json", assignment_for("", ()), terms.delays[:1], 0, lambda *fault: None)
+        assignment, criteria = assignment_for("", ()), Criteria() if watches else None
+        pipeline = Pipeline("warm_up.json", assignment, terms.delays[:1], 0, lambda *fault: None, criteria=criteria)
         rows = np.arange(40.0)
         pipeline.observe(rows * terms.delays[0] + rows % 3 * terms.delays[0] / 2.5, rows**2 % 7)
         forecast = pipeline.forecast()[0]
         place(forecast, terms)
         forecast.scenarios(terms.scenarios)
+        if watches:
+            find_crossing(pipeline.series, 10.0)
 
 
 def reporting_compilation(on_compile: Callable[[], None]) -> AbstractContextManager[Any]:

@@ -45,18 +45,19 @@ class Forecast(NamedTuple):
         order = wanted.argsort()  # NaN comes last
         if wanted.ndim != 1 or (len(wanted) and not 0 <= wanted[order[0]] <= wanted[order[-1]] <= 1):
             raise InputError(f"Levels must be a list of numbers from 0 to 1, such as 0.95, not {levels!r:.60}.")
-        wanted[order] = self._ascending_quantiles(wanted[order])
+        wanted[order] = self.ascending_quantiles(wanted[order])
         return wanted
 
     def scenarios(self, count: int = 225) -> Floats:
         """The `count` equally likely values that represent the forecast best."""
-        return self._ascending_quantiles(_even_levels(count))
+        return self.ascending_quantiles(_even_levels(count))
 
     @property
     def median(self) -> float:
         return float(self.scenarios(1)[0])
 
-    def _ascending_quantiles(self, levels: Floats) -> Floats:
+    def ascending_quantiles(self, levels: Floats) -> Floats:
+        """`quantiles` for an array of levels that is known to be valid and ascending."""
         return snap_all_but_atoms(
             self.distribution.quantiles(levels), self.distribution.values, *self.grid, *self.bounds
         )

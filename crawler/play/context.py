@@ -8,16 +8,19 @@ from crawler.files import Recording
 from crawler.forecasting.data_settings import DataSettings
 from crawler.forecasting.group import GroupForecast
 from crawler.forecasting.pipeline import Pipeline
-from crawler.forecasting.settings import Assignment
+from crawler.forecasting.settings import Assignment, assignment_for
 from crawler.forecasting.targets import Targets
 from crawler.game.rules import Terms
 from crawler.play.bankroll import Bankroll
 from crawler.play.ledger import Ledger
 from crawler.play.positions import Positions
+from crawler.play.regions import region_and_bounds
 from crawler.play.settings import BankrollSettings, StreamSettings
 from crawler.play.stream_state import StreamState
 from crawler.runtime.clock import Clock
 from crawler.runtime.log_aggregator import LogAggregator
+from crawler.watch.settings import WatchSettings
+from crawler.watch.watcher import Watcher
 from strategies import Series
 from strategies.compiled import Floats
 
@@ -38,6 +41,7 @@ class Plan:
     data: DataSettings = field(default_factory=DataSettings)
     targets: Targets = field(default_factory=Targets)
     """The horizons and steps that every stream is forecast at, beside the game's delays."""
+    watch: WatchSettings = field(default_factory=WatchSettings)
 
 
 @dataclass
@@ -51,6 +55,7 @@ class Context:
     ledger: Ledger
     bankroll: Bankroll
     positions: Positions
+    watcher: Watcher
     terms: Terms = field(default_factory=Terms)
     streams: dict[str, StreamState] = field(default_factory=dict)
     recordings: dict[str, Recording] = field(default_factory=dict)
@@ -63,6 +68,15 @@ class Context:
         wanted = self.plan.streams.delays
         return tuple(delay for delay in self.terms.delays if wanted is None or delay in wanted)
 
-    def targets_for(self, listing: Listing) -> Targets:
-        """All that a stream with this listing is forecast at."""
-        return Targets(self.delays(), self.plan.targets.horizons, self.plan.targets.steps)
+    def new_pipeline(self, name: str, listing: Listing) -> Pipeline:
+        region, bounds = region_and_bounds(name, listing.facts, self.plan.data)
+        assignment, targets = assignment_for(name, self.plan.strategies), self.targets_for(listing, name)
+        criteria = self.watcher.criteria(name, listing)
+        return Pipeline(name, assignment, targets, self.plan.seed, self.events.fault, region, bounds, criteria)
+
+    def targets_for(self, listing: Listing, name: str = "") -> Targets:
+        """All that a stream is forecast at. A watched one has the watcher's horizons and the next point."""
+        delays, asked = () if listing.facts.is_discovered else self.delays(), self.plan.targets
+        if not asked and self.watcher.watches(name, listing):
+            return Targets(delays, self.plan.watch.horizons, 1)
+        return Targets(delays, asked.horizons, asked.steps)

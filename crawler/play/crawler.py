@@ -31,6 +31,7 @@ from crawler.runtime.database import Database
 from crawler.runtime.jobs import Job, TaskSet
 from crawler.runtime.log_aggregator import LogAggregator
 from crawler.runtime.workers import Workers
+from crawler.watch.watcher import Watcher
 
 DISPATCH_SECONDS = 0.25
 """Streams that fall due within this time take their turns together, which keeps the CPU's caches warm."""
@@ -60,7 +61,8 @@ class Crawler:
         """`workers` runs the built-in fits. `worker_factory` makes a plugin's worker; by default of that kind."""
         ledger, bankroll = Ledger(database), Bankroll(plan.bankroll)
         positions = Positions(exchange, ledger, bankroll, events)
-        self.context = Context(plan, clock, exchange, events, ledger, bankroll, positions)
+        self.watcher = Watcher(plan.watch, clock, database, lambda name: name in self.context.streams)
+        self.context: Context = Context(plan, clock, exchange, events, ledger, bankroll, positions, self.watcher)
         self.progress, self.events = Progress(), events
         self.rewards = RewardTracker(self.context)
         self._queue = StreamQueue()
@@ -90,6 +92,7 @@ class Crawler:
             Job("cancel", self.context.positions.send_cancels, 2.0, due=lambda: -math.inf if owed else math.inf),
             self._refits.job(),
             overload_job(self.context, self._queue, interval_scale),
+            self.watcher.job(interval_scale),
         ]
 
     def snapshot(self) -> Snapshot:
@@ -123,15 +126,22 @@ class Crawler:
 
     def adopt(self, plan: Plan) -> None:
         """Play by a new plan, keeping whatever has been learned that still applies."""
-        context, before = self.context, self.context.plan.data
+        context, before, watched = self.context, self.context.plan.data, self.context.plan.watch
         context.plan, context.bankroll.settings = plan, plan.bankroll
+        self.watcher.adopt(plan.watch)
         for name, stream in context.streams.items():
             if old := stream.pipeline:
                 was, now = (region_and_bounds(name, stream.listing.facts, data) for data in (before, plan.data))
-                wanted = assignment_for(name, plan.strategies), context.targets_for(stream.listing), now
-                if (old.assignment, old.targets, was) != wanted:
+                wanted = assignment_for(name, plan.strategies), context.targets_for(stream.listing, name), now
+                criteria, detector = self.watcher.criteria(name, stream.listing), old.history.detector
+                if (old.assignment, old.targets, was) != wanted or (criteria is None) != (detector is None):
                     self._checkpoints.keep(old)
                     stream.drop_pipeline()
+                elif criteria and detector:
+                    detector.criteria = criteria
+                if criteria and plan.watch != watched:
+                    stream.request_forecast()
+                    self._queue.schedule(stream, context.clock.now())
 
     def checkpoint(self, limit: int) -> int:
         """Mark the streams that have gone longest unsaved for the next save. Returns how many."""

@@ -100,6 +100,9 @@ class StreamProcessor:
         """Submit to each of the game's delays that is worth it, and pass the other forecasts on."""
         assert stream.pipeline is not None
         skip_reason, played = self._skip_reason(stream), len(stream.pipeline.delays)
+        if stream.pipeline.history.detector:
+            forecasts = [result.forecast for result in results[played:]]
+            self._context.watcher.record(stream.listing.facts, stream.pipeline, forecasts)
         for callback in self._context.on_targets if len(results) > played else ():
             callback(stream.pipeline, results[played:])
         # Each retry starts at another horizon, so that one which always fails does not hold back the rest.

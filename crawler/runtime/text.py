@@ -1,4 +1,4 @@
-"""Text for people: escaping of untrusted text, and durations."""
+"""Text for people: escaping of untrusted text, durations and numbers."""
 
 
 def printable(text: str) -> str:
@@ -17,3 +17,12 @@ def duration(seconds: float) -> str:
     units = (("years", 365 * 86400), ("days", 86400), ("hours", 3600), ("minutes", 60))
     unit, size = next((each for each in units if seconds >= 2 * each[1]), ("seconds", 1))
     return f"{seconds / size:,.0f} {unit}"
+
+
+def distinct_numbers(*numbers: float) -> list[str]:
+    """The numbers with four digits, or as many more as it takes for those that differ to look different."""
+    for digits in range(4, 18):
+        texts = [f"{float(f'{number:.{digits}g}'):,.{max(digits, 12)}g}" for number in numbers]
+        if len(set(texts)) == len(set(numbers)):
+            break
+    return texts

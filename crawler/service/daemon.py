@@ -27,6 +27,7 @@ from crawler.service.process import ServiceProcess
 from crawler.service.report_recorder import ReportRecorder
 from crawler.service.shard_rows import drop_other_shards_rows
 from crawler.service.summary import SummaryLogger
+from crawler.service.watching import start_watching
 from crawler.service.withdrawal_file import withdrawals_job
 
 log = structlog.get_logger()
@@ -46,7 +47,8 @@ async def play(
     if shard:
         drop_other_shards_rows(process.database, shard)
     terms = config.exchange.assumed_terms() if config.exchange.url else config.exchange.terms()
-    warm_up(terms, lambda: log.info("compiling", note="first start only; about a minute"))
+    watches = bool(config.feeds or config.watch.include)
+    warm_up(terms, lambda: log.info("compiling", note="first start only; about a minute"), watches)
     client, clock = await open_connection(process, key, replay, port)
     workers, rng = process.stack.enter_context(contextlib.closing(ProcessWorkers())), np.random.default_rng()
     exchange: Exchange = ShardedExchange(client, shard) if shard else client
@@ -59,6 +61,7 @@ async def play(
     if config.ts_arena and not replay and (shard is None or shard.number == 1):
         health.checks.append(start_arena(process, config.ts_arena, clock).trouble)
     recorder = ReportRecorder(crawler, process.database, key.animal or key.code, config.monitoring.trace)
+    start_watching(process, crawler.watcher, clock, health)
     summary = SummaryLogger(crawler, config.logging.summary_seconds, recorder.weights)
     if config.ts_arena:
         summary.headline = "Entering TS-Arena's rounds"

@@ -1,0 +1,1 @@
+"""Watching streams: their bands, their alerts, and the delivery of those."""
