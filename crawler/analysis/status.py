@@ -13,8 +13,10 @@ from crawler.exchange.server.accuracy import read_own_accuracy
 from crawler.play import ledger, strategy_scores
 from crawler.runtime.database import has_table, read_note, reading
 from crawler.runtime.queries import Rows
+from crawler.watch.records import read_watch, read_watched_names, read_watched_stream
 
 MAX_SHOWN = 5
+WATCHED_SHOWN = 10
 HEARTBEAT_TIMEOUT_SECONDS = 30.0
 """A daemon that has not been heard from for this long was killed, or is stuck."""
 
@@ -43,6 +45,7 @@ def player_status(connection: sqlite3.Connection, folder: Path, shown: int = MAX
         "name": player.get("name"),
         "url": player.get("url"),
         **_liveness(connection),
+        "watch": read_watch(connection, WATCHED_SHOWN),
         "balance": account.get("balance", 0.0),
         "rank": account.get("rank") if totals["settlements"] else None,
         "players": account.get("players"),
@@ -64,12 +67,14 @@ def explain_stream(folder: Path, given: str) -> dict[str, Any]:
         require_play(connection, folder)
         name = given if given.endswith((".json", ".html")) else f"{given}.json"
         horizons, ignored = ledger.read_stream(connection, name), why_ignored(connection, name, given)
-        if not horizons and not ignored:
+        watched = read_watched_stream(connection, name.removesuffix(".json"))
+        if not horizons and not ignored and not watched:
             raise InputError(f"The crawler has not seen a stream called {name!r}.{_suggestion(connection, name)}")
         accuracy = read_own_accuracy(connection) or {"horizons": []}
         return {
             "stream": name,
             "ignored": ignored,
+            "watch": watched,
             "horizons": horizons,
             "accuracy": [row for row in accuracy["horizons"] if row["stream"] == name],
             "strategies": strategy_scores.stream_scores(connection, name),
@@ -101,5 +106,6 @@ def _leaderboard(connection: sqlite3.Connection, stream: str | None = None) -> R
 
 def _suggestion(connection: sqlite3.Connection, name: str) -> str:
     known = [each.removesuffix(".json") for each in ledger.read_stream_names(connection, name[:2])]
+    known += read_watched_names(connection, name[:2])
     close = get_close_matches(name.removesuffix(".json"), known, 1)
     return f" Did you mean {close[0]!r}?" if close else " `crawler export` lists those that it has."

@@ -10,7 +10,8 @@ from crawler.cli._arena import arena_status, show_arena
 from crawler.cli._options import chosen_folder, config_option, json_option, state_option
 from crawler.cli._output import print_json
 from crawler.cli._tables import print_table
-from crawler.runtime.text import duration, printable
+from crawler.cli._watch import show_watch, show_watched_stream
+from crawler.runtime.text import ago, printable
 from crawler.service.units import unit_folder
 
 WATCH_SECONDS = 2.0
@@ -24,7 +25,7 @@ FAULTS_SHOWN = 8
 @click.option("--watch", is_flag=True, help="Refresh every two seconds, until Ctrl-C.")
 @json_option
 def command(stream: str | None, state_dir: Path | None, config_path: Path | None, watch: bool, as_json: bool) -> None:
-    """Show how play is going, or explain one stream."""
+    """Show the alerts and how play is going, or explain one stream."""
     from crawler.analysis.status import explain_stream, read_status
 
     folder = chosen_folder(state_dir or unit_folder(config_path), config_path)
@@ -44,11 +45,13 @@ def _show(status: dict[str, Any]) -> None:
         click.echo("An exchange that carries {streams} streams\n".format(**status))
         _show_leaderboard(status)
         return
+    if status["watch"]:
+        show_watch(status["watch"], _condition(status))
     if "ts_arena" in status:
         show_arena(status["ts_arena"], _condition(status))
-        if not status["streams"]:
-            _show_faults(status)
-            return
+    if (status["watch"] or "ts_arena" in status) and not status["streams"]:
+        _show_faults(status)
+        return
     rank = ", rank {rank} of {players}".format(**status) if status["rank"] else ""
     click.secho(f"{status['name']} on {status['url'] or 'the embedded exchange'}: {_condition(status)}", bold=True)
     click.echo(
@@ -77,13 +80,18 @@ def _show(status: dict[str, Any]) -> None:
 def _condition(status: dict[str, Any]) -> str:
     if not status["running"]:
         stale = "; its last submissions play on" if status["url"] and status["horizons"] else ""
-        return "not running" + (f", last seen {_ago(status['seen_at'])}" if status["seen_at"] else "") + stale
+        return "not running" + (f", last seen {ago(status['seen_at'])}" if status["seen_at"] else "") + stale
     if status["trouble"]:
         return f"running, but {status['trouble']}"
     return f"running, with {status['late']:,} late turns in a minute" if status["late"] else "running and keeping up"
 
 
 def _show_stream(status: dict[str, Any]) -> None:
+    if status["watch"]:
+        show_watched_stream(status["watch"])
+        if not status["horizons"]:
+            _show_faults(status)
+            return
     playing = sum(row["playing"] for row in status["horizons"])
     headline = f"playing {playing} of {len(status['horizons'])} horizons"
     headline = f"ignored, because {status['ignored']}" if status["ignored"] else headline
@@ -136,7 +144,7 @@ def _show_leaderboard(status: dict[str, Any]) -> None:
 
 def _show_faults(status: dict[str, Any]) -> None:
     rows = [
-        (row["event"], row["reason"], ", ".join(row["examples"][:1]), row["count"], _ago(row["last_at"]))
+        (row["event"], row["reason"], ", ".join(row["examples"][:1]), row["count"], ago(row["last_at"]))
         for row in status["faults"][:FAULTS_SHOWN]
     ]
     _table("Latest faults", ["event", "reason", "for example", "count", "last"], rows, words=3)
@@ -145,7 +153,3 @@ def _show_faults(status: dict[str, Any]) -> None:
 def _table(title: str, headings: list[str], rows: Sequence[Sequence[object]], words: int = 1) -> None:
     if rows:
         print_table(title, headings, rows, words)
-
-
-def _ago(moment: float) -> str:
-    return f"{duration(max(time.time() - moment, 0))} ago"

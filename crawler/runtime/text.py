@@ -1,5 +1,7 @@
 """Text for people: escaping of untrusted text, durations and numbers."""
 
+import time
+
 
 def printable(text: str) -> str:
     """The text with an escape for each character that could control a terminal or break a line."""
@@ -17,6 +19,10 @@ def duration(seconds: float) -> str:
     units = (("years", 365 * 86400), ("days", 86400), ("hours", 3600), ("minutes", 60))
     unit, size = next((each for each in units if seconds >= 2 * each[1]), ("seconds", 1))
     return f"{seconds / size:,.0f} {unit}"
+
+
+def ago(moment: float) -> str:
+    return f"{duration(max(time.time() - moment, 0))} ago"
 
 
 def distinct_numbers(*numbers: float) -> list[str]:

@@ -21,6 +21,7 @@ class SummaryLogger:
     def __init__(self, crawler: Crawler, every: float, weights: Callable[[], dict[str, float]] = dict) -> None:
         self._snapshot, self._take_gains = crawler.snapshot, crawler.rewards.take_unreported
         self._events, self.every, self._weights = crawler.events, every, weights
+        self._watcher = crawler.watcher
         self._elapsed = 0.0
         self._next_summary = FLUSH_SECONDS
         self._paid_yet = False
@@ -49,6 +50,7 @@ class SummaryLogger:
         playing, rank = snapshot.horizons.total(), snapshot.rank
         balance = round(snapshot.account.balance, 2) if snapshot.account else None
         late, self._late_turns = snapshot.progress.late_turns - self._late_turns, snapshot.progress.late_turns
+        watched, firing = len(self._watcher.streams), len(self._watcher.alerts.firing)
         log.info(
             "summary",
             streams=len(snapshot.streams),
@@ -61,9 +63,11 @@ class SummaryLogger:
             backlog=snapshot.progress.backlog,
             late=late,
             faults=self._events.faults.total(),
+            **({"watched": watched, "alerts": firing} if watched else {}),
         )
         self.headline = f"Playing {playing} horizons of {len(snapshot.streams)} streams; balance {balance}"
         self.headline += f"; rank {rank}" if rank else ""
+        self.headline = f"Watching {watched} streams; {firing} alerts firing" if watched else self.headline
         self.headline += f"; {late} turns late" if late else ""
 
 

@@ -30,7 +30,9 @@ GONE = "the stream is no longer watched"
 class Watcher:
     """The keeper of the watched streams and their alerts. `is_followed` says whether the crawler has a stream."""
 
-    def __init__(self, settings: WatchSettings, clock: Clock, database: Database, is_followed: Callable[[str], bool]) -> None:
+    def __init__(
+        self, settings: WatchSettings, clock: Clock, database: Database, is_followed: Callable[[str], bool]
+    ) -> None:
         self.streams: dict[str, WatchedStream] = {}
         """By name, without `.json`."""
         self.alerts = AlertLog(database)

@@ -75,7 +75,9 @@ class Detector:
             return False
         if [each.nbytes for each in state["records"]] != [each.nbytes for each in self._records]:
             return False
-        records = tuple(saved.copy().view(own.dtype) for saved, own in zip(state["records"], self._records, strict=True))
+        records = tuple(
+            saved.copy().view(own.dtype) for saved, own in zip(state["records"], self._records, strict=True)
+        )
         if records[1]["time"] != last_time or not 0 <= records[3]["kind"] < len(KINDS) or not records[1]["gap"] > 0:
             return False
         self._records = records  # type: ignore[assignment]

@@ -150,7 +150,7 @@ def _strongest(levels: Any, cycle: Any, signals: Any, move: float, low: float, h
 @kernel
 def _open(incident: Any, levels: Any, cause: int, usual: float, local_time: float) -> None:
     """Begin an incident, and fix what is expected for as long as it lasts."""
-    is_off_cycle = cause == OFF_CYCLE or cause == LONG_OFF_CYCLE  # noqa: SIM109
+    is_off_cycle = cause == OFF_CYCLE or cause == LONG_OFF_CYCLE
     incident.follows_cycle = not np.isnan(usual) and (is_off_cycle or levels.cycle_error < levels.errors[SLOW])
     level = levels.means[FAST if cause == JUMP_UP or cause == JUMP_DOWN else MEDIUM]  # noqa: SIM109
     incident.anchor = 0.0 if is_off_cycle else level - usual if incident.follows_cycle else level
@@ -172,7 +172,9 @@ def _continue(incident: Any, levels: Any, cause: int, usual: float, discount: fl
     incident.value += 0.3 * (value - incident.value)
     error = levels.cycle_error if follows_cycle else levels.errors[SLOW]
     is_away = abs(excess) > 2 * min(levels.errors[MEDIUM], error if follows_cycle else np.inf)
-    is_lasting = incident.score >= HOLDING_SCORE or abs(incident.excess) * criteria[SENSITIVITY] > HOLDING_ERRORS * error
+    is_lasting = (
+        incident.score >= HOLDING_SCORE or abs(incident.excess) * criteria[SENSITIVITY] > HOLDING_ERRORS * error
+    )
     is_frozen = _is_frozen(levels, criteria)
     if not (is_frozen or (is_away and is_lasting) or incident.started == levels.time):
         return

@@ -65,7 +65,9 @@ def learn_errors(levels: Any, move: float, usual: float) -> None:
     if not np.isnan(usual):
         levels.cycle_points += 1
         most = 4.0 if levels.cycle_points > SETTLING_POINTS else np.inf
-        levels.cycle_error = robust_mean(levels.cycle_error, abs(levels.value - usual), levels.cycle_points, 0.002, most)
+        levels.cycle_error = robust_mean(
+            levels.cycle_error, abs(levels.value - usual), levels.cycle_points, 0.002, most
+        )
 
 
 @kernel
