@@ -103,7 +103,7 @@ class AlertLog:
 
     def write(self, connection: sqlite3.Connection) -> None:
         rows = (
-            ((key,), alert and (alert.stream, alert.ended, json.dumps(asdict(alert))))
+            ((key,), (alert.stream, alert.ended, json.dumps(asdict(alert))) if alert else None)
             for key, alert in self._unsaved.items()
         )
         write_rows(connection, "alerts", "id", rows)

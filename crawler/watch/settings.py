@@ -63,7 +63,7 @@ class AlertRule(Section):
     silence: Silence = Field(True, description="Alert when no value comes: for unusually long, or for this duration.")
     above: float | None = Field(None, description="A limit that the values should stay under.")
     below: float | None = Field(None, description="A limit that they should stay over.")
-    warn_within: Length = Field("1d", validate_default=True, description="Alert when a limit is this near.")  # type: ignore[assignment]
+    warn_within: Length = Field("1d", validate_default=True, description="Alert when a limit is this near.")
     severity: str = Field("warning", min_length=1, description="The alerts' `severity` label.")
 
     @model_validator(mode="after")
@@ -105,7 +105,7 @@ class WatchSettings(Section):
 
     include: Patterns = Field((), description="Patterns for other streams to watch.")
     horizons: tuple[Length, ...] = Field(
-        ("10m", "1h", "1d", "1w"),  # type: ignore[arg-type]
+        ("10m", "1h", "1d", "1w"),
         validate_default=True,
         min_length=1,
         max_length=16,

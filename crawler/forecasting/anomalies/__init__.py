@@ -80,5 +80,5 @@ class Detector:
         )
         if records[1]["time"] != last_time or not 0 <= records[3]["kind"] < len(KINDS) or not records[1]["gap"] > 0:
             return False
-        self._records = records  # type: ignore[assignment]
+        self._records = records
         return True

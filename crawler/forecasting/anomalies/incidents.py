@@ -26,8 +26,8 @@ from strategies.compiled import Floats, kernel
 
 KINDS = ("", "high", "low", "erratic", "frozen")
 NONE, HIGH, LOW, ERRATIC, FROZEN = range(len(KINDS))
-FROZEN_RUN = -1
-"""In place of a signal's index."""
+FROZEN_RUN = DISTANCE
+"""As a cause, the index of the one signal that is never one."""
 
 MIN_POINTS = 100
 MAX_SCORE = 1000.0
@@ -110,11 +110,11 @@ def detect(
         cycle.peak = max(cycle.peak, abs(value - levels.means[MEDIUM]))
         if incident.is_open:
             cycle.had_incident = 1
-            _continue(incident, levels, cause, usual, cycle.discount, criteria)
+            _continue(incident, levels, cause, signals[cause].value, usual, cycle.discount, criteria)
             _close_if_over(incident, levels, cycle, signals, criteria)
         else:
             for index in range(len(signals)):
-                if not (np.isnan(usual) and (index == OFF_CYCLE or index == LONG_OFF_CYCLE)):  # noqa: SIM109
+                if not (np.isnan(usual) and index in (OFF_CYCLE, LONG_OFF_CYCLE)):
                     learn_normal(signals[index], index, levels.count, levels.gap, levels.tick)
             learn_errors(levels, move * cycle.discount, usual)
         follow(levels, incident.is_open > 0)
@@ -141,7 +141,7 @@ def _strongest(levels: Any, cycle: Any, signals: Any, move: float, low: float, h
     cause, best = 0, 0.0
     for index, reading in readings:
         score = ratio(signals[index], index, reading)
-        score = min(score, sudden) if index == HIGHEST or index == LOWEST else score  # noqa: SIM109
+        score = min(score, sudden) if index in (HIGHEST, LOWEST) else score
         if score > best:
             cause, best = index, score
     return cause, best
@@ -150,9 +150,9 @@ def _strongest(levels: Any, cycle: Any, signals: Any, move: float, low: float, h
 @kernel
 def _open(incident: Any, levels: Any, cause: int, usual: float, local_time: float) -> None:
     """Begin an incident, and fix what is expected for as long as it lasts."""
-    is_off_cycle = cause == OFF_CYCLE or cause == LONG_OFF_CYCLE
+    is_off_cycle = cause in (OFF_CYCLE, LONG_OFF_CYCLE)
     incident.follows_cycle = not np.isnan(usual) and (is_off_cycle or levels.cycle_error < levels.errors[SLOW])
-    level = levels.means[FAST if cause == JUMP_UP or cause == JUMP_DOWN else MEDIUM]  # noqa: SIM109
+    level = levels.means[FAST if cause in (JUMP_UP, JUMP_DOWN) else MEDIUM]
     incident.anchor = 0.0 if is_off_cycle else level - usual if incident.follows_cycle else level
     incident.is_open, incident.started, incident.started_locally = 1, levels.time, local_time
     incident.abnormal_at, incident.excess, incident.value = levels.time, 0.0, levels.value
@@ -160,7 +160,9 @@ def _open(incident: Any, levels: Any, cause: int, usual: float, local_time: floa
 
 
 @kernel
-def _continue(incident: Any, levels: Any, cause: int, usual: float, discount: float, criteria: Floats) -> None:
+def _continue(
+    incident: Any, levels: Any, cause: int, strength: float, usual: float, discount: float, criteria: Floats
+) -> None:
     """Judge a point of an open incident. A return to the old level or to the usual one is a recovery."""
     value, follows_cycle = levels.value, incident.follows_cycle
     if not (follows_cycle and np.isnan(usual)):
@@ -171,12 +173,13 @@ def _continue(incident: Any, levels: Any, cause: int, usual: float, discount: fl
     incident.excess += 0.3 * (discount * excess - incident.excess)
     incident.value += 0.3 * (value - incident.value)
     error = levels.cycle_error if follows_cycle else levels.errors[SLOW]
-    is_away = abs(excess) > 2 * min(levels.errors[MEDIUM], error if follows_cycle else np.inf)
-    is_lasting = (
-        incident.score >= HOLDING_SCORE or abs(incident.excess) * criteria[SENSITIVITY] > HOLDING_ERRORS * error
-    )
+    noise = 2 * min(levels.errors[MEDIUM], error if follows_cycle else np.inf)
+    # The levels get dragged along, so a recovery makes a strong signal too. Its excess does not account for that.
+    is_abnormal = incident.score >= HOLDING_SCORE and abs(excess) > max(noise, abs(strength) / 2)
+    is_abnormal &= cause != VARIATION or abs(excess) > 2.5 * noise
+    is_lasting = min(2 * abs(excess), abs(incident.excess)) > HOLDING_ERRORS * error
     is_frozen = _is_frozen(levels, criteria)
-    if not (is_frozen or (is_away and is_lasting) or incident.started == levels.time):
+    if not (is_frozen or is_abnormal or is_lasting or incident.started == levels.time):
         return
     incident.abnormal_at, deviation = levels.time, value - expected
     least = max(criteria[MIN_DEVIATION], criteria[MIN_SHARE] * abs(expected))
@@ -201,7 +204,9 @@ def _close_if_over(incident: Any, levels: Any, cycle: Any, signals: Any, criteri
     incident.is_open, incident.kind, incident.was_accepted = 0, NONE, not is_over
     for index in range(len(signals)):
         learn_incident(signals[index], index, levels.count, gap, levels.tick)
-    levels.means[FAST] = levels.means[MEDIUM] = incident.value
+    slack = 4 * levels.errors[MEDIUM]  # the smoothed value lags after a short wait
+    level = min(max(incident.value, levels.value - slack), levels.value + slack) if is_over else incident.value
+    levels.means[FAST] = levels.means[MEDIUM] = level
     if not is_over:
         levels.means[SLOW], levels.cycle_points = incident.value, 0
         levels.is_run_accepted = _is_frozen(levels, criteria)
