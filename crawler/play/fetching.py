@@ -4,10 +4,8 @@ import numpy as np
 
 from crawler.exchange.interface import DISORDER_SECONDS, ExchangeError
 from crawler.forecasting.pipeline import Pipeline
-from crawler.forecasting.settings import assignment_for
 from crawler.play.checkpoints import Checkpoints
 from crawler.play.context import Context
-from crawler.play.regions import region_and_bounds
 from crawler.play.stream_state import MAX_SKEW, StreamState
 from strategies.compiled import Floats
 
@@ -55,7 +53,7 @@ class Fetcher:
 
     def reset(self, stream: StreamState) -> None:
         """Learn the models again from the stream's history, which is kept."""
-        old, new = stream.pipeline, self._new_pipeline(stream)
+        old, new = stream.pipeline, self._context.new_pipeline(stream.name, stream.listing)
         stream.reset()
         if old is None:
             return
@@ -98,20 +96,13 @@ class Fetcher:
             if (stream.pipeline in checkpoints.provisional) == is_awaited:
                 return stream.pipeline
             checkpoints.keep(stream.pipeline)
-        pipeline = self._new_pipeline(stream)
+        pipeline = self._context.new_pipeline(stream.name, stream.listing)
         if not checkpoints.resume(pipeline):
-            pipeline = self._new_pipeline(stream)
+            pipeline = self._context.new_pipeline(stream.name, stream.listing)
         if is_awaited:
             checkpoints.provisional.add(pipeline)
         stream.attach_pipeline(pipeline, self._context.clock.now())
         return pipeline
-
-    def _new_pipeline(self, stream: StreamState) -> Pipeline:
-        context, name = self._context, stream.name
-        region, bounds = region_and_bounds(name, stream.listing.facts, context.plan.data)
-        assignment = assignment_for(name, context.plan.strategies)
-        targets = context.targets_for(stream.listing)
-        return Pipeline(name, assignment, targets, context.plan.seed, context.events.fault, region, bounds)
 
 
 def _ends_in_the_future(times: Floats, known_until: float, now: float) -> bool:
