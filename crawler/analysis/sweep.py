@@ -134,7 +134,7 @@ def judge(
         crps, winnings = row["earlier"]["crps"], row["earlier"]["winnings"]
         return crps["difference"], -winnings["difference"] if winnings else 0.0
 
-    best = min((row for row in rows if row["earlier"]), key=loss, default=None)
+    best = min((row for row in rows if row["earlier"] and row["earlier"]["scored"]), key=loss, default=None)
     unjudged = compare([]) | ({"verdict": CRASHED} if None in pairs else {})
     return {
         "chosen": best and best["value"],

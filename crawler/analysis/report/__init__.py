@@ -18,6 +18,8 @@ from strategies.z_streams import z_dimension
 
 HORIZONS_SHOWN = 10
 MAX_PANELS = 6
+MAX_SERIES = 24
+"""With more, the table of each series' scores is left to the terminal."""
 
 
 def live_report(folder: Path) -> str:
@@ -80,7 +82,7 @@ def backtest_report(result: dict[str, Any], data: ReportData) -> str:
         crashes=list(tables.crashes(result)),
         verdict=tables.verdict(result),
         comparisons=[*list(tables.comparison(result))[::-1], *tables.sweep(result)],
-        scores=[*tables.by_lead(result), *tables.by_series(result)],
+        scores=[*tables.by_lead(result), *(tables.by_series(result) if result["streams"] <= MAX_SERIES else ())],
         eras=list(tables.eras(result)),
         era_charts=[
             (panel["name"], scored[-1], tables.prediction_names(result))
