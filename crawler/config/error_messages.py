@@ -71,6 +71,8 @@ def _describe(document: Any, problem: ErrorDetails) -> str:
 def _unknown_key(document: Any, location: Location) -> str:
     key = str(location[-1])
     known = list(_keys_at(document, location[:-1]))
+    if location[0] == "ts_arena" and "key" in key.lower():
+        return "the API key does not belong in this file; put it in a file of its own and write `token: {file: PATH}`"
     if key.lower() in ("key", "write_key"):
         return "a write key does not belong in this file; put it in a file of its own and name that in `key_file`"
     if close := get_close_matches(key.lower().replace("-", "_"), known, 1):
