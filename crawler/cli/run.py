@@ -4,6 +4,7 @@ from pathlib import Path
 import click
 
 from crawler.cli._options import PATH, POSITIVE, config_option, file_options, state_option
+from crawler.cli._output import say_note
 from crawler.errors import InputError
 from crawler.files import FileFormat, read_recordings
 from crawler.game.shards import Shard
@@ -54,7 +55,7 @@ def command(
 
     options, folder = None, state_folder(state_dir, config.state_dir)
     if replay:
-        recordings = with_stream_names(read_recordings([*replay, *more_replays], file_format))
+        recordings = with_stream_names(read_recordings([*replay, *more_replays], file_format, say_note))
         options = ReplayOptions([localised(each, config) for each in recordings], speed or 1.0)
         folder = replay_folder(folder)
     process = ServiceProcess(config, config_path, folder)
