@@ -1,6 +1,5 @@
 """A direct autoregression for each horizon."""
 
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -28,9 +27,9 @@ class DirectAutoregression(PointStrategy):
         """The options of `ar`."""
 
         lags: Lags | None = Field(
-            None, description="Counted back from the target, such as 5-20. By default statsmodels chooses."
+            None, description="Counted back from the target, such as 5-20. By default the BIC chooses."
         )
-        max_order: int = Field(12, ge=1, le=64, description="The most lags that statsmodels may choose.")
+        max_order: int = Field(12, ge=1, le=64, description="The most lags that the BIC may choose.")
         memory: int = Field(400, ge=20, description="Points over which old evidence fades.")
 
     def reset(self) -> None:
@@ -41,16 +40,17 @@ class DirectAutoregression(PointStrategy):
 
     def fit(self, series: Series, steps: Sequence[int]) -> int:
         """The order that the Bayesian information criterion prefers."""
-        from statsmodels.tsa.ar_model import ar_select_order
-
         values = series.values[-SELECTION_POINTS:]
         values = values.clip(*np.quantile(values, [0.005, 0.995]))
         max_order = min(self.options.max_order, len(values) // 8)
         if max_order < 1 or values.std() == 0:
             return self.order
-        with warnings.catch_warnings(action="ignore"):
-            chosen = ar_select_order((values - values.mean()) / values.std(), max_order, ic="bic").ar_lags
-        return max(chosen or [1])
+        # One QR gives every order's residuals. Importing statsmodels for it would double a command's time.
+        windows = np.lib.stride_tricks.sliding_window_view((values - values.mean()) / values.std(), max_order + 1)
+        rows = len(windows)
+        parts = np.linalg.qr(np.column_stack([np.ones(rows), windows[:, -2::-1], windows[:, -1]]), mode="r")[1:, -1]
+        residuals = np.maximum(np.cumsum(parts[::-1] ** 2)[::-1], 1e-20)  # an exact fit leaves only rounding errors
+        return max(int(np.argmin(rows * np.log(residuals) + np.log(rows) * np.arange(max_order + 1))), 1)
 
     def adopt(self, fitted: int) -> None:
         if fitted != self.order:

@@ -21,7 +21,7 @@ def test_learning_online_finds_the_true_forecast_for_each_horizon(step):
     assert np.abs(misses[-500:]).mean() < 0.15
 
 
-def test_statsmodels_chooses_the_order():
+def test_the_bic_chooses_the_order():
     strategy = DirectAutoregression()
     strategy.adopt(strategy.fit(series(process([0.2, 0, 0, 0, 0.6])), [1]))
     assert strategy.order == 5
