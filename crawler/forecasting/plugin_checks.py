@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from crawler.forecasting.sandbox import BlockingWorkers, Sandbox, Unavailable
 from crawler.forecasting.settings import MemberSettings, StepSettings
-from strategies.check import Finding, checks_for, run_check
+from strategies.check import CRASH, Finding, checks_for, run_check
 
 BATCHES_IN_A_CHECK = 20
 
@@ -20,7 +20,8 @@ def findings(settings: MemberSettings | StepSettings) -> Iterator[Finding]:
             try:
                 finding = asyncio.run(sandbox.run(_check, settings, name, seconds=BATCHES_IN_A_CHECK * sandbox.seconds))
             except Unavailable:
-                yield Finding(name, False, str(reasons[0]).removeprefix(f"{settings.name}: "))
+                reason = str(reasons[0]).removeprefix(f"{settings.name}: ")
+                yield Finding(CRASH, False, f"{reason}, in the check of {name}")
                 return
             yield finding
             if index == 0 and not finding.passed:

@@ -59,7 +59,7 @@ def test_an_installed_plugin_is_listed_and_isolated(tmp_path):
     assert listed["strategy", "drift"]["options"]["window"]["default"] == 20
     assert {("ensembler", "donate"), ("post-processor", "penalize"), ("confidence", "dropout")} < set(listed)
     done = crawler("check", "drift", env=environment, check=False)
-    assert (done.returncode, done.stdout.count("FAILED valid output")) == (1, 1)
+    assert (done.returncode, done.stdout.count("FAILED crash")) == (1, 1)
 
 
 @pytest.mark.parametrize(
