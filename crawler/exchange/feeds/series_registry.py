@@ -97,7 +97,8 @@ class SeriesRegistry:
         query, now, period = self._query(stem_of(settings.name)), series.time, settings.period
         values = {labels: value for labels, value in series.values.items() if abs(value) <= MAX_VALUE}
         if not (values or query.followed or query.dropped):
-            raise FeedError(f"the query gives no series{' with a number' * bool(series.values)}; check it")
+            problem = "only NaN or infinite values" if series.values else "no series; check its name and labels"
+            raise FeedError(f"the query gives {problem}")
         self._drop_absent(query, settings, values, now)
         is_first, earliest = not query.followed, now - 86400 * settings.history_days
         new = self._follow_new(query, settings, values.keys() - query.followed.keys())

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 from crawler.exchange.addresses import BaseUrl, WebUrl
+from crawler.exchange.feeds.headers import Headers, check_token_marks
 from crawler.game.names import is_plain_name, stem_of
 from crawler.runtime.settings import FilePath, Section
 
@@ -31,7 +32,6 @@ _OPTIONS = {
     "machine": set(),
 }
 """Each source, and the keys that go with it."""
-TOKEN_MARK = "{token}"
 MAX_PREFIX_LENGTH = 100
 """The longest name of a feed that discovers. The rest of a stream's name is for its labels."""
 
@@ -65,7 +65,7 @@ class FeedSettings(Section):
     discover: bool = Field(False, description="Make a stream of each series that `query` gives.")
     max_series: int = Field(10_000, ge=1, le=1_000_000, description="The most series that `discover` follows.")
     absent_hours: float = Field(6, gt=0, description="A discovered series is dropped after this long without a value.")
-    headers: dict[str, str] = Field({}, repr=False, description="Sent with each request.")
+    headers: Headers = Field({}, repr=False, description="Sent with each request.")
     token: TokenSettings | None = Field(
         None, description="Sent as a bearer token, or in place of `{token}` in `url` or `headers`."
     )
@@ -86,18 +86,6 @@ class FeedSettings(Section):
         if not is_plain_name(name):
             raise ValueError("a stream's name is up to 200 of A-Z a-z 0-9 - _ . :")
         return name
-
-    @field_validator("headers", mode="before")
-    @classmethod
-    def _sendable(cls, headers: Any) -> Any:
-        # The usual messages would quote what was found.
-        pairs = headers.items() if isinstance(headers, dict) else [(None, None)]
-        for name, value in pairs:
-            if not (isinstance(name, str) and re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name) and isinstance(value, str)):
-                raise ValueError("write `Name: text` lines here, with numbers and `{token}` in quotes")
-            if "\n" in value or "\r" in value:
-                raise ValueError("a header's value must be one line")
-        return headers
 
     @field_validator("path")
     @classmethod
@@ -125,8 +113,7 @@ class FeedSettings(Section):
             raise ValueError("`group` does not go with `discover`: discovered series get no z-streams")
         if self.discover and len(stem_of(self.name)) > MAX_PREFIX_LENGTH:
             raise ValueError(f"with `discover`, a name is up to {MAX_PREFIX_LENGTH} characters")
-        if not self.token and any(TOKEN_MARK in each for each in (self.url or "", *self.headers.values())):
-            raise ValueError(f"`{TOKEN_MARK}` needs a `token`")
+        check_token_marks(self.url, self.headers, self.token)
         self._folder = (info.context or {}).get("folder", Path())
         return self
 

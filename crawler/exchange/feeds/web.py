@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import AsyncIterator
 from http.client import responses
 from typing import Any
-from urllib.parse import quote
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
@@ -14,7 +13,8 @@ from yarl import URL
 
 from crawler.exchange.addresses import is_loopback
 from crawler.exchange.feeds.feed import MAX_READING_BYTES, ConfiguredFeed, FeedError, FeedOverrun
-from crawler.exchange.feeds.settings import TOKEN_MARK, FeedSettings
+from crawler.exchange.feeds.headers import with_token
+from crawler.exchange.feeds.settings import FeedSettings
 from crawler.exchange.feeds.tokens import read_token
 from crawler.exchange.interface import ExchangeError
 from crawler.exchange.remote.transport import describe, read_at_most
@@ -89,10 +89,7 @@ class WebFeed(ConfiguredFeed):
         headers = self.settings.headers
         if self.settings.token:
             self._token = read_token(self.settings.token)
-            if not any(TOKEN_MARK in each for each in (address, *headers.values())):
-                headers = headers | {"Authorization": f"Bearer {TOKEN_MARK}"}
-            address = address.replace(TOKEN_MARK, quote(self._token, safe=""))
-            headers = {name: value.replace(TOKEN_MARK, self._token) for name, value in headers.items()}
+            address, headers = with_token(address, headers, self._token)
         url = URL(address).update_query(query)
         try:
             # Redirects are followed here, since each address may need another proxy.
