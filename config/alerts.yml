@@ -31,3 +31,33 @@ groups:
         for: 15m
         annotations:
           summary: Faults keep coming. `crawler status` lists them.
+      - alert: CrawlerSeriesLimited
+        expr: crawler_feed_series_over_limit > 0
+        for: 15m
+        annotations:
+          summary: "{{ $value }} series of the feed {{ $labels.feed }} are not watched. Raise its max_series."
+
+  # The watcher's own alerts, which need no `for`. Remove this group if `watch.notify` names the same Alertmanager.
+  - name: streams
+    rules:
+      - alert: Anomaly
+        expr: crawler_alert{kind!~"silent|limit"}
+        annotations:
+          summary: >-
+            {{ $labels.stream }} is {{ $labels.kind }}
+            {{- range printf "crawler_value{stream=%q}" $labels.stream | query }}, at {{ printf "%.4g" .Value }}{{ end }}
+            {{- range printf "crawler_expected{stream=%q, quantile='0.5'}" $labels.stream | query }};
+            expected {{ printf "%.4g" .Value }}{{ end }}
+      - alert: Silence
+        expr: crawler_alert{kind="silent"}
+        annotations:
+          summary: "{{ $labels.stream }} has had no value for unusually long"
+      - alert: LimitNear
+        expr: crawler_alert{kind="limit"}
+        annotations:
+          summary: >-
+            {{ $labels.stream }}
+            {{- range printf "crawler_value{stream=%q}" $labels.stream | query }} is {{ printf "%.4g" .Value }}, and{{ end }}
+            is or will soon be {{ $labels.side }} its limit
+            {{- range printf "crawler_limit{stream=%q, side=%q}" $labels.stream $labels.side | query }}
+            of {{ printf "%.4g" .Value }}{{ end }}

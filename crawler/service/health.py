@@ -15,6 +15,8 @@ from crawler.runtime.text import duration
 CHECK_SECONDS = 2.0
 STUCK_SECONDS = 60.0
 SILENT_PERIODS, MIN_SILENCE_SECONDS = 3, 60.0
+FINDINGS = ("surprise", "alert_firing")
+"""Warnings about the streams, which are no faults of the daemon."""
 
 
 class HealthMonitor:
@@ -76,5 +78,5 @@ class HealthMonitor:
     def record_warning(self, event: dict[str, Any]) -> None:
         """Count a warning or error that was logged."""
         self.warnings[event["event"]] += event.get("count", 1)
-        if event["event"] != "surprise":
+        if event["event"] not in FINDINGS:
             self._problems.record_fault(event)

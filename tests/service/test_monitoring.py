@@ -21,7 +21,7 @@ from tests.support import ROOT, START, World, crawler, make_recording
 def test_metrics_agree_with_status_and_are_those_that_the_manual_and_the_alerts_name(tmp_path):
     (config := tmp_path / "c.yaml").write_text(
         "monitoring: {port: 0}\nexchange: {delays: [1], rivals: [baseline], z_streams: false}\nstate_dir: state\n"
-        "feeds: [{name: secret_name, machine: load, every: 0.5}, {name: broken, command: ['false'], every: 0.5}]"
+        "feeds: [{name: load, machine: load, every: 0.5}, {name: broken, command: ['false'], every: 0.5}]"
     )
     with process("run", "--config", config) as daemon:
         url = logged(daemon, "monitoring")["url"]
@@ -35,12 +35,14 @@ def test_metrics_agree_with_status_and_are_those_that_the_manual_and_the_alerts_
     samples = [each for family in text_string_to_metric_families(text) for each in family.samples]
     values = {each.name: each.value for each in samples if each.name.startswith("crawler_")}
     status = read_status(tmp_path / "state")
-    assert "secret_name" not in text
+    assert {each.labels["stream"] for each in samples if "stream" in each.labels} == {"load"}
     assert 0 < values["crawler_settlements_total"] <= status["settlements"]
     assert (status["running"], status["faults"][0]["event"]) == (False, "feed_failed")
     assert 0 < values["crawler_faults_total"] <= status["faults"][0]["count"]
-    assert set(values) == set(re.findall(r"crawler_\w+", (ROOT / "docs/monitoring.md").read_text()))
-    assert set(values) > set(re.findall(r"crawler_\w+", (ROOT / "config/alerts.yml").read_text()))
+    declared = set(re.findall(r"# TYPE (crawler_\w+)", text))
+    manual = "".join((ROOT / "docs" / page).read_text() for page in ("monitoring.md", "watching.md"))
+    assert declared == set(re.findall(r"crawler_\w+", manual))
+    assert declared > set(re.findall(r"crawler_\w+", (ROOT / "config/alerts.yml").read_text()))
 
 
 def test_the_rivals_on_another_host_are_recorded_for_the_report(tmp_path):
