@@ -11,7 +11,9 @@ from crawler.errors import InputError
 
 SCHEMA_FILE = "crawler.schema.json"
 PLUGIN = "plugins/drift.py"
+COMPANIONS = {"author": [PLUGIN], "watcher": ["prometheus.yml", "alerts.yml", "alertmanager.yml", "dashboard.json"]}
 NEXT_STEPS = {
+    "watcher": "put your Prometheus's address and queries in it, then: crawler run --config {}",
     "player": "put the exchange's address in it, then: crawler run --config {}",
     "publisher": "list your own feeds in it, then: crawler run --config {}",
     "author": f"edit {PLUGIN}, then: crawler check {{}}",
@@ -38,8 +40,7 @@ def command(kind: str, out: Path | None) -> None:
     out = out or Path(f"{kind}.yaml")
     example = _example("crawler.yaml" if kind == "defaults" else f"{kind}.yaml")
     files = {out: f"# yaml-language-server: $schema={SCHEMA_FILE}\n{example}"}
-    if kind == "author":
-        files[out.parent / PLUGIN] = _example(PLUGIN)
+    files |= {out.parent / name: _example(name) for name in COMPANIONS.get(kind, ())}
     _refuse_existing(files)
     files[out.parent / SCHEMA_FILE] = json.dumps(json_schema(), indent=1)
     for path, text in files.items():
