@@ -27,7 +27,10 @@ def with_every_score(assignments: Sequence[Assignment]) -> tuple[Assignment, ...
     """The same assignments, each comparing every score whose extra is installed."""
     usable = {"compare": tuple(name for name, score in SCORES.items() if not missing_extra(score))}
     return tuple(
-        Assignment(**dict(each) | {"confidence": (each.confidence or ConfidenceSettings()).model_copy(update=usable)})
+        Assignment(
+            **{name: getattr(each, name) for name in Assignment.model_fields}
+            | {"confidence": (each.confidence or ConfidenceSettings()).model_copy(update=usable)}
+        )
         for each in (*assignments, *default_assignments())
     )
 
