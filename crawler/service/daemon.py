@@ -75,7 +75,8 @@ async def play(
         from crawler.service.metrics import MetricsCollector, serving_metrics
 
         metrics_port = first_port + shard.number - 1 if first_port and shard else first_port
-        serving = serving_metrics(MetricsCollector(crawler, health, recorder.weights), health, metrics_port)
+        collector = MetricsCollector(crawler, health, recorder.weights, process.publisher)
+        serving = serving_metrics(collector, health, metrics_port)
         log.info("monitoring", url=await process.stack.enter_async_context(serving))
     process.jobs += [
         withdrawals_job(process.folder, crawler.discovery.withdraw),

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from crawler.watch.alerts import Alert
+from crawler.watch.labels import exported_labels
 
 ALERT_NAMES = {"anomaly": "Anomaly", "silence": "Silence", "above": "LimitNear", "below": "LimitNear"}
 EXPIRY_SECONDS = 900.0
@@ -38,17 +39,9 @@ def alertmanager_message(alerts: Sequence[Alert], now: float) -> list[dict[str, 
 
 
 def _labels(alert: Alert) -> dict[str, str]:
-    """Ours, and the series' own. Of those, one that clashes is renamed as Prometheus would."""
     labels = {"alertname": ALERT_NAMES[alert.topic], "stream": alert.stream, "kind": alert.kind}
     labels |= {"severity": alert.severity} | ({"side": alert.topic} if alert.kind == "limit" else {})
-    for name, value in alert.labels.items():
-        # Before 0.27, Alertmanager refuses any other character in a label's name.
-        name = "".join(each if each.isascii() and each.isalnum() else "_" for each in name)
-        name = "metric" if name == "__name__" else name
-        while name in labels or not name[:1].isalpha():
-            name = f"exported_{name}"
-        labels[name] = value
-    return labels
+    return labels | exported_labels(alert.labels)
 
 
 def _numbers(alert: Alert) -> dict[str, str]:
