@@ -29,6 +29,7 @@ CYCLE = np.dtype(
         ("references", "f8", (3, 3)),  # by reference, for the slot before, this one and the next
         ("offsets", "f8", 3),  # from each reference to the present level
         ("offset_slots", "i8", 3),
+        ("days", "i8"),  # in the daily median
         ("low", "f8"),
         ("high", "f8"),
         ("discount", "f8"),
@@ -62,7 +63,10 @@ def enter_slot(cycle: Any, local_time: float, gap: float) -> None:
     cycle.slot, cycle.total, cycle.points, cycle.peak, cycle.had_incident = slot, 0.0, 0, 0.0, 0
     cycle.low, cycle.high = np.inf, -np.inf
     for near in range(3):
-        cycle.references[DAILY, near] = _daily_median(cycle.means, slot + near - 1, slot // SLOTS_A_DAY)
+        cycle.references[DAILY, near], days = _daily_median(cycle.means, slot + near - 1, slot // SLOTS_A_DAY)
+        if near == 1 and days:
+            # On a trend, the offset is in proportion to the median's age.
+            cycle.offsets[DAILY], cycle.days = cycle.offsets[DAILY] * (days + 1) / (cycle.days + 1), days
         cycle.references[LAST_WEEK, near] = cycle.means[(slot + near - 1 - 7 * SLOTS_A_DAY) % SLOTS]
         cycle.references[WEEK_BEFORE, near] = cycle.means[(slot + near - 1 - 14 * SLOTS_A_DAY) % SLOTS]
     for reference in range(3):
@@ -116,8 +120,8 @@ def _close_slot(cycle: Any, gap: float) -> None:
 
 
 @kernel
-def _daily_median(means: Floats, slot: int, today: int) -> float:
-    """The median of the slot's last seven days. In the first week, weekdays and weekends do not judge each other."""
+def _daily_median(means: Floats, slot: int, today: int) -> tuple[float, int]:
+    """The median of the slot's last seven days, and their number. At first, weekdays and weekends are kept apart."""
     found, count, alike = np.empty(7), 0, 0
     for days in range(1, 8):
         mean = means[(slot - days * SLOTS_A_DAY) % SLOTS]
@@ -125,8 +129,8 @@ def _daily_median(means: Floats, slot: int, today: int) -> float:
             count = _insert(found, count, mean)
             alike += ((today - days + 3) % 7 >= 5) == ((today + 3) % 7 >= 5)
     if 2 * alike <= count and np.isnan(means[(slot - 7 * SLOTS_A_DAY) % SLOTS]):
-        return np.nan
-    return (found[(count - 1) // 2] + found[count // 2]) / 2
+        return np.nan, 0
+    return (found[(count - 1) // 2] + found[count // 2]) / 2, count
 
 
 @kernel

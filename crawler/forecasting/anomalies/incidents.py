@@ -48,7 +48,9 @@ INCIDENT = np.dtype(
         ("follows_cycle", "i8"),
         ("anchor", "f8"),  # the expected value, less the cycle's if it follows that
         ("expected", "f8"),
-        ("excess", "f8"),  # smoothed, like the next
+        ("is_recovery", "i8"),
+        ("excess", "f8"),  # smoothed, like the next two
+        ("swing", "f8"),
         ("value", "f8"),
         ("kind", "i8"),  # from here on, of the points that meet the criteria
         ("met_at", "f8"),
@@ -116,7 +118,7 @@ def detect(
             for index in range(len(signals)):
                 if not (np.isnan(usual) and index in (OFF_CYCLE, LONG_OFF_CYCLE)):
                     learn_normal(signals[index], index, levels.count, levels.gap, levels.tick)
-            learn_errors(levels, move * cycle.discount, usual)
+            learn_errors(levels, move, cycle.discount, usual)
         follow(levels, incident.is_open > 0)
 
 
@@ -151,11 +153,16 @@ def _strongest(levels: Any, cycle: Any, signals: Any, move: float, low: float, h
 def _open(incident: Any, levels: Any, cause: int, usual: float, local_time: float) -> None:
     """Begin an incident, and fix what is expected for as long as it lasts."""
     is_off_cycle = cause in (OFF_CYCLE, LONG_OFF_CYCLE)
-    incident.follows_cycle = not np.isnan(usual) and (is_off_cycle or levels.cycle_error < levels.errors[SLOW])
+    follows_cycle = not np.isnan(usual) and (is_off_cycle or levels.cycle_error < levels.errors[SLOW])
     level = levels.means[FAST if cause in (JUMP_UP, JUMP_DOWN) else MEDIUM]
-    incident.anchor = 0.0 if is_off_cycle else level - usual if incident.follows_cycle else level
+    expected, earlier = usual if is_off_cycle else level, incident.anchor + (usual if incident.follows_cycle else 0.0)
+    # A small shift may have been let go of before it ended. Its end is no new incident.
+    is_recent = incident.abnormal_at != 0 and levels.time - incident.abnormal_at < ACCEPT_SECONDS
+    incident.is_recovery = is_recent and abs(levels.value - earlier) < abs(levels.value - expected) / 2
+    if not incident.is_recovery:
+        incident.follows_cycle, incident.anchor = follows_cycle, expected - (usual if follows_cycle else 0.0)
     incident.is_open, incident.started, incident.started_locally = 1, levels.time, local_time
-    incident.abnormal_at, incident.excess, incident.value = levels.time, 0.0, levels.value
+    incident.abnormal_at, incident.excess, incident.swing, incident.value = levels.time, 0.0, 0.0, levels.value
     incident.was_accepted = 0
 
 
@@ -176,10 +183,12 @@ def _continue(
     noise = 2 * min(levels.errors[MEDIUM], error if follows_cycle else np.inf)
     # The levels get dragged along, so a recovery makes a strong signal too. Its excess does not account for that.
     is_abnormal = incident.score >= HOLDING_SCORE and abs(excess) > max(noise, abs(strength) / 2)
-    is_abnormal &= cause != VARIATION or abs(excess) > 2.5 * noise
+    incident.swing += 0.3 * (min(abs(excess), 3 * noise) - incident.swing)
+    is_abnormal &= cause != VARIATION or incident.swing > 1.5 * noise
     is_lasting = min(2 * abs(excess), abs(incident.excess)) > HOLDING_ERRORS * error
     is_frozen = _is_frozen(levels, criteria)
-    if not (is_frozen or is_abnormal or is_lasting or incident.started == levels.time):
+    is_first = incident.started == levels.time and not incident.is_recovery
+    if not (is_frozen or is_abnormal or is_lasting or is_first):
         return
     incident.abnormal_at, deviation = levels.time, value - expected
     least = max(criteria[MIN_DEVIATION], criteria[MIN_SHARE] * abs(expected))
@@ -204,8 +213,9 @@ def _close_if_over(incident: Any, levels: Any, cycle: Any, signals: Any, criteri
     incident.is_open, incident.kind, incident.was_accepted = 0, NONE, not is_over
     for index in range(len(signals)):
         learn_incident(signals[index], index, levels.count, gap, levels.tick)
-    slack = 4 * levels.errors[MEDIUM]  # the smoothed value lags after a short wait
-    level = min(max(incident.value, levels.value - slack), levels.value + slack) if is_over else incident.value
+    level, slack = incident.value, 4 * levels.errors[MEDIUM]
+    if is_over and abs(level - levels.value) > slack:  # after a short wait the smoothed value still lags
+        level = incident.expected if abs(incident.expected - levels.value) <= slack else levels.value
     levels.means[FAST] = levels.means[MEDIUM] = level
     if not is_over:
         levels.means[SLOW], levels.cycle_points = incident.value, 0

@@ -19,7 +19,7 @@ LEVELS = np.dtype(
         ("time", "f8"),
         ("value", "f8"),
         ("gap", "f8"),  # a running median
-        ("tick", "f8"),  # the least move, or zero if there was none
+        ("tick", "f8"),  # the least normal move, or zero if there was none
         ("means", "f8", 3),
         ("errors", "f8", 3),
         ("move", "f8"),  # the mean size of one
@@ -45,8 +45,6 @@ def advance(levels: Any, time: float, value: float) -> float:
         wait = time - levels.time
         levels.gap = wait if levels.count == 1 else min(max(wait, levels.gap / 1.05), levels.gap * 1.05)
     move = abs(value - levels.value)
-    if move > 0:
-        levels.tick = min(levels.tick, move) if levels.tick else move
     if move > 0 or levels.count == 0:
         levels.run_points, levels.run_since, levels.is_run_accepted = 0, time, 0
     levels.count, levels.time, levels.value = levels.count + 1, time, value
@@ -55,13 +53,15 @@ def advance(levels: Any, time: float, value: float) -> float:
 
 
 @kernel
-def learn_errors(levels: Any, move: float, usual: float) -> None:
+def learn_errors(levels: Any, move: float, discount: float, usual: float) -> None:
     """Learn from a point outside any incident. `usual` is the cycle's value for it, or NaN."""
+    if move > 0:
+        levels.tick = min(levels.tick, move) if levels.tick else move
     most = 4.0 if levels.count > SETTLING_POINTS else np.inf
     for speed in range(3):
         error = abs(levels.value - levels.means[speed])
         levels.errors[speed] = robust_mean(levels.errors[speed], error, levels.count, 0.005, most)
-    levels.move = robust_mean(levels.move, move, levels.count, 0.002, np.inf)
+    levels.move = robust_mean(levels.move, discount * move, levels.count, 0.002, np.inf)
     if not np.isnan(usual):
         levels.cycle_points += 1
         most = 4.0 if levels.cycle_points > SETTLING_POINTS else np.inf

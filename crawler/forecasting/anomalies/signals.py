@@ -122,7 +122,8 @@ def _add_peak(signal: Any, index: int, peak: float, count: int, gap: float, tick
     if signal.blocks < 2:
         return
     rank = min(max(min(signal.points, memory) / RECURRING_POINTS - 0.44, 0.0), PEAKS - 2.0, signal.blocks / 2 - 1)
-    recurring = peaks[int(rank)] + rank % 1 * (peaks[int(rank) + 1] - peaks[int(rank)])
+    lesser = peaks[int(rank) + 1]
+    recurring = lesser + (1 - rank % 1) * min(peaks[int(rank)] - lesser, lesser)  # one incident must not weigh much
     # A quick stream has more chances of a false alarm in a week, and a young one a less certain estimate.
     pace, youth = 300 / gap, 1 + 0.31 / signal.blocks
     typical = signal.typical_peak**0.83 * min(signal.typical_size, signal.typical_peak) ** 0.17
