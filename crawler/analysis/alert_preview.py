@@ -1,34 +1,42 @@
-"""The alerts that a backtest would have raised, as CSV."""
+"""The alerts that a backtest would have raised."""
 
 import csv
 import io
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import Any
 
+from crawler.files import Recording
+from crawler.game.names import stem_of
 from crawler.play.context import Plan
 from crawler.runtime.text import escape_formula
 from crawler.watch.alerts import Alert
-
-AlertRow = tuple[str, float, float]
-"""A series' name, and its alert's start and end in epoch seconds."""
+from strategies.calendars import LATENCY
 
 
 def watching_everything(plan: Plan) -> Plan:
     return replace(plan, watch=plan.watch.model_copy(update={"include": ("*",)}))
 
 
-def alert_rows(alerts: Iterable[Alert], names: Mapping[str, str], end: float) -> list[AlertRow]:
-    """A row for each alert, under its series' own name. `names` is by stream; one still firing ends at `end`."""
-    return [
-        (names[f"{alert.stream}.json"], alert.started, max(end, alert.started) if alert.ended is None else alert.ended)
-        for alert in {alert.id: alert for alert in alerts}.values()
-        if f"{alert.stream}.json" in names
-    ]
+def alert_rows(
+    alerts: Iterable[Alert], recordings: Mapping[str, Recording], names: Mapping[str, str]
+) -> list[dict[str, Any]]:
+    """Each alert as JSON, with its `series` and its `end`. `recordings` and `names` are by stream.
+
+    An alert that is still firing ends with its recording. The end of a recording is no silence.
+    """
+    rows = []
+    for alert in alerts:
+        stream = f"{alert.stream}.json"
+        if stream in recordings and alert.started <= (last := float(recordings[stream].times[-1])) + 2 * LATENCY:
+            end = max(last, alert.started) if alert.ended is None else alert.ended
+            rows.append({"series": names.get(stream) or stem_of(stream), "end": end} | alert.as_json())
+    return sorted(rows, key=lambda row: (row["series"], row["started"]))
 
 
-def alerts_csv(rows: Iterable[AlertRow]) -> str:
+def alerts_csv(rows: Iterable[Mapping[str, Any]]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(["stream", "start", "end"])
-    writer.writerows((escape_formula(name), f"{start:.15g}", f"{end:.15g}") for name, start, end in sorted(rows))
+    writer.writerows((escape_formula(row["series"]), f"{row['started']:.15g}", f"{row['end']:.15g}") for row in rows)
     return text.getvalue()

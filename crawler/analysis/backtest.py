@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from joblib import Parallel, delayed, effective_n_jobs
 
 from crawler.analysis import comparison
+from crawler.analysis.alert_preview import alert_rows, watching_everything
 from crawler.analysis.backtest_run import RunResult, play_group
 from crawler.analysis.backtest_summary import Summary, crashes
 from crawler.analysis.panel import corr_differences
@@ -29,6 +30,7 @@ from crawler.play.context import Plan
 from crawler.play.discovery import ignore_reason
 from crawler.play.regions import localised
 from crawler.runtime.settings import matches
+from crawler.watch.settings import WatchSettings
 
 MIN_ROWS_FOR_PARALLEL = 3000
 TOTAL_SAMPLES, MAX_SAMPLES, MIN_SAMPLES = 20_000, 200, 10
@@ -61,6 +63,7 @@ def backtest(
     against: NamedPlan | None = None,
     sweep: Sweep | None = None,
     plays_game: bool = True,
+    alerts: bool = False,
     together: bool = False,
     scenarios_out: Path | None = None,
     trace: tuple[str, ...] | None = None,
@@ -70,8 +73,8 @@ def backtest(
     """Play the recordings, and return what `crawler backtest --json` prints.
 
     Each file is a group with a bankroll of its own, unless `together`. Without `plays_game`, only the plan's horizons
-    and steps are forecast. `on_progress` receives the share of the work just done. With `trace`, patterns for the
-    streams to draw first, the result also has `report_data`.
+    and steps are forecast. With `alerts` every stream is watched, and without it none. `on_progress` receives the share
+    of the work just done. With `trace`, patterns for the streams to draw first, the result also has `report_data`.
     """
     plans = [NamedPlan(name, plan), *([against] if against else ())]
     if sweep:
@@ -82,7 +85,8 @@ def backtest(
     tasks = []
     for index, (_, own) in enumerate(plans):
         streams = own.streams if plays_game else own.streams.model_copy(update={"delays": ()})
-        own = replace(own, streams=streams, targets=plan.targets)
+        own = replace(own, streams=streams, targets=plan.targets, watch=WatchSettings())
+        own = watching_everything(replace(own, watch=plan.watch)) if alerts else own
         outputs = (files, trace) if index == 0 else ({}, None)
         tasks.append(_tasks(named, own, settings, together, *outputs, keep_outcomes=len(plans) > 1))
     played = iter(_play([task for own in tasks for task in own], jobs, on_progress))
@@ -93,6 +97,8 @@ def backtest(
     failures = [{"in": each.name, **crash} for each, own in zip(plans, runs, strict=True) for crash in crashes(own)]
     result = {"crashes": failures, **summary.document(settings.rules, plan.seed)}
     by_name = {each.name: each for task in tasks[0] for each in task.recordings}
+    if alerts:
+        result["alerts"] = alert_rows((each for run in runs[0] for each in run.alerts), by_name, names)
     if sweep:
         baseline = 1 if against else 0
         result["sweep"] = _sweep(sweep, runs[baseline + 1 :], runs[baseline], plans[baseline].name, by_name)

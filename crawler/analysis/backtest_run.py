@@ -34,6 +34,7 @@ from crawler.runtime.database import Database
 from crawler.runtime.log_aggregator import LogAggregator
 from crawler.runtime.virtual import VirtualDriver
 from crawler.runtime.workers import InlineWorkers
+from crawler.watch.alerts import Alert
 from strategies import Series
 from strategies.calendars import LATENCY
 from strategies.compiled import Floats
@@ -61,6 +62,7 @@ class RunResult:
     post_calls: Counter[str]
     post_microseconds: Counter[str]
     report_data: ReportData | None
+    alerts: list[Alert]
 
 
 class BacktestRun:
@@ -85,7 +87,10 @@ class BacktestRun:
         self.crawler.context.recordings = self.recordings
         self._leads = target_leads(plan.targets)
         self._target_scorer = TargetScorer(self.recordings, self._leads, settings.scenarios, tie_rng.spawn(1)[0])
-        self.crawler.on_targets.append(self._target_scorer.record_forecasts)
+        self._alerts: dict[str, Alert] = {}
+        self.crawler.watcher.alerts.on_change.append(lambda alert: self._alerts.update({alert.id: alert}))
+        if self._leads:  # otherwise any targets are the watcher's
+            self.crawler.on_targets.append(self._target_scorer.record_forecasts)
         self._predictions = PredictionLog(self.recordings)
         self._recorder: BacktestRecorder | None = None
         self.scorer = ForecastScorer(self.engine.terms, self.engine.players[PLAYER], tie_rng)
@@ -123,6 +128,7 @@ class BacktestRun:
             sum((each.calls for each in steps), Counter()),
             sum((each.microseconds for each in steps), Counter()),
             self._recorder.finish(self.scorer.scores_by_horizon, self._target_scorer) if self._recorder else None,
+            list(self._alerts.values()),
         )
 
     def record_report_data(self, options: ReportOptions) -> None:
@@ -135,7 +141,8 @@ class BacktestRun:
                 self._predictions.record(pipeline.series, lead, result)
 
         self.crawler.on_forecast.append(self._predictions.record_forecast)
-        self.crawler.on_targets.append(record_targets)
+        if self._leads:
+            self.crawler.on_targets.append(record_targets)
 
     def record_scenarios(self) -> dict[str, Floats]:
         """Return an array [row, delay, scenario] for each stream, which `play` fills in; NaN means no new forecast."""

@@ -1,15 +1,18 @@
 """A backtest's result as tables of text, which the terminal and the report both show."""
 
 import math
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from crawler.analysis.panel import SPREAD
+from crawler.runtime.text import duration
 
 Result = Mapping[str, Any]
 
 PANEL_SERIES_SHOWN = 10
 MAX_LEADS_SHOWN = 16
+ALERTS_SHOWN = 20
 PREDICTIONS = {
     "raw": "forecast mean",
     "submitted": "after post-processors",
@@ -154,6 +157,30 @@ def confidence(result: Result) -> Iterator[Table]:
 def post_processors(result: Result) -> Iterator[Table]:
     if rows := [(row["step"], row["calls"], f"{row['mean_ms']:.2f}") for row in result["post_processors"]]:
         yield Table("Post-processors", ["step", "calls", "ms a call"], rows)
+
+
+def alerts(result: Result) -> Iterator[Table]:
+    if (rows := result.get("alerts")) is not None:
+        yield Table(
+            f"{len(rows):,} alert{'s' * (len(rows) != 1)}",
+            ["series", "began (UTC)", "kind", "at the start, it", "lasted"],
+            [
+                (
+                    row["series"],
+                    utc_time(row["started"]),
+                    row["kind"],
+                    row["summary"],
+                    "to the end" if row["ended"] is None else duration(row["end"] - row["started"]),
+                )
+                for row in rows[:ALERTS_SHOWN]
+            ],
+            words=4,
+            note=f"These are the first {ALERTS_SHOWN}; the file and --json have all." * (len(rows) > ALERTS_SHOWN),
+        )
+
+
+def utc_time(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(seconds))
 
 
 def other_faults(result: Result) -> list[Result]:

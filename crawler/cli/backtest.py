@@ -10,6 +10,7 @@ import click
 from crawler.cli._options import PATH, config_option, delays_option, file_options, json_option, with_exchange
 from crawler.cli._output import print_json, report_path, say_compiling, say_note, write_file
 from crawler.cli._tables import print_table
+from crawler.errors import InputError
 from crawler.files import FileFormat, read_recordings
 from crawler.runtime.children import end_with, unwinding_on_sigterm
 from crawler.runtime.text import printable
@@ -34,6 +35,7 @@ horizons_option = click.option("--horizons", metavar="LIST", help="Score the for
 @delays_option
 @click.option("--together", is_flag=True, help="Play all the files as one group, with one bankroll.")
 @click.option("--scenarios-out", type=PATH, help="Write each stream's scenarios to STREAM.npz in this folder.")
+@click.option("--alerts-out", type=PATH, help="Watch every stream, and write its alerts to this CSV file.")
 @click.option("--report", type=PATH, callback=report_path, help="Also write an HTML report to this file.")
 @click.option("--confidence", is_flag=True, help="Compare all the uncertainty scores that are installed.")
 @click.option("--jobs", type=click.IntRange(1), help="Processes to use.  [default: one for each core]")
@@ -51,6 +53,7 @@ def command(
     delays: list[str] | None,
     together: bool,
     scenarios_out: Path | None,
+    alerts_out: Path | None,
     report: Path | None,
     confidence: bool,
     jobs: int | None,
@@ -76,6 +79,8 @@ def command(
     durations = None if horizons is None else [each for each in horizons.split(",") if each.strip()]
     targets = Targets.parse(None, durations, steps)
     baseline, swept = None if against is None else _baseline(against), _sweep(sweep) if sweep else None
+    if alerts_out:
+        _check_alerts_file(alerts_out, has_targets=bool(targets))
     recordings = read_recordings(paths, file_format, say_note)
     warm_up(settings.terms(), say_compiling)
     with _progress() as on_progress:
@@ -87,6 +92,7 @@ def command(
             against=baseline,
             sweep=swept,
             plays_game=not len(targets) or any((rules, chosen, delays, scenarios_out)),
+            alerts=bool(alerts_out),
             together=together,
             scenarios_out=scenarios_out,
             trace=config.monitoring.trace if report else None,
@@ -98,12 +104,35 @@ def command(
         print_json(result)
     else:
         _show(result)
+    if alerts_out:
+        from crawler.analysis.alert_preview import alerts_csv
+
+        write_file(alerts_out, alerts_csv(result["alerts"]))
     if report:
         from crawler.analysis.report import backtest_report
 
         write_file(report, backtest_report(result, report_data))
     if result["crashes"]:
         raise click.ClickException(printable("A strategy crashed in {in}: {reason}".format(**result["crashes"][0])))
+
+
+def _check_alerts_file(path: Path, has_targets: bool) -> None:
+    """Refuse now what would fail after the backtest, or lose data, as `--alerts-out a.csv b.csv` would."""
+    from crawler.analysis.alert_preview import alerts_csv
+
+    if has_targets:
+        raise click.UsageError("--alerts-out uses the horizons under `watch`, so it takes no --steps or --horizons.")
+    header = alerts_csv([]).encode()
+    try:
+        nearest = next(each for each in (path, *path.absolute().parents) if each.exists())
+        if path.is_file():
+            with path.open("rb") as file:
+                if file.read(len(header)) not in (header, b""):
+                    raise InputError(f"{path} holds something other than alerts, and would be overwritten.")
+        if path.is_dir() or not os.access(nearest, os.W_OK) or (nearest != path and not nearest.is_dir()):
+            raise InputError(f"Cannot write {path}.")
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def _baseline(against: str) -> "NamedPlan":
@@ -151,6 +180,7 @@ def _show(result: dict[str, Any]) -> None:
         tables.confidence,
         tables.post_processors,
         tables.faults,
+        tables.alerts,
         tables.comparison,
         tables.sweep,
     ):

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from scipy.signal import lfilter
 
 from crawler.cli import main
-from tests.support import write_csv
+from tests.support import START, write_csv
 
 PLUGIN = """
 from strategies import *
@@ -136,3 +136,17 @@ def test_a_panels_own_column_is_neutralised(folder):
     assert set(np.load("out/s0.npz")["scenarios"][3:].ravel()) <= {0, 0.25, 0.5, 0.75, 1}
     (folder / "c.yaml").write_text(text.replace("size", "sector"))
     assert "no feature column matches 'sector'; it has size" in run("backtest panel.csv --config c.yaml", 2).stderr
+
+
+def test_a_planted_incident_gives_one_alert(folder):
+    values = np.random.default_rng(0).normal(30, 2, 900)
+    values[700:730] += 40
+    data = write_csv(folder / "cpu.csv", values).read_text()
+    (alert,) = result("cpu.csv --delays 70 --rivals none --alerts-out out/alerts.csv")["alerts"]
+    ((name, start, end),) = pd.read_csv("out/alerts.csv").itertuples(index=False)
+    assert (name, start, end, alert["kind"]) == ("cpu", alert["started"], alert["ended"], "high")
+    assert 700 <= (start - START) / 60 <= 705 < 730 <= (end - START) / 60 <= 800
+    assert "would be overwritten" in run("backtest --alerts-out cpu.csv wave.csv", 2).stderr
+    assert "Cannot write" in run("backtest wave.csv --alerts-out cpu.csv/a.csv", 2).stderr
+    assert (folder / "cpu.csv").read_text() == data
+    assert "0 alerts" in run("backtest wave.csv --config mine.yaml --alerts-out out/alerts.csv").stdout

@@ -82,6 +82,7 @@ def backtest_report(result: dict[str, Any], data: ReportData) -> str:
         crashes=list(tables.crashes(result)),
         verdict=tables.verdict(result),
         comparisons=[*list(tables.comparison(result))[::-1], *tables.sweep(result)],
+        alerts=list(tables.alerts(result)),
         scores=[*tables.by_lead(result), *(tables.by_series(result) if result["streams"] <= MAX_SERIES else ())],
         eras=list(tables.eras(result)),
         era_charts=[
