@@ -3,15 +3,15 @@
 import contextlib
 import os
 import warnings
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from crawler.analysis.scorer import HorizonResult
 from crawler.config import load_config
 from crawler.errors import InputError
-from crawler.files import FileFormat, read_recordings
+from crawler.files import read_recordings
 from crawler.forecaster import Forecaster, LimitTimes, PathLike
 from crawler.forecasting.once import DEFAULT_STEPS, Request
 from crawler.forecasting.targets import Targets
@@ -79,8 +79,7 @@ def forecast_frame(
 
     settings = load_config(None if config is None else Path(config))
     targets = Targets.parse(None, horizons, steps) or Targets(steps=DEFAULT_STEPS)
-    time, value, series = (frames.column_names(each) for each in (time_column, value_column, id_column))
-    format = FileFormat(time, value, series, missing=None if missing is None else tuple(missing))
+    format = frames.FrameFormat.of(time_column, value_column, id_column, missing)
     request = Request(settings.strategies, targets, settings.seed, settings.overridden(timezone, holidays, bounds))
     notes: list[str] = []
     result = frames.forecast_table(table, format, request, levels, jobs, notes.append)
@@ -101,21 +100,46 @@ class BacktestResult:
     """The scores of each stream at each delay."""
     details: dict[str, Any] = field(repr=False)
     """All that `crawler backtest --json` prints."""
+    verdict: str | None = None
+    """With `against` or `sweep`: better, worse, mixed, no clear difference, identical, too few points or crashed."""
 
 
-def backtest(paths: PathLike | Iterable[PathLike], config: PathLike | None = None) -> BacktestResult:
+def backtest(
+    paths: PathLike | Iterable[PathLike],
+    config: PathLike | None = None,
+    *,
+    against: PathLike | None = None,
+    sweep: tuple[str, Sequence[Any]] | None = None,
+    horizons: Any = None,
+    steps: int | None = None,
+) -> BacktestResult:
     """Play recorded streams on a virtual clock and score them, as `crawler backtest` does.
 
-    `paths` is a data file or folder, or several. `config` is a YAML file. Faults become warnings. Raises InputError.
+    `paths` is a data file or folder, or several. `config` is a YAML file, and `against` another or "default". `sweep`
+    is a setting's name and its values. With `horizons` or `steps` the game is not played. Faults become warnings.
+    Raises InputError.
     """
     from crawler.analysis import backtest as analysis
+    from crawler.analysis.sweep import Sweep
 
     settings = load_config(None if config is None else Path(config))
     files = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     if not files:
         raise InputError("Give at least one data file or folder.")
-    details = analysis.backtest(read_recordings(files), settings.plan(), settings.exchange.for_backtest())
-    for fault in details["faults"]:
-        warnings.warn("{event}: {reason}".format(**fault), stacklevel=2)
-    horizons = [HorizonResult(**row) for row in details["horizons"]]
-    return BacktestResult(sum(each.winnings for each in horizons), details["balances"], horizons, details)
+    targets, baseline = Targets.parse(None, horizons, steps), None
+    if against is not None:
+        baseline = analysis.NamedPlan(str(against), load_config(None if against == "default" else Path(against)).plan())
+    details = analysis.backtest(
+        read_recordings(files),
+        replace(settings.plan(), targets=targets),
+        settings.exchange.for_backtest(),
+        name=str(config or "default"),
+        against=baseline,
+        sweep=Sweep(*sweep) if sweep else None,
+        plays_game=not targets,
+    )
+    for fault in dict.fromkeys("{event}: {reason}".format(**each) for each in details["crashes"] + details["faults"]):
+        warnings.warn(fault, stacklevel=2)
+    played = [HorizonResult(**row) for row in details["horizons"]]
+    verdict = (details.get("sweep") or details.get("comparison") or {}).get("verdict")
+    return BacktestResult(sum(each.winnings for each in played), details["balances"], played, details, verdict)

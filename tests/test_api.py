@@ -64,3 +64,8 @@ def test_where_a_time_repeats_the_last_value_is_kept_as_in_a_file(tmp_path, orde
     from_file = json.loads(crawler("forecast", tmp_path / "series.csv", "--json").stdout)["horizons"][0]["scenarios"]
     expected = forecast(np.append(values[:-1], 40.0), stamps(60))[0].scenarios().tolist()
     assert forecast(corrected, times)[0].scenarios().tolist() == expected == from_file
+
+
+def test_a_backtest_gives_a_verdict(data):
+    result = backtest(data, against="default", steps=2)
+    assert (result.verdict, len(result.details["targets"]), result.horizons) == ("identical", 2, [])

@@ -142,13 +142,12 @@ class ForecastTables:
         is_zoneless = offsets is not None and np.isnan(offsets).all() and region.is_utc
         past = region.to_local(in_utc(recording.times, offsets, region)[-100:])
         are_days = not np.any(np.append(past, region.to_local(times) if is_exact else []) % 86400)
-        dates = [
-            region.to_datetime(time if is_exact else round(time)) if math.isfinite(time) else None for time in times
-        ]
-        return [
-            date and str(date.date() if are_days else date.replace(tzinfo=None) if is_zoneless else date)
-            for date in dates
-        ]
+
+        def text(time: float) -> str:
+            date = region.to_datetime(time if is_exact else round(time))
+            return str(date.date() if are_days else date.replace(tzinfo=None) if is_zoneless else date)
+
+        return [text(time) if math.isfinite(time) else None for time in times]
 
 
 def _plain(result: SeriesForecast) -> list[Any]:

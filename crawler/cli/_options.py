@@ -48,7 +48,7 @@ def numbers_of(context: click.Context, option: click.Parameter, given: str | Non
     """An option's callback for numbers with commas between them, or 'none'."""
     if given is None or given.lower() == "none":
         return None if given is None else ()
-    return tuple(click.FLOAT.convert(each, option, context) for each in given.split(","))
+    return tuple(click.FLOAT(each, option, context) for each in given.split(","))
 
 
 _FILE_OPTIONS = [

@@ -13,13 +13,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crawler.errors import InputError
-from crawler.files.spelling import read_date, read_number
+from crawler.files.model import FileFormat
+from crawler.files.spelling import MONTH, read_date, read_number
 
 _MISSING = frozenset(
     {"", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "..", "...", ":", "?", "\\n", "missing", "none", "null", "nil"}
     | {"na", "n/a", "n.a.", "n/e", "<na>", "nan", "-nan", "nat", "inf", "+inf", "-inf", "infinity", "-infinity"}
     | {"#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
-    | {"unavailable", "unknown", "undefined", "no data"}
+    | {"unavailable", "unknown", "undefined", "no data", "***", "****"}
 )
 
 
@@ -51,7 +52,7 @@ def kind_of(cell: object) -> str:
     """A cell's kind: missing, epoch, number, clock, date or text."""
     if (text := str(cell).strip()[:99]).lower() in _MISSING:
         return "missing"
-    if DECIMAL.fitting(text) and not re.search(r"\d (?i:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec|q\d)", text):
+    if DECIMAL.fitting(text) and not re.search(rf"\d ({MONTH}|Q\d)", text):
         return "epoch" if re.fullmatch(r"\d{9,19}([.,]\d+)?", text) else "number"
     return "date" if ORDER.fitting(text) else "clock" if re.match(r"\d\d?:\d\d", text) else "text"
 
@@ -64,6 +65,7 @@ class Column:
     position: int  # counted from 1
     cells: Any  # a list of text, or an array of floats from a typed table
     places: Sequence[int]
+    format: FileFormat
     separator: str = ""  # of a delimited file, whose places are lines
 
     @property
@@ -101,15 +103,17 @@ class Column:
         mark, unclear = DECIMAL.vote(cell for cell in self.cells if "," in cell or "." in cell)
         for cell in unclear:
             if "," in cell or self.separator in (";", "\t"):  # Locales that write 1.234 for 1234 save with these.
-                problem = "may hold decimals or thousands. Give --decimal '.' or --decimal ','."
+                problem = f"may hold decimals or thousands. Choose '.' or ',' with {self.format.option('decimal')}."
                 raise self.error(self.cells.index(cell), problem)
         return "." if unclear else mark
 
     def numbers(self, decimal: str | None) -> np.ndarray:
         """The cells as float64, with NaN where a number is missing."""
-        if isinstance(self.cells, np.ndarray) or decimal == "." or (not decimal and self.separator not in (";", "\t")):
+        if isinstance(self.cells, np.ndarray):
+            return self.cells
+        if decimal == "." or (not decimal and self.separator not in (";", "\t")) or "." not in "".join(self.cells):
             with suppress(ValueError):
-                return np.array(self.cells, float)
+                return np.array([cell or "nan" for cell in self.cells], float)
         numbers, units = self.parse(DECIMAL, decimal or self.find_decimal() or ".")
         is_money = set(units) <= {"", *"$€£¥"}  # Spreadsheets put a currency's sign on some rows only.
         rows = np.flatnonzero((np.abs(numbers) > 0) & ((units != "") | (not is_money)))

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Container
+from dataclasses import replace
 from typing import NamedTuple
 
 from crawler.errors import InputError
 from crawler.files.cells import Column, kind_of
 from crawler.files.model import FileFormat
+from crawler.files.spelling import MONTH
 
 NO_COLUMN = "none"
 _TIME_NAMES = frozenset(
@@ -16,7 +18,8 @@ _TIME_NAMES = frozenset(
 _VALUE_NAMES = frozenset({"value", "values", "val", "y", "target", "wert", "valeur", "valor", "waarde"})
 _SERIES_NAMES = frozenset({"series", "stream", "symbol", "ticker", "unique id", "item id", "series id", "entity id"})
 _CLOCK_NAMES = frozenset({"time", "zeit", "uhrzeit", "heure", "hora", "ora", "tijd", "tid", "aika"})
-_PART_NAMES = {"yr": "year", "jahr": "year", "mo": "month", "monat": "month", "dy": "day", "doy": "day", "hr": "hour"}
+_SYNONYMS = {"yr": "year", "jahr": "year", "mo": "month", "monat": "month", "dy": "day", "doy": "day", "hr": "hour"}
+_CALENDAR_NAMES = frozenset({"year", "quarter", "month", "week", "weekday", "day", "hour", "minute"})
 
 
 class Roles(NamedTuple):
@@ -29,9 +32,19 @@ class Roles(NamedTuple):
     spare: list[Column]
 
 
+def _bare(name: str) -> str:
+    return re.split(r"[(\[]", name[:200])[0].strip()
+
+
 def _plain(name: str) -> str:
     """A column's name without case, punctuation or unit: 'Value (kW)' gives 'value'."""
-    return " ".join(re.findall(r"[^\W_]+", re.split(r"[(\[]", name[:200])[0].casefold()))
+    words = " ".join(re.findall(r"[^\W_]+", _bare(name).casefold()))
+    return _SYNONYMS.get(words, words)
+
+
+def _among(columns: list[Column], *kinds: str, names: Container[str] | None = None) -> list[Column]:
+    found = [column for column in columns if not kinds or column.kind in kinds]
+    return [column for column in found if names is None or _plain(column.name) in names]
 
 
 def count_known_names(row: list[str], format: FileFormat) -> int:
@@ -46,27 +59,33 @@ def list_columns(columns: list[Column]) -> str:
 
 def dates_across(names: list[str]) -> list[int]:
     """Where the dates or years are, in a header that has a column for each time."""
-    found = {at: name.strip() for at, name in enumerate(names) if kind_of(name) not in ("text", "missing")}
+    found = {at: name for at, name in enumerate(map(_bare, names)) if kind_of(name) not in ("text", "missing")}
     cells = list(found.values())
     are_years = all(re.fullmatch(r"(1[7-9]|20)\d\d", cell) for cell in cells) and sorted(cells) in (cells, cells[::-1])
-    return list(found) * (2 < len(found) == len(set(cells)) and (are_years or set(map(kind_of, cells)) == {"date"}))
+    are_times = are_years or set(map(kind_of, cells)) == {"date"}
+    return list(found) if are_times and 2 < len(found) == len(set(cells)) else []
 
 
 def _dates_down(columns: list[Column]) -> list[Column]:
-    """The table with a row for each time, if it has a column for each. Its first distinct labels name the series."""
-    if not (dated := [columns[at] for at in dates_across([column.name for column in columns])]):
+    """The table with a row for each time, if it has a column for each date or month."""
+    months = [column for column in columns if re.fullmatch(f"{MONTH}[a-z]{{0,6}}", _plain(column.name))]
+    dated = months if len(months) == 12 else [columns[at] for at in dates_across([each.name for each in columns])]
+    if not dated or (columns[0].kind == "date" and dated[0] is columns[1]):
         return columns
-    labels = [column.cells for column in columns if column not in dated and column.kind != "missing"]
-    labels = [cells for cells in labels if len(set(cells)) == len(cells)][:1] or labels
-    names = ["/".join(str(cells[row]) for cells in labels) for row in range(len(dated[0].cells))]
-    dates, values = [each.name for each in dated for _ in names], [str(cell) for each in dated for cell in each.cells]
-    cells, places = {"series": names * len(dated), "date": dates, "value": values}, [*dated[0].places] * len(dated)
-    return [Column(name, at, own, places, dated[0].separator) for at, (name, own) in enumerate(cells.items(), 1)]
+    long = {
+        column.name or "year" * (dated is months): [*column.cells] * len(dated)
+        for column in columns
+        if column not in dated
+    }
+    long["month" if dated is months else "date"] = [_bare(column.name) for column in dated for _ in column.cells]
+    long["value"] = [cell for column in dated for cell in column.cells]
+    first = replace(dated[0], places=[*dated[0].places] * len(dated))
+    return [replace(first, name=name, position=at, cells=[*map(str, long[name])]) for at, name in enumerate(long, 1)]
 
 
-def _chosen(columns: list[Column], given: str | None, flag: str) -> list[Column]:
+def _chosen(columns: list[Column], field: str, format: FileFormat) -> list[Column]:
     """The columns that an option names, with commas between them."""
-    found = []
+    found, given = [], getattr(format, field)
     for name in [] if not given else [given] if given in [each.name for each in columns] else given.split(","):
         matches = (
             [column for column in columns if column.name == name.strip()]
@@ -75,8 +94,8 @@ def _chosen(columns: list[Column], given: str | None, flag: str) -> list[Column]
         )
         if len(matches) != 1:
             raise InputError(
-                f"{flag} {name!r} fits {len(matches)} columns. Give a name, or a position counted from 1. "
-                f"The columns are {list_columns(columns)}."
+                f"{format.option(field)} {name!r} fits {len(matches)} columns. Give a name, or a position "
+                f"counted from 1. The columns are {list_columns(columns)}."
             )
         found += matches
     return found
@@ -86,69 +105,78 @@ def assign_roles(columns: list[Column], format: FileFormat) -> Roles:
     if not columns or not len(columns[0].cells):
         raise InputError("there are no rows of data.")
     columns, is_one = _dates_down(columns), (format.series_column or "").lower() == NO_COLUMN
-    time = _chosen(columns, format.time_column, "--time-column")
-    values = _chosen(columns, format.value_column, "--value-column")
-    series = _chosen(columns, None if is_one else format.series_column, "--series-column")
-    parts: dict[str, Column] = {}
+    time = _chosen(columns, "time_column", format)
+    values = _chosen(columns, "value_column", format)
+    series = [] if is_one else _chosen(columns, "series_column", format)
     if len({*time, *values, *series}) < len(time + values + series):
-        raise InputError("--time-column, --value-column and --series-column must name different columns.")
+        raise InputError("the times, the values and the series' names must be in different columns.")
 
-    def free(*kinds: str, names: Container[str] | None = None) -> list[Column]:
-        taken = {*time, *parts.values(), *values, *series}
-        found = [column for column in columns if column not in taken and (not kinds or column.kind in kinds)]
-        return [column for column in found if names is None or _plain(column.name) in names]
-
-    def lacks(what: str, candidates: list[Column], hint: str) -> InputError:
-        return InputError(f"{columns[0].locate(0)}: {what} in column {list_columns(candidates)}. Give {hint}.")
+    def free() -> list[Column]:
+        taken = {*time, *values, *series}
+        return [column for column in columns if column not in taken]
 
     if format.series_column is None:
-        series = [column for column in free(names=_SERIES_NAMES) if column.kind != "missing"]
-    if not values and not free("number", names={"x"}):  # Beside an x, y is one of several.
-        values = free(names=_VALUE_NAMES)
-    # The only column of numbers holds the values, whatever it is called or looks like.
-    numeric = free("epoch", "number") if values or len(free("epoch", "number")) > 1 else []
-    clocks = [each for each in free(names=_CLOCK_NAMES) if re.fullmatch(r"\d\d?(\.\d\d){1,2}", str(each.cells[0]))]
-    clocks = free("clock") or [each for each in clocks if {*time, *free("date")} - {each}]
-    if (
-        not time
-        and len(
-            time := [column for column in free("date", "epoch", names=_TIME_NAMES) if column not in clocks]
-            or [column for column in free("date") if column not in clocks]
-            or free("number", names={"date", "ds"})
-            or [column for column in numeric if _part_name(column) == "year"]
-            or [column for column in numeric if not _TIME_NAMES.isdisjoint(_plain(column.name).split())]
-            or [column for column in numeric if column.kind == "epoch"]
-            or free(names=_TIME_NAMES)
-        )
-        > 1
-    ):
-        raise lacks("the time could be", time, "--time-column")
+        series = [column for column in _among(free(), names=_SERIES_NAMES) if column.kind != "missing"]
+    if not values and not _among(free(), "number", names={"x"}):  # Beside an x, y is one of several.
+        values = _among(free(), names=_VALUE_NAMES)
+    time = time or _find_time(free(), has_values=bool(values))
     if not time and format.every is None:
-        raise lacks("found no times", columns, "--time-column, or the seconds between rows as --every")
-    named = {_part_name(column): column for column in free("number")}
-    if is_year := bool(time) and _part_name(time[0]) == "year" and time[0].kind == "number":
-        time += free("text", names={"month", "quarter"})[:1]
-        wanted = ["month", "day"] if {"month", "day"} & set(named) or time[1:] else ["quarter"]
-        parts = {name: named[name] for name in wanted if name in named}
-    if is_year or (
-        len(time) == 1 and time[0].kind == "date" and not re.search("[1-9].?:|:.?[1-9]", str(time[0].cells))
-    ):
-        time += clocks[: not is_year]
-        parts |= {name: named[name] for name in ("hour", "minute") if name in named and not clocks}
-    index = [column for column in columns[:1] if _is_row_index(column) and any(each.name for each in columns)]
-    if not (
-        values := values or [column for column in free("number", "epoch") if column not in index] or free("number")
-    ):
-        raise lacks("found no values", columns, "--value-column")
-    spare = [column for column in free() if column not in index and (column.name or column.kind != "missing")]
-    return Roles(time, parts, values, series, spare)
+        raise _unclear("found no times", columns, "time_column", f", or space the rows with {format.option('every')}")
+    time, parts = _complete_time(time, free())
+    spare = [column for column in free() if column not in parts.values() and not _is_filler(column, columns)]
+    numeric = _among(spare, "number", "epoch")
+    values = values or [column for column in numeric if _plain(column.name) not in _CALENDAR_NAMES] or numeric
+    if not values:
+        raise _unclear("found no values", columns, "value_column")
+    return Roles(time, parts, values, series, [column for column in spare if column not in values])
 
 
-def _part_name(column: Column) -> str:
-    return _PART_NAMES.get(_plain(column.name), _plain(column.name))
+def _unclear(problem: str, columns: list[Column], field: str, more: str = "") -> InputError:
+    place, option = columns[0].locate(0), columns[0].format.option(field)
+    return InputError(f"{place}: {problem} in column {list_columns(columns)}. Choose with {option}{more}.")
 
 
-def _is_row_index(column: Column) -> bool:
-    """Whether the column is the row index that pandas and R write first."""
-    counts = (cell == str(at) for at, cell in enumerate(column.cells, int(column.cells[0] != "0")))
-    return not column.name or (_plain(column.name) in ("index", "id", "row", "unnamed 0") and all(counts))
+def _find_time(free: list[Column], has_values: bool) -> list[Column]:
+    dated = [column for column in free if not _is_clock(column)] if len(_among(free, "date")) > 1 else free
+    numeric = _among(free, "epoch", "number")
+    if not has_values and len(numeric) == 1:  # The only numbers are the values, whatever they are called.
+        numeric = []
+    candidates = (
+        _among(dated, "date", "epoch", names=_TIME_NAMES)
+        or _among(dated, "date")
+        or _among(numeric, names={"date", "ds"})
+        or _among(numeric, names={"year"})
+        or [column for column in numeric if not _TIME_NAMES.isdisjoint(_plain(column.name).split())]
+        or _among(numeric, "epoch")
+        or _among(free, names=_TIME_NAMES)
+    )
+    if len(candidates) > 1:
+        raise _unclear("the time could be", candidates, "time_column")
+    return candidates
+
+
+def _complete_time(time: list[Column], free: list[Column]) -> tuple[list[Column], dict[str, Column]]:
+    """A year or a day with the columns that narrow it down: those to join to it, and those to add to it."""
+    numbers, wanted = {_plain(each.name): each for each in _among(time[1:] + free, "number")}, ["hour", "minute"]
+    if _among(time[:1], "number", names={"year"}):
+        time = time[:1] + _among(time[1:] + free, "text", names={"month", "quarter"})[:1]
+        by_month = time[1:] or numbers.keys() & {"month", "day"}
+        wanted[:0] = ["month", "day"] if by_month else ["week"] if "week" in numbers else ["quarter"]
+    elif len(time) != 1 or time[0].kind != "date" or re.search("[1-9].?:|:.?[1-9]", " ".join(time[0].cells)):
+        wanted = []
+    elif clocks := list(filter(_is_clock, free)):
+        time, wanted = [*time, clocks[0]], []
+    return time, {name: numbers[name] for name in wanted if name in numbers}
+
+
+def _is_clock(column: Column) -> bool:
+    is_dotted = re.fullmatch(r"\d\d?(\.\d\d){1,2}", str(column.cells[0])) and _plain(column.name) in _CLOCK_NAMES
+    return column.kind == "clock" or bool(is_dotted)
+
+
+def _is_filler(column: Column, columns: list[Column]) -> bool:
+    """Whether the column is blank, or the row index that pandas and R write first."""
+    is_index = column is columns[0] and _plain(column.name) in ("", "index", "id", "row", "unnamed 0")
+    if is_index and any(each.name for each in columns[1:]) and all(str(cell).isdigit() for cell in column.cells):
+        return len(set(column.cells)) == len(column.cells)
+    return not column.name and column.kind == "missing"

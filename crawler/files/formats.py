@@ -44,7 +44,7 @@ def read_columns(path: Path, format: FileFormat, note: NoteCallback) -> list[Col
 
         with _reading("Parquet"), pyarrow.parquet.ParquetFile(path) as file:
             check_size(file.metadata.num_rows, file.metadata.num_columns)
-            return frame_columns(with_index_columns(file.read().to_pandas()))
+            return frame_columns(with_index_columns(file.read().to_pandas()), format)
     if path.suffix.lower() in _ARCHIVES:
         from pandas.io.common import get_handle
 
@@ -61,17 +61,17 @@ def with_index_columns(frame: Any) -> Any:
     return frame if frame.index.dtype.kind in "iu" else frame.reset_index(allow_duplicates=True)
 
 
-def frame_columns(frame: Any) -> list[Column]:
+def frame_columns(frame: Any, format: FileFormat) -> list[Column]:
     columns = []
     for position, (name, cells) in enumerate(frame.items(), 1):
-        if cells.dtype.kind == "f":
+        if cells.dtype.kind in "fb":
             cells = cells.to_numpy(float, na_value=np.nan)
         else:
-            codes, distinct = cells.factorize()
+            codes, distinct = (cells.map(str, na_action="ignore") if cells.dtype == object else cells).factorize()
             distinct = distinct.to_timestamp() if hasattr(distinct, "qyear") else distinct
             cells = np.array([*map(str, distinct), ""], object)[codes].tolist()
         label = "/".join(filter(None, map(str, name))) if isinstance(name, tuple) else str(name)
-        columns.append(Column(label.strip(), position, cells, range(1, len(frame) + 1)))
+        columns.append(Column(label.strip(), position, cells, range(1, len(frame) + 1), format))
     return columns
 
 
@@ -85,14 +85,14 @@ def text_columns(data: bytes, format: FileFormat, note: NoteCallback) -> list[Co
             data.decode(encoding) if encoding else charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS).best()
         )
     if text is None:
-        raise InputError("this is not UTF-8, UTF-16 or Windows-1252 text. If it is text, give --encoding.")
+        raise InputError(f"this is not UTF-8, UTF-16 or Windows-1252. If it is text, give {format.option('encoding')}.")
     # A stream over bytes takes a quarter of StringIO's memory.
     data = str(text).lstrip("\ufeff").encode(errors="replace").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     del text
     if not data or data.isspace():
         raise InputError("the file is empty.")
     if re.match(rb"\s*(\[\s*[\[\]{]|\{)", data):
-        return _json_columns(data)
+        return _json_columns(data, format)
     check_size(data.count(b"\n") - 1, 1)
     lengths = np.diff(np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")), prepend=-1, append=len(data)) - 1
     check_limit(lengths.max(), MAX_LINE_BYTES, f"bytes in a line (line {lengths.argmax() + 1})")
@@ -135,15 +135,15 @@ def _delimited_rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
         raise InputError(f"line {line}: a quotation mark is out of place or never closed ({error}).") from None
 
 
-def _json_columns(data: bytes) -> list[Column]:
+def _json_columns(data: bytes, format: FileFormat) -> list[Column]:
     check_size(max(data.count(b"[") + data.count(b"{") - 1, data.count(b",") // 2), 2)
     with _reading("JSON"):
         rows = json.loads(data, parse_float=str, parse_int=str, parse_constant=str)
     for number, row in enumerate(rows if isinstance(rows, list) else [None], 1):
         if type(row) is not list or len(row) != 2 or not {type(row[0]), type(row[1])} <= {str, type(None)}:
             raise InputError(f"item {number}: JSON must be a list of [time, value] pairs, as /lagged gives.")
-    places = range(1, len(rows) + 1)
-    return [Column(name, at + 1, [row[at] or "" for row in rows], places) for at, name in enumerate(("time", "value"))]
+    places, names = range(1, len(rows) + 1), ("time", "value")
+    return [Column(name, at + 1, [row[at] or "" for row in rows], places, format) for at, name in enumerate(names)]
 
 
 def _sheet_rows(path: Path, wanted: str | None, note: NoteCallback) -> Iterator[Row]:
@@ -160,4 +160,5 @@ def _sheet_rows(path: Path, wanted: str | None, note: NoteCallback) -> Iterator[
         raise InputError(f"--sheet {name!r} is not among its sheets, {others}.")
     if others and not wanted:
         note(f"read the sheet {name!r}, and not {others}. --sheet picks another.")
+    check_size(*sheets[name].shape)
     return enumerate(sheets[name].fillna("").to_numpy().tolist(), 1)

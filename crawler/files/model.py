@@ -44,3 +44,7 @@ class FileFormat:
     every: float | None = None  # seconds between rows, for a file with no times
     sheet: str | None = None
     missing: tuple[float, ...] | None = None  # the numbers that stand for no value
+
+    def option(self, field: str) -> str:
+        """What the user calls a field, for messages."""
+        return f"--{field.replace('_', '-')}"

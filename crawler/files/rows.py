@@ -18,6 +18,16 @@ from crawler.files.table import HEAD_ROWS
 from crawler.files.times import find_order, from_numbers, joined, parse_times
 
 
+class FeedFormat(FileFormat):
+    """A feed's choices, which are keys of the configuration."""
+
+    def option(self, field: str) -> str:
+        return field
+
+
+_FORMAT = FeedFormat(every=1.0)
+
+
 @dataclass(frozen=True)
 class Layout:
     """How a file's rows are written. A choice stays None until some row shows it."""
@@ -55,7 +65,7 @@ def settle_layout(lines: Sequence[bytes], format: FileFormat) -> tuple[Layout, i
                 raise
     value, time, series = roles.values[0], roles.time, 1
     if roles.values[1:]:
-        raise InputError(f"the value could be in column {list_columns(roles.values)}. Choose one with --value-column.")
+        raise InputError(f"the value could be in column {list_columns(roles.values)}. Choose with value_column.")
     if roles.parts or value not in columns or not value.separator:
         raise InputError("a feed takes delimited text, with a row for each time and the date in one column.")
     with contextlib.suppress(InputError):
@@ -76,7 +86,7 @@ def read_rows(lines: Sequence[bytes], layout: Layout, written_at: float) -> tupl
     """
     rows, unreadable = _split(lines, layout)
     numbers, *parts = (
-        Column(layout.header[at], at + 1, [row[at] for row in rows], range(1, len(rows) + 1), layout.separator)
+        Column(layout.header[at], at + 1, [row[at] for row in rows], range(1, len(rows) + 1), _FORMAT, layout.separator)
         for at in (layout.value_column, *layout.time_columns)
     )
     layout = replace(layout, decimal=layout.decimal or numbers.find_decimal())
@@ -86,14 +96,12 @@ def read_rows(lines: Sequence[bytes], layout: Layout, written_at: float) -> tupl
     if parts and usable.any() and (stamps := joined(parts)).kind == "date":
         layout = replace(layout, date_order=layout.date_order or find_order(stamps, near=written_at))
         times, offsets = stamps.parse(ORDER, layout.date_order or "dmy", is_strict=False)
-    elif (
-        parts
-        and usable.any()
-        and np.isfinite(read := stamps.parse(DECIMAL, stamps.find_decimal() or ".", is_strict=False)[0]).any()
-    ):
-        read[~np.isclose(read, np.nanquantile(read, 0.5, method="higher"), rtol=0.9)] = np.nan  # a mangled epoch
-        with contextlib.suppress(InputError):
-            times, offsets = from_numbers(stamps, read, FileFormat(every=1.0)) or (times, None)
+    elif parts and usable.any():
+        epochs = stamps.parse(DECIMAL, stamps.find_decimal() or ".", is_strict=False)[0]
+        if len(known := np.sort(epochs[np.isfinite(epochs)])):
+            epochs[~np.isclose(epochs, known[len(known) // 2], rtol=0.9)] = np.nan  # cut short, or run together
+            with contextlib.suppress(InputError):
+                times, offsets = from_numbers(stamps, epochs, _FORMAT) or (times, None)
     usable &= np.isfinite(times) | (not parts)
     unreadable += sum(kind_of(numbers.cells[row]) != "missing" for row in np.flatnonzero(~usable))
     zones = None if offsets is None else offsets[usable].astype(float)

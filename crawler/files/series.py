@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from contextlib import suppress
 from functools import cache
 
@@ -16,9 +17,9 @@ from crawler.files.times import add_parts, joined, parse_times
 MAX_SERIES = 200_000
 # A few times with two values are corrections or the end of summer time. More are a sign of mixed series.
 _MAX_CLASH_SHARE = 0.05
-_ASK_SERIES = f"Name the series with --series-column, or give --series-column {NO_COLUMN}"
-_NINES = [float("9" * whole + end) for whole in range(2, 10) for end in ("", ".9", ".99", ".999")]
-_FILL_VALUES = [*(-each for each in _NINES), *_NINES[4:], -32768, -32767, 1e20, 9.96921e36, 9.969209968386869e36]
+_FILL_VALUES = [float(f"-{'9' * whole}.{'9' * part}") for whole in range(2, 10) for part in range(4)]
+_FILL_VALUES += [-each for each in _FILL_VALUES[4:]] + [1e20, 9.96921e36, 9.969209968386869e36, 32767, 65535]
+_FILL_VALUES += [-200, -666, -777, -888, -6999, -7777, -7999, -8888, -32767, -32768]
 
 
 def split_series(roles: Roles, stem: str, format: FileFormat, note: NoteCallback) -> dict[tuple[int, int], Recording]:
@@ -33,35 +34,36 @@ def split_series(roles: Roles, stem: str, format: FileFormat, note: NoteCallback
         names, codes = _label_rows(roles.series, len(codes))
     if len(names) * len(table) > MAX_SERIES:
         raise InputError(f"the file is over the limit of {MAX_SERIES:,} series.")
-    is_long, totals, features, found = len(set(names) - {""}) > 1, np.bincount(codes), {}, {}
-    for column in roles.spare if is_long else ():
+    is_long, totals, features = len(set(names) - {""}) > 1, np.bincount(codes), dict[str, np.ndarray]()
+    for column in [column for column in roles.spare if is_long and column.kind == "number"]:
         with suppress(InputError):
-            features |= {column.name: column.numbers(format.decimal)} if column.kind == "number" else {}
-    labels, empty = [column.name or str(column.position) for column in roles.values], []
-    for at, (column, label, values) in enumerate(zip(roles.values, labels, table, strict=True)):
+            features[column.name] = column.numbers(format.decimal)
+    found, empty, headings = {}, [], Counter(column.name for column in roles.values)
+    for at, (column, values) in enumerate(zip(roles.values, table, strict=True)):
         if (fills := _fill_values(values, codes, format.missing)).any() and format.missing is None:
-            note(f"read the fill value {values[fills][0]:g} in column {column.label} as missing. See --missing.")
+            fill = f"the fill value {values[fills][0]:g} in column {column.label}"
+            note(f"read {fill} as missing. See {format.option('missing')}.")
         rows = last_at_each_time(np.flatnonzero(np.isfinite(values) & np.isfinite(times) & ~fills), codes, times)
-        parts = {codes[part[0]]: part for part in np.split(rows, np.flatnonzero(np.diff(codes[rows])) + 1) if len(part)}
+        parts = np.split(rows, codes[rows].searchsorted(np.arange(1, len(names))))
         if len(names) > 1:
-            _check_names(roles.series[0], {names[code]: part for code, part in parts.items()}, times, format)
-        suffix = [f"{label} ({column.position})" if labels.count(label) > 1 else label] * (len(table) > 1)
-        for code, name in enumerate("/".join([each] * is_long + suffix) for each in names):
-            if (part := parts.get(code)) is None:
-                empty += [name] * bool(name)
-                continue
-            skipped, zones = int(totals[code]) - len(part), None if offsets is None else offsets[part]
-            own = {feature: numbers[part] for feature, numbers in features.items()}
-            found[at, part[0]] = Recording(
-                name or stem, times[part], values[part], stem if name else None, skipped, zones, own
-            )
+            _check_names(roles.series[0], dict(zip(names, parts, strict=True)), times, format)
+        heading = column.name if column.name and headings[column.name] == 1 else f"{column.name} {column.position}"
+        for label, total, part in zip(names, totals.tolist(), parts, strict=True):
+            name = "/".join(filter(None, (is_long and label, len(table) > 1 and heading.strip())))
+            if len(part):
+                zones, own = None if offsets is None else offsets[part], {key: x[part] for key, x in features.items()}
+                group, skipped = stem if name else None, total - len(part)
+                found[at, part[0]] = Recording(name or stem, times[part], values[part], group, skipped, zones, own)
+            elif name:
+                empty.append(name)
     if not found:
         raise InputError(f"no row has both a time and a value (column {roles.values[0].label}).")
     if skipped := table.size - sum(len(each.values) for each in found.values()):
         whole = f" That is all of {len(empty):,} series, such as {empty[0][:60]!r}." if empty else ""
         note(f"left out {skipped:,} of {table.size:,} values as missing or repeated.{whole}")
     if roles.spare and not format.value_column:
-        note(f"took no series from column {list_columns(roles.spare)}. See --value-column.")
+        hint = f" See {format.option('value_column')}." if any(each.kind == "number" for each in roles.spare) else ""
+        note(f"took no series from column {list_columns(roles.spare)}.{hint}")
     return found
 
 
@@ -92,7 +94,7 @@ def _label_rows(columns: list[Column], count: int) -> tuple[list[str], np.ndarra
 def _check_names(column: Column, parts: dict[str, np.ndarray], times: np.ndarray, format: FileFormat) -> None:
     """Refuse an empty name, and names such as 'north' and 'North' that have no time in common: likely a typo."""
     seen: dict[str, np.ndarray] = {}
-    for name, rows in parts.items():
+    for name, rows in [(name, rows) for name, rows in parts.items() if len(rows)]:
         if not name:
             raise column.error(rows[0], "names no series. Fill in the name on every row.")
         other = seen.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), rows)
@@ -100,13 +102,13 @@ def _check_names(column: Column, parts: dict[str, np.ndarray], times: np.ndarray
             raise column.error(
                 rows[0],
                 f"is nearly the name on {column.locate(other[0])}, {str(column.cells[other[0]])[:60]!r}. "
-                f"Spell them alike, or give --series-column {column.label} to keep them apart.",
+                f"Spell them alike, or give {format.option('series_column')} {column.label} to keep them apart.",
             )
 
 
 def _count(codes: np.ndarray) -> np.ndarray:
     """How many rows of its series stand above each row."""
-    return codes.argsort(kind="stable").argsort() - np.sort(codes).searchsorted(codes).astype(float)
+    return (codes.argsort(kind="stable").argsort() - np.sort(codes).searchsorted(codes)).astype(float)
 
 
 def last_at_each_time(rows: np.ndarray, codes: np.ndarray, times: np.ndarray) -> np.ndarray:
@@ -139,6 +141,8 @@ def _find_series(
         within = steps[np.diff(keys[ordered]) == 0]
         return np.column_stack([ordered[clashes], ordered[clashes + 1]]), float((within / len(rows)).sum())
 
+    option = format.option("series_column")
+    ask = f"Name the series' columns with {option}, or give {option} {NO_COLUMN}"
     clashes, roughness = measure(codes)
     mixed, fitting = len(clashes) > _MAX_CLASH_SHARE * len(rows), {}
     for column in roles.spare + roles.values * (len(table) > 1):
@@ -149,7 +153,7 @@ def _find_series(
             if mixed and len(names) <= max(2, len(rows) / 2) and len(left) <= _MAX_CLASH_SHARE * len(clashes):
                 fitting[column] = own.tobytes()  # A name and its code split the rows alike.
             elif not mixed and own_roughness < roughness / 4:
-                raise column.error(0, f"may name one of several series. {_ASK_SERIES} to read the rows as one.")
+                raise column.error(0, f"may name one of several series. {ask} to read the rows as one.")
     if not mixed or (format.series_column and not fitting):
         return None
     textual = [column for column in fitting if column.kind == "text"]
@@ -160,5 +164,5 @@ def _find_series(
     raise (roles.time or roles.values)[0].error(
         later,
         f"is also the time of {roles.values[0].locate(earlier)}, which has another value "
-        f"({len(clashes):,} such rows).{hint} {_ASK_SERIES} to keep the last value of each time.",
+        f"({len(clashes):,} such rows).{hint} {ask} to keep the last value of each time.",
     )

@@ -24,6 +24,8 @@ _CLOCK = re.compile(
     r"(?i)(?:,? +|T|:)(\d\d?)([:.])(\d\d)(?:\2(\d\d(?:[.,]\d+)?))?(?![\d.]) ?([AP]M)? ?(Z|UTC|GMT)?([-+][\d:]+)?( UTC)?"
 )
 _YEAR_FIRST = re.compile(r"(?i)(\d{4})[-/.年 ](Q?)M?(\d\d?)月?(?:[-/.]?(\d\d?)日?)?")
+MONTH = "(?i:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)"
+_INTERVAL = re.compile(" (?:-|\N{EN DASH}|to) |/(?=[0-9]{4}-..-)")
 YEAR_LAST = re.compile(r"\s*(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)\b")
 SHORT_YEAR = re.compile(r"^(\s*\d\d?[-/. ]\w+[-/. ])(\d\d)\b(?![-/.:])")
 
@@ -44,7 +46,7 @@ def read_date(cell: str, order: str | None = None) -> tuple[float, float]:
         moment = datetime.fromisoformat("" if cell[13:14] == "." else cell)  # 10.30 is no fraction of an hour
     except ValueError:
         try:
-            moment = _read_spelled(re.split(" (?:-|\N{EN DASH}|to) ", cell[:99].strip())[0], order)
+            moment = _read_spelled(_INTERVAL.split(cell[:99].strip())[0], order)
         except (ValueError, OverflowError):
             return math.nan, math.nan
     if (offset := moment.utcoffset()) is None:
@@ -71,6 +73,6 @@ def _read_day(text: str, order: str | None) -> date:
         return date(int(found[4]), *(int(found[part]) for part in ((3, 1) if order == "dmy" else (1, 3))))
     if found := _YEAR_FIRST.fullmatch(re.sub(r"^(Q?\d\d?)[-/ ](\d{4})$|^(\d{4})(?=[QM])", r"\2\3-\1", text)):
         return date(int(found[1]), 3 * int(found[3]) - 2 if found[2] else int(found[3]), int(found[4] or 1))
-    if not (re.search(r"(?i)\b(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)", text) and re.search(r"\d{4}", text)):
+    if not (re.search(rf"\b{MONTH}", text) and re.search(r"\d{4}", text)):
         raise ValueError(text)
     return dateutil.parser.parse(text, default=_EPOCH).date()

@@ -62,7 +62,7 @@ def find_table(rows: Iterator[Row], separator: str, format: FileFormat, note: No
     while places and _is_footer(cells[-width:], cells[:width]):
         note(f"left out {' '.join(cells[-width:]).strip()[:60]!r}, below the table.")
         del cells[-width:], places[-1]
-    return [Column(name.strip(), at + 1, cells[at::width], places, separator) for at, name in enumerate(header)]
+    return [Column(name.strip(), at + 1, cells[at::width], places, format, separator) for at, name in enumerate(header)]
 
 
 def _find_start(head: list[Row], format: FileFormat) -> tuple[list[str], int]:

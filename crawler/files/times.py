@@ -12,10 +12,10 @@ from crawler.files.model import TIME_UNITS, FileFormat
 from crawler.files.spelling import SHORT_YEAR, YEAR_LAST, read_date
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-_PART_UNITS = {"quarter": ("3M", 1, 4), "month": ("M", 1, 12), "day": ("D", 1, 366), "hour": ("h", 0, 24)}
-_PART_UNITS["minute"] = ("m", 0, 59)
+_PARTS = {"quarter": ("3M", 1, 4), "month": ("M", 1, 12), "week": ("W", 1, 53), "day": ("D", 1, 366)}
+_PARTS |= {"hour": ("h", 0, 24), "minute": ("m", 0, 59)}
 _EXCEL_DAYS_TO_1970 = 25569
-_ASK_UNIT = f"Give --time-unit ({', '.join(TIME_UNITS)}), or --every to space the rows evenly."
+_CLOCK_RANGE = re.compile(r"(?<= )(\d\d?:\d\d)-(\d\d?:\d\d)$")
 
 Times = tuple[np.ndarray, np.ndarray | None]
 """Epoch seconds, with NaN where a time is missing, and their offsets as in `Recording`."""
@@ -23,22 +23,36 @@ Times = tuple[np.ndarray, np.ndarray | None]
 
 def joined(columns: Sequence[Column]) -> Column:
     """One column of times, from one or from a date and a time of day."""
-    if len(columns) == 1:
-        return columns[0]
-    rows = zip(*(map(str.strip, map(str, column.cells)) for column in columns), strict=True)
-    return replace(columns[0], cells=[day and " ".join([day.removesuffix(" 00:00:00"), *rest]) for day, *rest in rows])
+    cells = columns[0].cells
+    if columns[1:]:
+        rows = zip(*(map(str.strip, map(str, column.cells)) for column in columns), strict=True)
+        cells = [day and " ".join([day.removesuffix(" 00:00:00"), *rest]) for day, *rest in rows]
+    # 08:00-09:00 is an interval, and not a time with an offset, if the end moves with the start.
+    ranges = {found.groups() for cell in cells[:200] if (found := _CLOCK_RANGE.search(str(cell)))}
+    if ranges and (columns[1:] or 2 < len(ranges) == len({end for _, end in ranges})):
+        cells = [_CLOCK_RANGE.sub(r"\1", cell) for cell in cells]
+    return replace(columns[0], cells=cells)
 
 
 def add_parts(seconds: np.ndarray, parts: dict[str, Column]) -> np.ndarray:
     """The starts of years or days, moved on by columns of months, hours and so on."""
     for name, column in parts.items():
-        (unit, first, last), counts = _PART_UNITS[name], column.numbers(".")
+        (unit, first, last), counts = _PARTS[name], column.numbers(".")
         if (wrong := (counts < first) | (counts > last) | (counts % 1 > 0)).any():
-            raise column.error(int(wrong.argmax()), f"is no {name}. Choose the times with --time-column.")
+            raise column.error(int(wrong.argmax()), f"is no {name}.")
         seconds, known = seconds + 0 * counts, np.isfinite(seconds + counts)
         starts = seconds[known].astype("M8[s]").astype(f"M8[{unit}]" if "M" in unit else "M8[s]")
+        if name == "week":  # In ISO 8601 the first is that of 4 January.
+            starts = np.busday_offset(starts.astype("M8[D]") + 3, 0, roll="backward", weekmask="Mon")
         seconds[known] = (starts + (counts[known] - first).astype(f"m8[{unit}]")).astype("M8[s]").astype(float)
     return seconds
+
+
+def _ask_unit(column: Column) -> str:
+    option = column.format.option
+    return (
+        f"Give its unit ({', '.join(TIME_UNITS)}) with {option('time_unit')}, or space the rows with {option('every')}."
+    )
 
 
 def find_order(column: Column, near: float = math.nan) -> str | None:
@@ -51,25 +65,25 @@ def find_order(column: Column, near: float = math.nan) -> str | None:
     starts, ends = ({found[part] for found in dates.values()} for part in (1, 4))
     recent = [each for each in ORDER.choices if abs(read_date(column.cells[-1], each)[0] - near) < 2 * 86400]
     if order != "mdy" and len(ends) > len(starts) and len(min(ends)) == 2:
-        unclear, doubt = list(dates), "may begin or end with the year. Write the year in full, or give"
+        unclear, doubt = list(dates), "may begin or end with the year. Write the year in full, or choose"
     elif unclear and len(recent) != 1 and "." not in unclear[0]:  # Where points are the custom, the day comes first.
-        doubt = "may have the day or the month first. Give"
+        doubt = "may have the day or the month first. Choose"
     else:
         return [*recent, "dmy"][0] if unclear else order
     row = next(row for row, cell in enumerate(column.cells) if cell.startswith(unclear[0]))
-    raise column.error(row, f"{doubt} --date-order dmy or --date-order mdy.")
+    raise column.error(row, f"{doubt} dmy or mdy with {column.format.option('date_order')}.")
 
 
 def parse_times(column: Column, format: FileFormat) -> Times | None:
     """The column's times, or None where --every stands in for a mere count or a time of day."""
     if column.kind == "clock" and not format.every:
-        raise column.error(0, "has no date. Add a column of dates, or give --every to space the rows evenly.")
+        raise column.error(0, f"has no date. Add a column of dates, or space the rows with {format.option('every')}.")
     if column.kind in ("epoch", "number"):
         return from_numbers(column, column.numbers(format.decimal if "," in str(column.cells[0]) else None), format)
     if column.kind == "clock":
         return None
     seconds, offsets = column.parse(ORDER, format.date_order or find_order(column) or "dmy")
-    for row in np.flatnonzero(seconds >= read_date("2050-01-01")[0]):
+    for row in np.flatnonzero(seconds >= read_date("2050-01-01")[0]).tolist():
         if SHORT_YEAR.match(column.cells[row]):
             raise column.error(row, "may be in either century. Write the year in full.")
     return seconds, offsets.astype(float)
@@ -86,7 +100,7 @@ def from_numbers(column: Column, numbers: np.ndarray, format: FileFormat) -> Tim
     else:  # Nanoseconds overrun a float's digits.
         seconds = np.round(numbers / 1e3) / 1e6 if unit == "ns" else numbers / _PER_SECOND[unit]
     if (outside := (seconds < read_date("0001-01-01")[0]) | (seconds > read_date("9999-12-31")[0])).any():
-        raise column.error(int(outside.argmax()), "is outside the years 1 to 9999. Check --time-unit.")
+        raise column.error(int(outside.argmax()), f"is outside the years 1 to 9999. {_ask_unit(column)}")
     return seconds, zoneless if unit == "excel" else None
 
 
@@ -109,7 +123,7 @@ def _find_unit(column: Column, sizes: np.ndarray) -> str:
     for unit, per_second in _PER_SECOND.items():
         if 1e8 <= high / per_second < 5e9:  # 1973 to 2128
             if unit != "s" and low / per_second < 5e6:
-                raise column.error(smallest, f"is in another unit than {column.locate(largest)}. {_ASK_UNIT}")
+                raise column.error(smallest, f"is in another unit than {column.locate(largest)}. {_ask_unit(column)}")
             return unit
     # A column called `time` is in seconds by this program's own format, unless it just counts.
     counts = not (np.diff(np.unique(sizes)) > 1).any()
@@ -118,4 +132,4 @@ def _find_unit(column: Column, sizes: np.ndarray) -> str:
         return "excel"
     if high < 1e8 and not may_be_days and (is_seconds or words.intersection(_PER_SECOND)):
         return min(words.intersection(_PER_SECOND), default="s")
-    raise column.error(largest if high >= 1e8 else smallest, f"is not an epoch in any usual unit. {_ASK_UNIT}")
+    raise column.error(largest if high >= 1e8 else smallest, f"is not an epoch in any usual unit. {_ask_unit(column)}")

@@ -1,6 +1,5 @@
 """Forecasts the series in a pandas table, and returns a table with its ids and its kind of times."""
 
-import re
 from dataclasses import replace
 from typing import Any
 
@@ -21,13 +20,22 @@ MAX_COUNT = 100_000
 """Whole numbers below this, in the column of times, count the points."""
 COUNT_SECONDS = 60.0
 
-_ARGUMENTS = {"series-column": "id_column", "time-column": "time_column", "value-column": "value_column"}
-_ARGUMENTS["missing"] = "missing"
+_OPTIONS = {"series_column": "id_column", "every": "pandas.date_range", "decimal": "pandas.read_csv"}
+_OPTIONS |= dict.fromkeys(["date_order", "time_unit"], "pandas.to_datetime")
 
 
-def column_names(given: Any) -> str | None:
-    """One or several names, as the reader's options take them."""
-    return None if given is None else ",".join(map(str, given)) if isinstance(given, list) else str(given)
+class FrameFormat(FileFormat):
+    """The choices of a table's columns, which are arguments. What else a file's options settle is left to pandas."""
+
+    @classmethod
+    def of(cls, time: Any, value: Any, series: Any, missing: Any) -> "FrameFormat":
+        """Each column is a name or a list of names."""
+        names = [",".join(map(str, each)) if isinstance(each, list) else each for each in (time, value, series)]
+        time, value, series = (None if each is None else str(each) for each in names)
+        return cls(time, value, series, missing=None if missing is None else tuple(np.ravel(missing).tolist()))
+
+    def option(self, field: str) -> str:
+        return f"`{_OPTIONS.get(field, field)}`"
 
 
 def forecast_table(
@@ -39,17 +47,15 @@ def forecast_table(
     if jobs is not None and not (isinstance(jobs, int) and jobs > 0):
         raise InputError("`jobs` must be a whole number above zero.")
     levels, events, frame = checked_levels(levels), LogAggregator(), with_index_columns(pd.DataFrame(table))
-    try:
-        columns = frame_columns(frame)
-        roles = assign_roles(columns, format)
-        runs_across = roles.time[0] not in columns
-        times = pd.Series([], name="ds") if runs_across else frame.iloc[:, roles.time[0].position - 1]
-        if is_count := times.dtype.kind in "iu" and not roles.parts and times.abs().max() < MAX_COUNT:
-            roles.time[:] = [replace(roles.time[0], cells=times.to_numpy(float, na_value=np.nan) * COUNT_SECONDS)]
-            format = replace(format, time_unit="s")
-        found = split_series(roles, "series", format, lambda note: on_note(_reworded(note)))
-    except InputError as error:
-        raise InputError(_reworded(str(error))) from None
+    columns = frame_columns(frame, format)
+    roles = assign_roles(columns, format)
+    runs_across = roles.time[0] not in columns
+    is_assembled = runs_across or roles.parts or roles.time[1:]
+    times = pd.Series([], name="ds") if is_assembled else frame.iloc[:, roles.time[0].position - 1]
+    if is_count := times.dtype.kind in "iu" and times.abs().max() < MAX_COUNT:
+        roles.time[:] = [replace(roles.time[0], cells=times.to_numpy(float, na_value=np.nan) * COUNT_SECONDS)]
+        format = replace(format, time_unit="s")
+    found = split_series(roles, "series", format, on_note)
     zone = getattr(times.dtype, "tz", None)
     if not request.data.timezone and (name := getattr(zone, "key", None) or getattr(zone, "zone", None)):
         request = replace(request, data=request.data.overridden(name, None, None))
@@ -63,7 +69,7 @@ def forecast_table(
     offsets = next(iter(found.values())).offsets
     future = _future_times(forecasts, times, is_count, is_zoneless=offsets is not None and np.isnan(offsets).all())
     if runs_across:
-        ids = {"unique_id": np.array(roles.series[0].cells, object)[sources[:, 1]]}
+        ids = {each.name: np.array(each.cells, object)[sources[:, 1]] for each in roles.series}
     else:
         ids = _ids(frame, roles, *sources.T)
     return pd.DataFrame({**ids, times.name: future, **quantile_columns(forecasts, levels)})
@@ -89,10 +95,3 @@ def _future_times(forecasts: list[Forecast], past: pd.Series, is_count: bool, is
         return times.to_period(past.dtype.freq)
     times = times if is_zoneless else times.tz_localize("UTC")
     return times.astype(past.dtype) if past.dtype.kind == "M" else times
-
-
-def _reworded(message: str) -> str:
-    """A message of the file reader, with arguments in place of command-line options."""
-    message = re.sub(r",? or (the seconds between rows as --every|--every to space the rows evenly)", "", message)
-    message = re.sub(r"--([\w-]+)", lambda flag: _ARGUMENTS.get(flag[1], flag[0]), message)
-    return message[0].upper() + message[1:]

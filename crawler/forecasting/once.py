@@ -77,7 +77,8 @@ def forecast_recordings(
     """
     named = dict(zip(stream_names([each.name for each in recordings]), recordings, strict=True))
     check_feature_columns(named, request.assignments)
-    together, apart = {}, []
+    together: dict[str, Recording] = {}
+    apart = []
     for name, recording in named.items():
         check_values(recording.name, recording.values, request.data.bounds_for(name))
         assignment = assignment_for(name, request.assignments)

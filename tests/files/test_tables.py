@@ -129,6 +129,9 @@ def test_an_empty_series_and_a_total_are_mentioned(read, notes):
         ("time", "Wed Mar 13 08:30:00 UTC 2024", "2024-03-13 08:30"),
         ("time", "3/13/2024 12:05 AM", "2024-03-13 00:05"),
         ("time", "13.03.2024 24:00", "2024-03-14"),
+        ("Year,Week", "2021,1", "2021-01-04"),
+        ("Date,Time", "2024-03-13,08:00-09:00", "2024-03-13 08:00"),
+        ("time", "2024-03-13T08:00+01:00/2024-03-13T09:00+01:00", "2024-03-13 07:00"),
         ("period", "2024Q2", "2024-04-01"),
         ("period", "Q2 2024", "2024-04-01"),
         ("period", "2024M05", "2024-05-01"),
@@ -138,6 +141,19 @@ def test_an_empty_series_and_a_total_are_mentioned(read, notes):
 )
 def test_times_in_parts_and_other_spellings(read, header, cells, time):
     assert contents(read(f"{header},T2M\n{cells},1.5\n")) == {"data": {time: 1.5}}
+
+
+@pytest.mark.parametrize(("ends", "hours"), [(["09", "10", "11"], [8, 9, 10]), (["05"] * 3, [13, 14, 15])])
+def test_an_end_that_moves_with_the_start_is_no_offset(read, ends, hours):
+    rows = [f"1970-01-01 {8 + row:02}:00-{end}:00,1\n" for row, end in enumerate(ends)]
+    assert (read("time,value\n" + "".join(rows))[0].times / 3600).tolist() == hours
+
+
+@pytest.mark.parametrize("corner", ["Year", ""])
+def test_months_across_are_one_monthly_series(read, corner):
+    months = pd.date_range("2020-01-01", periods=24, freq="MS")
+    table = pd.DataFrame([range(12), range(12, 24)], pd.Index([2020, 2021], name=corner), months[:12].strftime("%b"))
+    assert contents(read(table.to_csv())) == {"data": dict(zip(months.astype(str), range(24), strict=True))}
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ def test_a_long_table_gets_the_forecasters_own_answer():
         LONG.set_index(["unique_id", "ds"])["y"],
         LONG.sample(frac=1, random_state=0),
         LONG.astype({"ds": str, "y": "Float64", "unique_id": "category"}),
-        WIDE.T.rename_axis("name"),
+        WIDE.T.rename_axis("unique_id"),
     ],
 )
 def test_every_shape_gives_the_same_forecasts(table):
@@ -86,7 +86,7 @@ def test_what_is_left_out_is_a_warning():
         (LONG[:0], {}, "no rows"),
         (LONG[["y"]], {}, "no times.*time_column"),
         (LONG.drop(columns="unique_id"), {}, "another value.*id_column"),
-        (LONG, {"value_column": "sold"}, "alue_column 'sold'"),
+        (LONG, {"value_column": "sold"}, "`value_column` 'sold'"),
         (LONG, {"levels": [80]}, "from 0 to 1"),
         (LONG, {"jobs": 0}, "jobs"),
         (LONG, {"bounds": (0, 250)}, "bounds"),
@@ -99,9 +99,9 @@ def test_bad_input_is_named(table, options, words):
 
 def test_workers_change_no_forecast_and_report_their_faults(monkeypatch):
     table = WIDE.assign(new=[np.nan] * 47 + [1])
-    with pytest.warns(UserWarning, match="Left out|new"):
+    with pytest.warns(UserWarning, match="left out|new"):
         alone = forecast_frame(table, jobs=1)
     monkeypatch.setattr(once, "MIN_SERIES_FOR_PARALLEL", 1)
-    with pytest.warns(UserWarning, match="Left out|new") as caught:
+    with pytest.warns(UserWarning, match="left out|new") as caught:
         pd.testing.assert_frame_equal(forecast_frame(table, jobs=2), alone, check_exact=True)
     assert "new: One point" in str(caught[-1].message)

@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -15,7 +14,7 @@ from crawler.exchange.feeds.csv_times import Moment, stamp, stamp_evenly
 from crawler.exchange.feeds.feed import Cursor, Feed, FeedError, Reading, Update
 from crawler.exchange.feeds.settings import FeedSettings
 from crawler.exchange.interface import StreamFacts
-from crawler.files import FileFormat
+from crawler.files.rows import FeedFormat
 from strategies.calendars import Region
 from strategies.compiled import Floats
 
@@ -32,7 +31,7 @@ class CsvFeed(Feed):
         self.configure(settings)
         self._path, self._timezone = settings.csv, timezone
         time, value = (None if each is None else str(each) for each in (settings.time_column, settings.value_column))
-        self._format = FileFormat(time, value, date_order=settings.date_order, decimal=settings.decimal, every=1.0)
+        self._format = FeedFormat(time, value, date_order=settings.date_order, decimal=settings.decimal, every=1.0)
         self._period: float | None = None
         self._started = False
         self._scanning: asyncio.Future[Update] | None = None
@@ -75,8 +74,7 @@ class CsvFeed(Feed):
         except OSError as error:
             raise FeedError(f"cannot read {self._path}: {error.strerror}") from None
         except InputError as error:
-            as_keys = re.sub(r"--(\w+)-?(\w*)", lambda flag: "_".join(filter(None, flag.groups())), str(error))
-            raise FeedError(f"{self._path}: {as_keys}") from None
+            raise FeedError(f"{self._path}: {error}") from None
         update = Update()
         if scan.unreadable:
             update.warnings.append(("feed_failed", f"left out lines of {self._path} that are not a time and a number"))
