@@ -32,6 +32,8 @@ class Case(NamedTuple):
     shared: float = 0.0
     """The share of each stream's variance that all have in common."""
     error_tails: float = 100.0
+    stagger: float = 0.0
+    """How much later each stream starts than the one before, as a share of its length."""
 
 
 CASES = {
@@ -43,6 +45,8 @@ CASES = {
     "Student's tails with 1.5 degrees, and volatile spells": Case(tails=1.5, volatility=1.0),
     "Forecasters that blow up, with Cauchy errors": Case(error_tails=1),
     "Three streams that move together": Case(streams=3, shared=0.9, memory=0.8),
+    "Three streams from different years, of 200 points": Case(200, 3, (2, 16), 0.8, stagger=1.5),
+    "Ten series that move together, and come and go": Case(100, 10, memory=0.5, shared=0.8, stagger=0.2),
     "50 series that move together, 48 points": Case(points=48, streams=50, shared=0.5, memory=0.5),
     "Two such streams, with long memory, overlap and tails": Case(1000, 2, (2, 6, 16, 60), 0.95, 1.5, 1.0, 0.9),
 }
@@ -55,8 +59,10 @@ def normal_crps(errors):
 def simulated(case: Case, rng: np.random.Generator, our_error: float = 1.0) -> list[comparison.PairedScores]:
     """The paired scores of one backtest. The other forecaster's error has a size of 1."""
 
+    length = case.points + int((case.streams - 1) * case.stagger * case.points)
+
     def noise(memory=0.0, tails=100.0):
-        draws = rng.standard_t(tails, (case.streams + 1, case.points + 200))
+        draws = rng.standard_t(tails, (case.streams + 1, length + 200))
         mixed = np.sqrt(1 - case.shared) * draws[1:] + np.sqrt(case.shared) * draws[0]
         return lfilter([np.sqrt(1 - memory**2)], [1, -memory], mixed)
 
@@ -65,13 +71,15 @@ def simulated(case: Case, rng: np.random.Generator, our_error: float = 1.0) -> l
         noise(tails=case.tails),
         (our_error * noise(case.memory, case.error_tails), noise(case.memory, case.error_tails)),
     )
-    times, pairs = np.arange(float(case.points)), []
+    pairs = []
     for lag in case.lags:
         surprises = lfilter(np.ones(lag) / np.sqrt(lag), 1, shocks)
-        ours, others = ((sizes * normal_crps(surprises - each))[:, -case.points :] for each in offsets)
-        pay = np.tanh((others - ours) / sizes[:, -case.points :]) + 0.3 * rng.standard_normal(ours.shape)
+        ours, others = ((sizes * normal_crps(surprises - each))[:, -length:] for each in offsets)
+        pay = np.tanh((others - ours) / sizes[:, -length:]) + 0.3 * rng.standard_normal(ours.shape)
         for stream, scores in enumerate(zip(ours, others, pay, strict=True)):
-            pairs.append(comparison.PairedScores(str(stream), Lead("delay", lag), lag, times - lag, times, *scores))
+            start = int(stream * case.stagger * case.points)
+            times, own = np.arange(start, start + case.points), (each[start : start + case.points] for each in scores)
+            pairs.append(comparison.PairedScores(str(stream), Lead("delay", lag), lag, times - lag, times, *own))
     return pairs
 
 

@@ -90,6 +90,17 @@ def by_lead(result: Result) -> Iterator[Table]:
         )
 
 
+def weights(result: Result) -> Iterator[Table]:
+    leads = [row for row in shown_leads(result) if "delay" in row]
+    if len(names := list(dict.fromkeys(name for row in leads for name in row["weights"]))) > 1:
+        yield Table(
+            "Mean weights in the ensemble at the end",
+            ["strategy", *(row["label"] for row in leads)],
+            [(name, *(f"{row['weights'].get(name, 0):.0%}" for row in leads)) for name in names],
+            note="A weight does not show what a strategy adds; --against does.",
+        )
+
+
 def balances(result: Result) -> Iterator[Table]:
     if result["delays"]:
         rows = [(name, f"{balance:+.1f}") for name, balance in result["balances"].items()]
@@ -271,7 +282,7 @@ def _changes(row: Result | None, has_pay: bool) -> list[str | None]:
 
 
 def _shared_headings(result: Result) -> list[str]:
-    game = ["winnings", "final weights"] if result["delays"] else []
+    game = ["winnings", "top weight"] if result["delays"] else []
     return ["CRPS / error of repeating the last value", "outcomes in the 50/90/98% bands", *game]
 
 
@@ -280,9 +291,9 @@ def _shared_cells(result: Result, row: Result, over_naive: float) -> list[str | 
     cells = [None if math.isnan(over_naive) else f"{over_naive:.3f}", bands]
     if "delay" not in row:
         return cells + [None, None] * bool(result["delays"])
-    weights = sorted(row["weights"].items(), key=lambda item: -item[1])
+    top = max(row["weights"].items(), key=lambda item: item[1], default=None)
     winnings = _with_error(row, "winnings", "+,.1f") if row["settlements"] else None
-    return [*cells, winnings, ", ".join(f"{name} {weight:.0%}" for name, weight in weights)]
+    return [*cells, winnings, top and f"{top[0]} {top[1]:.0%}"]
 
 
 def _with_error(row: Result, key: str, style: str, unit: str = "") -> str | None:

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crawler.analysis.error_bars import SamplingError, sampling_error
+from crawler.analysis.cohorts import cohort_numbers
+from crawler.analysis.error_bars import MIN_TERMS, SamplingError, sampling_error
 from crawler.analysis.leads import Lead
 from crawler.analysis.scores import Outcomes
 from crawler.files import Recording
@@ -93,7 +94,7 @@ def without_verdicts(compared: dict[str, Any]) -> dict[str, Any]:
 def _crps_difference(pairs: Sequence[PairedScores]) -> dict[str, Any]:
     """Our CRPS over the other's, less 1. Each stream and lead counts equally, in units of the two's mean CRPS."""
     terms = [(each.crps - each.other_crps) * 2 / ((each.crps + each.other_crps).sum() or 1) for each in pairs]
-    weights = [1 / len(each.crps) / len(pairs) for each in pairs]
+    weights = [1 / len(each.crps) for each in pairs]
     total, error = _total(pairs, [each / len(pairs) for each in terms], weights)
     ours, other = (max(1 + sign * total / 2, 1e-12) for sign in (1, -1))
     log_ratio = math.log(ours / other)
@@ -114,7 +115,7 @@ def _crps_difference(pairs: Sequence[PairedScores]) -> dict[str, Any]:
 
 def _winnings_difference(pairs: Sequence[PairedScores]) -> dict[str, Any]:
     terms = [each.extra_pay for each in pairs]
-    total, error = _total(pairs, terms, [1 / sum(map(len, terms))] * len(pairs))
+    total, error = _total(pairs, terms, [1.0] * len(pairs))
     low, high = error.interval(total, INTERVAL_LEVEL)
     verdict = _verdict(terms, low, high)
     return {"verdict": verdict, "difference": total, "difference_error": error.size, "low": low, "high": high}
@@ -129,12 +130,31 @@ def _verdict(terms: Sequence[Floats], least_gain: float, most_gain: float) -> st
 
 
 def _total(pairs: Sequence[PairedScores], terms: list[Floats], weights: list[float]) -> tuple[float, SamplingError]:
-    """The sum of all the terms, and its error. `weights` holds the share of the sample in one term of each pair.
+    """The sum of all the terms, and its error. `weights` holds the relative weight of one term of each pair.
 
-    The terms of all streams and leads are summed by the time of their outcomes, since those of one time move together.
+    Cohorts are taken to be independent. One that is too short to show its error counts as a single observation.
     """
-    if not pairs:
-        return np.nan, SamplingError(np.nan)
+    spans: dict[str, tuple[float, float]] = {}
+    for each in pairs:
+        first, last = spans.get(each.stream, (np.inf, -np.inf))
+        spans[each.stream] = min(first, each.made_at.min()), max(last, each.met_at.max())
+    numbers = dict(zip(spans, cohort_numbers(list(spans.values())).tolist(), strict=True))
+    cohorts: dict[int, list[tuple[PairedScores, Floats, float]]] = {}
+    for member in zip(pairs, terms, weights, strict=True):
+        cohorts.setdefault(numbers[member[0].stream], []).append(member)
+    parts = [_cohort_total(*zip(*members, strict=True)) for members in cohorts.values()]
+    total = sum(own for own, _ in parts) if parts else np.nan
+    if len(parts) < MIN_TERMS and all(np.isnan(error.size) for _, error in parts):
+        return total, SamplingError(np.nan)
+    errors = [SamplingError(abs(own), 1) if np.isnan(error.size) else error for own, error in parts]
+    return total, SamplingError.of_sum(errors)
+
+
+def _cohort_total(
+    pairs: Sequence[PairedScores], terms: Sequence[Floats], weights: Sequence[float]
+) -> tuple[float, SamplingError]:
+    """The terms of all streams and leads are summed by the time of their outcomes, since those move together."""
+    weights = np.divide(weights, np.dot(weights, [len(each) for each in terms])).tolist()
     times, slots = np.unique(np.concatenate([each.met_at for each in pairs]), return_inverse=True)
     sums = np.bincount(slots, np.concatenate(terms))
     shares = np.bincount(slots, np.repeat(weights, [len(each) for each in terms]))

@@ -1,6 +1,7 @@
 """Standard errors and confidence intervals for sums and means of scores that are correlated over time."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,8 +17,17 @@ class SamplingError(NamedTuple):
     """How far a sum may be from its expectation. `size` is its standard error, or NaN if there were too few terms."""
 
     size: float
-    degrees_of_freedom: int = MIN_COSINES
+    degrees_of_freedom: float = MIN_COSINES
     skewness: float = 0.0
+
+    @classmethod
+    def of_sum(cls, parts: Sequence["SamplingError"]) -> "SamplingError":
+        """The error of a sum of independent parts, with Welch and Satterthwaite's degrees of freedom."""
+        sizes, degrees, skewnesses = np.array(parts).T
+        if not (size := float(np.linalg.norm(sizes))):
+            return cls(0.0)
+        shares = sizes / size
+        return cls(size, float(1 / (shares**4 / degrees).sum()), float(shares**3 @ skewnesses))
 
     def interval(self, total: float, level: float) -> tuple[float, float]:
         """The confidence interval that misses with probability `level`: Student's, but longer towards a long tail."""

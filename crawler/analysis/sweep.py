@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML, YAMLError
 
+from crawler.analysis.cohorts import cohort_numbers
 from crawler.analysis.comparison import CRASHED, PairedScores, compare, without_verdicts
 from crawler.errors import InputError
 from crawler.files import Recording
@@ -101,15 +102,12 @@ def _with_value(node: Any, place: Place, value: Any) -> Any:
 
 def split_times(recordings: Sequence[Recording]) -> dict[str, float]:
     """The time at which each stream's later half begins. Streams that were live together share one."""
-    cohorts: list[list[Recording]] = []
-    end = -np.inf
-    for recording in sorted(recordings, key=lambda each: each.times[0]):
-        if recording.times[0] > end:
-            cohorts.append([])
-        cohorts[-1].append(recording)
-        end = max(end, recording.times[-1])
+    cohorts: dict[int, list[Recording]] = {}
+    numbers = cohort_numbers([(each.times[0], each.times[-1]) for each in recordings])
+    for number, recording in zip(numbers.tolist(), recordings, strict=True):
+        cohorts.setdefault(number, []).append(recording)
     splits: dict[str, float] = {}
-    for cohort in cohorts:
+    for cohort in cohorts.values():
         times = np.concatenate([each.times for each in cohort])
         weights = np.concatenate([np.full(len(each.times), 1 / len(each.times)) for each in cohort])
         middle = float(np.quantile(times, 0.5, weights=weights, method="inverted_cdf"))

@@ -174,6 +174,7 @@ def _show(result: dict[str, Any]) -> None:
         tables.crashes,
         tables.by_series,
         tables.by_lead,
+        tables.weights,
         tables.balances,
         tables.autocorrelations,
         tables.eras,
