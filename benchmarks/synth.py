@@ -1,10 +1,10 @@
 """The Synth tracker beside the contest's example and GARCH, by the contest's own evaluator: synth.py PRICES.csv...
 
-Each file is scaled to start at 100,000 and played as BTC, since the evaluator's bounds are fixed. Steps shorter than a
-file's cadence are left out. It needs the `synth` extra and `arch`.
+Each file is scaled to start at one level and played as BTC, since the evaluator's bounds are fixed. Steps shorter than
+a file's cadence are left out. It needs the `synth` extra and `arch`.
 """
 
-import sys
+import argparse
 import time
 import warnings
 from pathlib import Path
@@ -69,10 +69,8 @@ class Garch(TrackerBase):
         ratios = stdtrit(FREEDOMS, 0.95) / stdtrit(FREEDOMS, 0.75)
         freedoms = np.interp(high / median, ratios[::-1], FREEDOMS[::-1])
         scales = np.maximum(median / stdtrit(freedoms, 0.75), narrowest_deviation(asset, step, LEVEL))
-        return [
-            {"type": "builtin", "name": "t", "params": {"df": freedom, "loc": mean, "scale": scale}}
-            for freedom, mean, scale in zip(freedoms, self.means.reshape(len(sizes), -1).sum(1), scales, strict=True)
-        ]
+        rows = np.column_stack([freedoms, self.means.reshape(len(sizes), -1).sum(1), scales]).tolist()
+        return [{"type": "builtin", "name": "t", "params": {"df": a, "loc": b, "scale": c}} for a, b, c in rows]
 
 
 class AutoregressiveGarch(Garch):
@@ -116,6 +114,10 @@ def gain(ours: np.ndarray, theirs: np.ndarray, blocks: np.ndarray) -> tuple[floa
     ) / theirs.sum() if count > 2 else np.nan
 
 
+def cell(figure: tuple[float, float]) -> str:
+    return f"{figure[0]:11.2f} ± {figure[1]:4.2f}".replace("±  nan", " " * 6)
+
+
 def report_speed() -> None:
     """The CPU for the contest's first tick of one asset, and for a round after it."""
     prices = LEVEL * np.exp(np.random.default_rng(0).normal(0, 5e-4, 30 * 1440).cumsum())
@@ -128,19 +130,23 @@ def report_speed() -> None:
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("files", nargs="*", type=Path)
+    parser.add_argument("--level", type=float, default=LEVEL, help="each file's first price")
+    arguments = parser.parse_args()
+    files = arguments.files
     report_speed()
-    files = [Path(each) for each in sys.argv[1:]]
     for name in ROUNDS if files else ():
         print(f"\n{name:24} rounds", *(f"{'% below ' + rival:>18}" for rival in RIVALS))
         gains = []
         for file in files:
             (recording,) = read_recordings([file])
-            times, prices = recording.times, recording.values * LEVEL / recording.values[0]
+            times, prices = recording.times, recording.values * arguments.level / recording.values[0]
             ours = scores(Tracker(), times, prices, name)
             blocks = ((times[round_rows(times, name)] - times[0]) // BLOCKS[name]).astype(int)
             gains.append([gain(ours, scores(rival(), times, prices, name), blocks) for rival in RIVALS.values()])
-            print(f"{file.stem:24} {len(ours):6}", *(f"{x:11.2f} ± {error:4.2f}" for x, error in gains[-1]), flush=True)
+            print(f"{file.stem:24} {len(ours):6}", *map(cell, gains[-1]), flush=True)
         if len(files) > 1:
             by_file = np.array(gains)[:, :, 0]
             summary = zip(by_file.mean(0), by_file.std(0, ddof=1) / np.sqrt(len(files)), strict=True)
-            print(f"{'mean, ± over files':31}", *(f"{x:11.2f} ± {error:4.2f}" for x, error in summary))
+            print(f"{'mean, ± over files':31}", *map(cell, summary))

@@ -37,26 +37,28 @@ class Tracker(TrackerBase):
         """A mixture for each `step` seconds of the `horizon`, or none until the asset has a price."""
         if asset not in self._fitted:
             series = self._series(asset)
-            self._fitted[asset] = series and (series, VolatilityModel.fit(series))
+            self._fitted[asset] = (series, VolatilityModel.fit(series)) if series else None
         if (fitted := self._fitted[asset]) is None or step > horizon:
             return []
         (series, model), (now, _) = fitted, self.prices.get_last_price(asset)
         points = _nearest_steps(series, now + np.arange(0.0, horizon + 1, step))
         # An interval whose ends share a point is scored only if another point does come.
         ends = np.maximum(points[1:], 1)
-        centres, weights, deviations = nearest_mixtures(model.changes(series, np.minimum(points[:-1], ends - 1), ends))
-        deviations = np.maximum(deviations, narrowest_deviation(asset, step, series.values[-1]))
+        price = float(np.exp(series.values[-1]))
+        changes = price * model.changes(series, np.minimum(points[:-1], ends - 1), ends)
+        centres, weights, deviations = nearest_mixtures(changes)
+        deviations = np.maximum(deviations, narrowest_deviation(asset, step, price))
         rows = zip(centres.tolist(), weights.tolist(), deviations.tolist(), strict=True)
         return [{"step": step * number, **_mixture(*row)} for number, row in enumerate(rows, 1)]
 
     def _series(self, asset: str) -> Series | None:
-        """The last positive price of each minute, since the first tick's history is by the minute."""
+        """The logarithm of each minute's last positive price. The first tick's history is by the minute too."""
         stored = self.prices.data.get(asset, {})
         times, values = np.array(list(stored), float), np.array([stored[time] for time in stored], float)
         usable = np.isfinite(values) & (values > 0)
         if not usable.any():
             return None
-        times, values = times[usable], values[usable]
+        times, values = times[usable], np.log(values[usable])
         kept = np.diff(np.rint(times / MINUTE), append=np.inf) > 0
         series = Series(asset, times[kept], values[kept], int(kept.sum()))
         series.learn_calendar(self._region)

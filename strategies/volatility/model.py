@@ -155,7 +155,7 @@ def _shapes(signed: Floats, seasonal: Floats, averages: Floats) -> Floats:
     """For each span, the quantiles of its past changes' sizes over the size that was expected before them."""
     path, squares = np.append(0, np.cumsum(signed)), np.append(0, np.cumsum(seasonal**2))
     shapes, shape = [], _prior_shape()
-    for span, weights in zip(SPANS, _weights((SPANS - 1) / 2), strict=True):
+    for span, weights in zip(SPANS.tolist(), _weights((SPANS - 1) / 2), strict=True):
         starts = np.arange(len(signed) - span, 16, -max(span // 4, 1))
         if len(starts):
             expected = weights @ averages[:, starts - 1] * np.sqrt(squares[starts + span] - squares[starts])
