@@ -1,11 +1,11 @@
 """A backtest's result as tables of text, which the terminal and the report both show."""
 
 import math
-import time
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from crawler.analysis.panel import SPREAD
+from crawler.analysis.table import Table, utc_time
 from crawler.runtime.text import duration
 
 Result = Mapping[str, Any]
@@ -20,16 +20,6 @@ PREDICTIONS = {
     "random": "random numbers",
 }
 _ERRORS = "± is one standard error."
-
-
-class Table(NamedTuple):
-    """A table whose first `words` columns are words. A cell of None is unknown."""
-
-    title: str
-    headings: Sequence[str]
-    rows: Sequence[Sequence[object]]
-    words: int = 1
-    note: str = ""
 
 
 def crashes(result: Result) -> Iterator[Table]:
@@ -188,10 +178,6 @@ def alerts(result: Result) -> Iterator[Table]:
             words=4,
             note=f"These are the first {ALERTS_SHOWN}; the file and --json have all." * (len(rows) > ALERTS_SHOWN),
         )
-
-
-def utc_time(seconds: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(seconds))
 
 
 def other_faults(result: Result) -> list[Result]:

@@ -1,6 +1,7 @@
 """The report, as a browser shows it."""
 
 import base64
+import re
 import shutil
 from xml.etree import ElementTree
 
@@ -13,7 +14,10 @@ from crawler.analysis.report import backtest_report, charts, live_report
 from crawler.analysis.report_data import Trace
 from crawler.config import Config
 from crawler.files import read_recordings
-from tests.support import stamps, write_csv
+from crawler.service.health import HealthMonitor
+from crawler.watch.recorder import WatchRecorder
+from tests.support import START, make_recording, stamps, write_csv
+from tests.watch.support import PAST, noise, watching
 
 OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND"]
 
@@ -53,6 +57,23 @@ def test_a_live_folder(played, browse):
     expected = {"Cumulative rewards", "Strategy weights", "70 s ahead", "910 s ahead", "-wave", "refused", "z2~a~b~70"}
     assert set(drawn) == expected
     assert "_<i>$k$" in drawn["Strategy weights"]
+
+
+def test_a_watchers_folder_opens_with_its_incidents(tmp_path, browse):
+    values = {"calm": noise(PAST + 99, 5), "disk": 70 + np.arange(PAST + 99) / 200, "stuck": noise(PAST + 99)}
+    values["stuck"][PAST + 10 :] += 60
+    recordings = [make_recording(f"{name}.json", own, start=START - 60 * PAST) for name, own in values.items()]
+    world = watching(recordings, {"match": "disk", "above": 90, "severity": "<b>page</b>"}, tmp_path / "state")
+    world.database.note("player", {"name": "Us", "code": "us", "url": None})
+    world.jobs.append(WatchRecorder(world.watcher, world.driver, world.database).job())
+    HealthMonitor(world.run(20 * 60).crawler, world.database).check(running=False)
+    world.close()
+    text, drawn = browse(live_report(tmp_path / "state"))
+    assert text.startswith("Watching 3 streams")
+    assert re.search(r"Alerts firing\s+2\s+Alerts resolved\s+0", text)
+    shown = [each["summary"] for each in world.changes] + ["<b>page</b>", "above 90", "Us on the embedded exchange"]
+    assert all(0 < text.index(each) < text.index("Balance") for each in shown)
+    assert set(values) <= set(drawn)
 
 
 def test_a_backtest_of_a_panel_and_a_lone_file(tmp_path, browse):

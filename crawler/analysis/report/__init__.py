@@ -9,6 +9,7 @@ from typing import Any
 import jinja2
 
 from crawler.analysis.report import charts
+from crawler.analysis.report.watch import watch_section
 from crawler.analysis.report_data import ReportData, read_report_data
 from crawler.analysis.status import player_status
 from crawler.game.names import stem_of
@@ -26,6 +27,8 @@ def live_report(folder: Path) -> str:
     """The HTML page for a state folder."""
     with reading(folder) as connection:
         status, data = player_status(connection, folder, HORIZONS_SHOWN), read_report_data(connection)
+        watch = status["watch"] and watch_section(connection, status["watch"])
+    player = f"{status['name']} on {status['url'] or 'the embedded exchange'}"
     facts = {
         "Balance": f"{status['balance']:+,.1f}",
         "Rank": "{rank} of {players}".format(**status) if status["rank"] else "-",
@@ -40,7 +43,9 @@ def live_report(folder: Path) -> str:
         data,
         None,
         {},
-        title=f"{status['name']} on {status['url'] or 'the embedded exchange'}",
+        title=watch["title"] if watch else player,
+        watch=watch,
+        player=player if watch and status["streams"] else None,
         subtitle=time.strftime("As of %Y-%m-%d %H:%M UTC", time.gmtime(status["seen_at"])),
         us=status["name"],
         facts=facts,

@@ -1,7 +1,7 @@
 """The report's charts, each as SVG text."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -16,6 +16,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from crawler.analysis.report_data import ReportData
 from crawler.analysis.traces import Trace
 from crawler.runtime.text import printable
+from crawler.watch.recorder import CHART_LEVELS
 from strategies.compiled import Floats
 from strategies.morton import unfold
 
@@ -104,6 +105,38 @@ def fan(trace: Trace) -> str:
         else:
             axes.plot(_dates(at), np.column_stack([q05, q95]), color=ORANGE, linewidth=0.7, alpha=0.7)
     axes.plot(_dates(times), values, ".", color=INK, markersize=3)
+    axes.xaxis.set_major_locator(matplotlib.dates.AutoDateLocator(minticks=3, maxticks=7))
+    axes.yaxis.set_major_locator(MaxNLocator(5))
+    return _svg(axes)
+
+
+def draw_future(axes: Axes, dates: Any, paths: Mapping[float, Any], levels: Sequence[float]) -> None:
+    """Draw a forecast's median, and a band between each pair of the ascending levels. `paths` is by level."""
+    axes.plot(dates, paths[0.5], color=BLUE, linewidth=1.5, label="median")
+    lows, highs = [each for each in levels if each < 0.5], [each for each in levels[::-1] if each > 0.5]
+    count = max(len(lows), len(highs))
+    for index, low, high in zip(range(count), [*lows, *[0.5] * count], [*highs, *[0.5] * count], strict=False):
+        shade, label = 0.12 + 0.3 * index / count, f"{100 * low:g}% to {100 * high:g}%"
+        axes.fill_between(dates, paths[low], paths[high], color=BLUE, alpha=shade, linewidth=0, label=label)
+
+
+def draw_limit(axes: Axes, limit: float) -> None:
+    axes.axhline(limit, color=ORANGE, linewidth=1, linestyle="--", label=f"limit of {limit:g}")
+
+
+def watched(chart: Mapping[str, Any], alerts: Sequence[Mapping[str, Any]]) -> str:
+    """A watched stream's past and future, with its limits and its alerts."""
+    axes, times = _axes(height=2.1), np.array(chart["times"])
+    axes.plot(_dates(times), chart["values"], color=INK, linewidth=0.8)
+    paths = dict(zip(CHART_LEVELS, np.transpose(chart["quantiles"]), strict=True))
+    draw_future(axes, _dates(np.array(chart["future"])), paths, CHART_LEVELS)
+    for limit in chart["limits"]:
+        draw_limit(axes, limit)
+    for alert in alerts:
+        if (end := alert["ended"] or max(times[-1], alert["started"])) >= times[0]:
+            # The edge keeps a short alert visible.
+            span = _dates(np.array([max(alert["started"], times[0]), end]))
+            axes.axvspan(*span, color=ORANGE, alpha=0.25, linewidth=1.5)
     axes.xaxis.set_major_locator(matplotlib.dates.AutoDateLocator(minticks=3, maxticks=7))
     axes.yaxis.set_major_locator(MaxNLocator(5))
     return _svg(axes)
