@@ -138,7 +138,7 @@ class ForecastTables:
         """The times as the file has them: days alone, no zone where it has none, and seconds if it has no times."""
         region, offsets = result.forecasts[0].forecast.region, recording.offsets
         if self.every and offsets is None and recording.times[0] < 1e8:
-            return [f"{time:.12g}" if math.isfinite(time) else None for time in times]
+            return [f"{time if is_exact else round(time):.12g}" if math.isfinite(time) else None for time in times]
         is_zoneless = offsets is not None and np.isnan(offsets).all() and region.is_utc
         past = region.to_local(in_utc(recording.times, offsets, region)[-100:])
         are_days = not np.any(np.append(past, region.to_local(times) if is_exact else []) % 86400)

@@ -52,8 +52,10 @@ def kind_of(cell: object) -> str:
     """A cell's kind: missing, epoch, number, clock, date or text."""
     if (text := str(cell).strip()[:99]).lower() in _MISSING:
         return "missing"
+    if plain := re.fullmatch(r"(\d{9,19}(?:[.,]\d+)?)|-?\d+(?:\.\d+)?", text):
+        return "epoch" if plain[1] else "number"
     if DECIMAL.fitting(text) and not re.search(rf"\d ({MONTH}|Q\d)", text):
-        return "epoch" if re.fullmatch(r"\d{9,19}([.,]\d+)?", text) else "number"
+        return "number"
     return "date" if ORDER.fitting(text) else "clock" if re.match(r"\d\d?:\d\d", text) else "text"
 
 

@@ -49,7 +49,7 @@ def split_series(roles: Roles, stem: str, format: FileFormat, note: NoteCallback
             _check_names(roles.series[0], dict(zip(names, parts, strict=True)), times, format)
         heading = column.name if column.name and headings[column.name] == 1 else f"{column.name} {column.position}"
         for label, total, part in zip(names, totals.tolist(), parts, strict=True):
-            name = "/".join(filter(None, (is_long and label, len(table) > 1 and heading.strip())))
+            name = "/".join(([label] if is_long else []) + ([heading.strip()] if len(table) > 1 else []))
             if len(part):
                 zones, own = None if offsets is None else offsets[part], {key: x[part] for key, x in features.items()}
                 group, skipped = stem if name else None, total - len(part)

@@ -2,18 +2,17 @@
 
 import math
 import re
-import unicodedata
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 
 import dateutil.parser
 
-_TYPOGRAPHY = str.maketrans("\u2212\u2013\u2019", "--'")
+_TYPOGRAPHY = str.maketrans("\u2212\u2013\uff0d\uff0e\u2019\u00a0\u202f\u2009", "---.'   ")
 _NUMBERS = {
     mark: re.compile(
         rf"(?P<signs>[-+($€£¥ ]{{0,4}})(?P<digits>(?:(?:\d+|[1-9]\d{{0,2}}(?:(?:[{other}' ]\d{{3}})+"
         rf"|(?:[{other}]\d\d)+[{other}]\d{{3}}))(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?)"
-        r"(?P<unit> ?[%$€£¥]| ?°[CF]?| [^\W\d]{1,3}\d?(?:/\w{1,3})?|)(?P<end>\)|-|)"
+        r"(?P<unit> ?[%$€£¥℃]| ?°[CF]?| [^\W\d]{1,3}\d?(?:/\w{1,3})?|)(?P<end>\)|-|)"
     )
     for mark, other in (".,", ",.")
 }
@@ -26,13 +25,13 @@ _CLOCK = re.compile(
 _YEAR_FIRST = re.compile(r"(?i)(\d{4})[-/.年 ](Q?)M?(\d\d?)月?(?:[-/.]?(\d\d?)日?)?")
 MONTH = "(?i:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)"
 _INTERVAL = re.compile(" (?:-|\N{EN DASH}|to) |/(?=[0-9]{4}-..-)")
-YEAR_LAST = re.compile(r"\s*(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)\b")
+YEAR_LAST = re.compile(r"\s*(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?!\d)")
 SHORT_YEAR = re.compile(r"^(\s*\d\d?[-/. ]\w+[-/. ])(\d\d)\b(?![-/.:])")
 
 
 def read_number(cell: str, decimal: str) -> tuple[float, str]:
     """The number, or NaN, and its unit. Accountants' (5) and 5- are -5."""
-    match = _NUMBERS[decimal].fullmatch(unicodedata.normalize("NFKC", cell).translate(_TYPOGRAPHY).strip())
+    match = _NUMBERS[decimal].fullmatch(cell.translate(_TYPOGRAPHY).strip())
     if not match or ("(" in match["signs"]) != (match["end"] == ")"):
         return math.nan, ""
     signs = "-" * bool(match["end"]) + match["signs"].strip("($€£¥ ")
@@ -47,7 +46,7 @@ def read_date(cell: str, order: str | None = None) -> tuple[float, float]:
     except ValueError:
         try:
             moment = _read_spelled(_INTERVAL.split(cell[:99].strip())[0], order)
-        except (ValueError, OverflowError):
+        except (ValueError, ArithmeticError):
             return math.nan, math.nan
     if (offset := moment.utcoffset()) is None:
         return (moment - _EPOCH).total_seconds(), math.nan
@@ -73,6 +72,6 @@ def _read_day(text: str, order: str | None) -> date:
         return date(int(found[4]), *(int(found[part]) for part in ((3, 1) if order == "dmy" else (1, 3))))
     if found := _YEAR_FIRST.fullmatch(re.sub(r"^(Q?\d\d?)[-/ ](\d{4})$|^(\d{4})(?=[QM])", r"\2\3-\1", text)):
         return date(int(found[1]), 3 * int(found[3]) - 2 if found[2] else int(found[3]), int(found[4] or 1))
-    if not (re.search(rf"\b{MONTH}", text) and re.search(r"\d{4}", text)):
+    if ":" in text or not (re.search(rf"\b{MONTH}", text) and re.search(r"\d{4}", text)):
         raise ValueError(text)
     return dateutil.parser.parse(text, default=_EPOCH).date()

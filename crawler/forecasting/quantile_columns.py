@@ -18,7 +18,7 @@ def checked_levels(levels: Any) -> tuple[float, ...]:
     given = DEFAULT_LEVELS if levels is None else [levels] if isinstance(levels, Real | str) else list(levels)
     if not all(isinstance(level, Real) and 0 <= float(level) <= 1 for level in given):
         raise InputError("The levels are those of quantiles, from 0 to 1. For an 80% interval, give 0.1 and 0.9.")
-    return tuple(sorted(set(map(float, given))))
+    return tuple(sorted(set(map(float, given)))) or (0.5,)
 
 
 def quantile_columns(forecasts: Sequence[Forecast], levels: Sequence[float]) -> dict[str, Floats]:

@@ -76,6 +76,8 @@ def test_the_option_in_the_message_settles_it(read, content, message, options, f
         ("date,v\n13/01/55,1\n14/01/55,1\n", "line 2.*century"),
         (f"series,time,value\na,{T},1\n,{T + 1},2\n", "line 3.*names no series"),
         ("date,ram\n2024-01-01,900 MiB\n2024-01-02,1.07 GiB\n", "line 3.*GiB.*another unit.*MiB"),
+        (f"time,value\n{T},1\n{T + 1},12²\n", "line 3.*not a number"),
+        ('date,v\n"Jan 2, 2024",1\n"Jan 3, 2024 1:0",2\n', "line 3.*not a date"),
         ("year,month,v\n2024,12,1\n2024,13,1\n", "line 3.*'13' is no month"),
         ("date,v\n2024-12-01,1\n2024-13-01,2\n", "line 3.*not a date"),
         (b"PK\x03\x04rest", "workbook"),

@@ -1,11 +1,14 @@
 """`forecast_frame` on the tables that users of pandas have."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from crawler import Forecaster, InputError, forecast_frame
 from crawler.forecasting import once
+from tests.support import ROOT
 
 MONTHS = pd.date_range("2019-01-01", periods=48, freq="MS", name="ds")
 NEXT = pd.date_range("2023-01-01", periods=2, freq="MS")
@@ -105,3 +108,8 @@ def test_workers_change_no_forecast_and_report_their_faults(monkeypatch):
     with pytest.warns(UserWarning, match="left out|new") as caught:
         pd.testing.assert_frame_equal(forecast_frame(table, jobs=2), alone, check_exact=True)
     assert "new: One point" in str(caught[-1].message)
+
+
+def test_the_manuals_example(capsys):
+    exec(re.search(r"### forecast_frame\s+```python\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.DOTALL)[1], {})
+    assert capsys.readouterr().out.split()[-5:-2] == ["north", "2024-12-01", "105.0"]
