@@ -100,7 +100,7 @@ def time_prometheus_client(text: str) -> None:
 @click.command(help=__doc__)
 @click.argument("series", type=int)
 @click.option("--history-days", default=35.0, show_default=True)
-@click.option("--minutes", default=2, show_default=True, help="How long steady watching is measured.")
+@click.option("--minutes", default=5, show_default=True, help="How long steady watching is measured.")
 def main(series: int, history_days: float, minutes: int) -> None:
     with socket.create_server(("127.0.0.1", 0)) as listener, tempfile.TemporaryDirectory() as folder:
         mock = multiprocessing.get_context("fork").Process(target=serve, args=(listener, series), daemon=True)
@@ -140,13 +140,11 @@ def measure(daemon: psutil.Popen, log: Path, series: int, minutes: int) -> None:
         time.sleep(2)
     reached("History learned")
     time.sleep(5)
-    before, written = cpu(daemon), daemon.io_counters().write_chars
+    before = cpu(daemon)
     time.sleep(60 * minutes)
     each = (cpu(daemon) - before) / minutes / series
-    hourly = (daemon.io_counters().write_chars - written) * 60 / minutes / series
     stored = sum(file.stat().st_size for file in log.with_name("state").iterdir()) / series
-    click.echo(f"For each series: {1e3 * each:.2f} CPU ms a minute, {stored / 1e3:.0f} kB stored, ", nl=False)
-    click.echo(f"{hourly / 1e3:.0f} kB written an hour")
+    click.echo(f"For each series: {1e3 * each:.2f} CPU ms a minute, {stored / 1e3:.0f} kB stored")
     reached("Steady")
     time_route(daemon, url, "/forecasts")
     time_prometheus_client(time_route(daemon, url, "/metrics").decode())

@@ -10,7 +10,7 @@ state_dir: ~/.local/state/forecast-watcher
 feeds:
   - name: cpu_percent
     prometheus: &prometheus http://127.0.0.1:9090
-    query: 100 * (1 - avg by (instance) (rate(node_cpu_seconds_total{mode="idle"}[2m])))
+    query: clamp(100 * (1 - avg by (instance) (rate(node_cpu_seconds_total{mode="idle"}[2m]))), 0, 100)
     discover: true
 
   - name: memory_percent
@@ -29,6 +29,9 @@ feeds:
     prometheus: *prometheus
     query: sum by (instance) (rate(node_network_receive_bytes_total{device!="lo"}[2m]))
     discover: true
+
+bounds:
+  "*_percent.*": [0, 100]
 
 watch:
   horizons: [10m, 1h, 1d, 7d]

@@ -32,12 +32,14 @@ class EmbeddedClient:
         return Listing(self._engine.streams[name].budget, facts.feed is not None, facts, self._engine.late_history)
 
     def announce_own_streams(self, announce: Callable[[str, Listing, float], None]) -> None:
-        """Call `announce` with the name, the listing and the time, whenever a feed's stream gains points."""
+        """Call `announce` with the name, the listing and the time of each feed's stream: now, and as it gains points."""
 
         def on_points(stream: Stream) -> None:
             if (listing := self.listing(stream.name)).own:
                 announce(stream.name, listing, self._engine.clock.now())
 
+        for stream in self._engine.streams.values():
+            on_points(stream)
         self._engine.on_arrival.append(on_points)
         self._engine.on_late_history.append(on_points)
 
