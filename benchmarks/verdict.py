@@ -48,7 +48,7 @@ CASES = {
     "Three streams from different years, of 200 points": Case(200, 3, (2, 16), 0.8, stagger=1.5),
     "Ten series that move together, and come and go": Case(100, 10, memory=0.5, shared=0.8, stagger=0.2),
     "50 series that move together, 48 points": Case(points=48, streams=50, shared=0.5, memory=0.5),
-    "Two such streams, with long memory, overlap and tails": Case(1000, 2, (2, 6, 16, 60), 0.95, 1.5, 1.0, 0.9),
+    "Two streams, with most of these troubles at once": Case(1000, 2, (2, 6, 16, 60), 0.95, 1.5, 1.0, 0.9),
 }
 
 

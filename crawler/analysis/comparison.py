@@ -41,7 +41,10 @@ class PairedScores(NamedTuple):
     """Whether either won or lost anything, which takes one of the game's delays and a rival."""
 
     def where(self, kept: np.ndarray) -> "PairedScores":
-        return self._make(each[kept] if isinstance(each, np.ndarray) else each for each in self)
+        arrays: dict[str, Any] = {
+            name: each[kept] for name, each in self._asdict().items() if isinstance(each, np.ndarray)
+        }
+        return self._replace(**arrays)
 
 
 def paired(
