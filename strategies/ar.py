@@ -48,7 +48,8 @@ class DirectAutoregression(PointStrategy):
         # One QR gives every order's residuals. Importing statsmodels for it would double a command's time.
         windows = np.lib.stride_tricks.sliding_window_view((values - values.mean()) / values.std(), max_order + 1)
         rows = len(windows)
-        parts = np.linalg.qr(np.column_stack([np.ones(rows), windows[:, -2::-1], windows[:, -1]]), mode="r")[1:, -1]
+        design = np.column_stack([np.ones(rows), windows[:, -2::-1], windows[:, -1]])
+        parts = np.asarray(np.linalg.qr(design, mode="r"))[1:, -1]
         residuals = np.maximum(np.cumsum(parts[::-1] ** 2)[::-1], 1e-20)  # an exact fit leaves only rounding errors
         return max(int(np.argmin(rows * np.log(residuals) + np.log(rows) * np.arange(max_order + 1))), 1)
 

@@ -60,7 +60,8 @@ def _steps_to_try(series: Series) -> Integers:
     reach = max(calendar.steps_to(now, [now + MIN_REACH_SECONDS]).item(), MIN_REACH_STEPS)
     geometric = np.geomspace(1, reach, round(np.log(reach) / np.log(GROWTH))).round()
     hourly = calendar.steps_to(now, now + DAY / 24 * np.arange(1, HOURS_TRIED + 1))
-    return np.unique(np.concatenate([geometric, hourly, np.arange(1, 25)]).astype(np.int64))
+    each = np.arange(1, (MIN_REACH_STEPS if calendar.gap >= DAY / 2 else 24) + 1)  # skips no weekly or yearly peak
+    return np.unique(np.concatenate([geometric, hourly, each]).astype(np.int64))
 
 
 def _first_time(times: Floats, path: Floats, limit: float) -> float:
