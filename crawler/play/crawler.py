@@ -195,8 +195,8 @@ class Crawler:
             stream, was_due = turn
             if context.streams.get(stream.name) is stream:
                 progress.turns += 1
-                lateness = context.clock.now() - was_due
-                progress.late_turns += stream.pipeline is not None and lateness > max(stream.poller.period, 1)
+                lateness, period = context.clock.now() - was_due, stream.listing.facts.period or stream.poller.period
+                progress.late_turns += stream.pipeline is not None and lateness > max(period, 1)
                 await self._processor.process(stream)
             self._queue.finish(stream)
             progress.heartbeats += 1
