@@ -47,6 +47,10 @@ class PairedScores(NamedTuple):
         return self._replace(**arrays)
 
 
+_Member = tuple[PairedScores, Floats, float]
+"""A pair, its terms in a sum, and the relative weight of one of them."""
+
+
 def paired(
     ours: Mapping[tuple[str, Lead], Outcomes],
     others: Mapping[tuple[str, Lead], Outcomes],
@@ -137,15 +141,12 @@ def _total(pairs: Sequence[PairedScores], terms: list[Floats], weights: list[flo
 
     Cohorts are taken to be independent. One that is too short to show its error counts as a single observation.
     """
-    spans: dict[str, tuple[float, float]] = {}
-    for each in pairs:
-        first, last = spans.get(each.stream, (np.inf, -np.inf))
-        spans[each.stream] = min(first, each.made_at.min()), max(last, each.met_at.max())
+    spans = _spans(pairs)
     numbers = dict(zip(spans, cohort_numbers(list(spans.values())).tolist(), strict=True))
-    cohorts: dict[int, list[tuple[PairedScores, Floats, float]]] = {}
+    cohorts: dict[int, list[_Member]] = {}
     for member in zip(pairs, terms, weights, strict=True):
         cohorts.setdefault(numbers[member[0].stream], []).append(member)
-    parts = [_cohort_total(*zip(*members, strict=True)) for members in cohorts.values()]
+    parts = list(map(_cohort_total, cohorts.values()))
     total = sum(own for own, _ in parts) if parts else np.nan
     if len(parts) < MIN_TERMS and all(np.isnan(error.size) for _, error in parts):
         return total, SamplingError(np.nan)
@@ -153,10 +154,34 @@ def _total(pairs: Sequence[PairedScores], terms: list[Floats], weights: list[flo
     return total, SamplingError.of_sum(errors)
 
 
-def _cohort_total(
-    pairs: Sequence[PairedScores], terms: Sequence[Floats], weights: Sequence[float]
-) -> tuple[float, SamplingError]:
+def _spans(pairs: Sequence[PairedScores]) -> dict[str, tuple[float, float]]:
+    """The first and the last time of each stream."""
+    spans: dict[str, tuple[float, float]] = {}
+    for each in pairs:
+        first, last = spans.get(each.stream, (np.inf, -np.inf))
+        spans[each.stream] = min(first, each.made_at.min()), max(last, each.met_at.max())
+    return spans
+
+
+def _cohort_total(members: list[_Member]) -> tuple[float, SamplingError]:
+    """Where streams cover different times, steady differences between them look like drift in their pooled terms.
+
+    So the error is held to the most that it can be: the sum of the errors of the streams of each span.
+    """
+    total, pooled = _pooled_total(members)
+    spans = _spans([each for each, _, _ in members])
+    by_span: dict[tuple[float, float], list[_Member]] = {}
+    for member in members:
+        by_span.setdefault(spans[member[0].stream], []).append(member)
+    if len(by_span) == 1:
+        return total, pooled
+    bound = SamplingError.of_lockstep([_pooled_total(own)[1] for own in by_span.values()])
+    return total, bound if bound.size < pooled.size else pooled
+
+
+def _pooled_total(members: list[_Member]) -> tuple[float, SamplingError]:
     """The terms of all streams and leads are summed by the time of their outcomes, since those move together."""
+    pairs, terms, weights = zip(*members, strict=True)
     weights = np.divide(weights, np.dot(weights, [len(each) for each in terms])).tolist()
     times, slots = np.unique(np.concatenate([each.met_at for each in pairs]), return_inverse=True)
     sums = np.bincount(slots, np.concatenate(terms))

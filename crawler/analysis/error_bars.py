@@ -29,6 +29,14 @@ class SamplingError(NamedTuple):
         shares = sizes / size
         return cls(size, float(1 / (shares**4 / degrees).sum()), float(shares**3 @ skewnesses))
 
+    @classmethod
+    def of_lockstep(cls, parts: Sequence["SamplingError"]) -> "SamplingError":
+        """The greatest error that a sum can have, which is when its parts are perfectly correlated."""
+        sizes, degrees, skewnesses = np.array(parts).T
+        if not (size := float(sizes.sum())):
+            return cls(0.0)
+        return cls(size, float(size / (sizes / degrees).sum()), float(sizes @ skewnesses / size))
+
     def interval(self, total: float, level: float) -> tuple[float, float]:
         """The confidence interval that misses with probability `level`: Student's, but longer towards a long tail."""
         from scipy.special import stdtrit

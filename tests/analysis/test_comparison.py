@@ -108,12 +108,15 @@ def test_a_mistaken_sweep_is_explained(text, words):
         Sweep.parse(text).plans(PLAN)
 
 
-def test_a_gain_on_one_of_several_unrelated_streams_is_found():
+@pytest.mark.parametrize(("shift", "widening"), [(200, 3**0.5), (1e4, 1)])
+def test_a_gain_on_one_of_several_streams_from_different_times_is_found(shift, widening):
+    """Streams that overlap may be perfectly correlated, so their errors add up."""
     rng = np.random.default_rng(0)
     pairs = [scores(size * rng.exponential(size=400), rng.exponential(size=400), str(size)) for size in (0.3, 1, 1.01)]
     apart = [
-        each._replace(made_at=each.made_at + 1e4 * at, met_at=each.met_at + 1e4 * at) for at, each in enumerate(pairs)
+        each._replace(made_at=each.made_at + shift * at, met_at=each.met_at + shift * at)
+        for at, each in enumerate(pairs)
     ]
     assert compare(apart)["verdict"] == "better"
     errors = [compare(each)["crps"]["difference_error"] for each in (apart, pairs)]
-    assert errors[0] == pytest.approx(errors[1], rel=0.5)
+    assert errors[0] == pytest.approx(widening * errors[1], rel=0.5)
