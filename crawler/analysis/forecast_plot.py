@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from crawler.analysis.report.charts import BLUE, INK, ORANGE, style
+from crawler.analysis.report.charts import INK, ORANGE, draw_future, draw_limit, style
 from crawler.files import Recording
 from crawler.forecasting.data_settings import in_utc
 from crawler.forecasting.once import SeriesForecast
@@ -51,14 +51,9 @@ def _draw_panel(
     start = min(past.searchsorted(past[-1] - PAST_PER_FUTURE * np.ptp(future)), max(len(past) - MIN_PAST_POINTS, 0))
     axes.plot(dated(past[start:]), recording.values[start:], color=INK, linewidth=1, label="past")
     paths = {level: [last, *(each.quantiles(level)[0] for each in forecasts)] for level in {*levels, 0.5}}
-    axes.plot(dated(future), paths[0.5], color=BLUE, linewidth=1.5, label="median")
-    lows, highs = [each for each in levels if each < 0.5], [each for each in levels[::-1] if each > 0.5]
-    count = max(len(lows), len(highs))
-    for index, low, high in zip(range(count), [*lows, *[0.5] * count], [*highs, *[0.5] * count], strict=False):
-        shade, label = 0.12 + 0.3 * index / count, f"{100 * low:g}% to {100 * high:g}%"
-        axes.fill_between(dated(future), paths[low], paths[high], color=BLUE, alpha=shade, linewidth=0, label=label)
+    draw_future(axes, dated(future), paths, levels)
     if limit is not None:
-        axes.axhline(limit, color=ORANGE, linewidth=1, linestyle="--", label=f"limit of {limit:g}")
+        draw_limit(axes, limit)
         if result.crossing and result.crossing.likely <= future[-1]:
             axes.plot(dated(np.array([result.crossing.likely])), [limit], "o", color=ORANGE, label="likely crossing")
     axes.set_title(printable(recording.name)[:80], loc="left")

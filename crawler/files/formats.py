@@ -11,8 +11,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
 import numpy as np
+from charset_normalizer import from_bytes
 
 from crawler.errors import InputError
 from crawler.files.cells import Column, kind_of
@@ -79,11 +79,9 @@ def text_columns(data: bytes, format: FileFormat, note: NoteCallback) -> list[Co
     check_limit(len(data), MAX_BYTES, "bytes")
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"PAR1")):
         raise InputError("this is a workbook, an archive or Parquet. Give the file's name the ending that it needs.")
-    with _reading(f"text in --encoding {format.encoding}"):
-        encoding = format.encoding
-        text = (
-            data.decode(encoding) if encoding else charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS).best()
-        )
+    encoding = format.encoding
+    with _reading(f"text in --encoding {encoding}"):
+        text = data.decode(encoding) if encoding else from_bytes(data, cp_isolation=_ENCODINGS).best()
     if text is None:
         raise InputError(f"this is not UTF-8, UTF-16 or Windows-1252. If it is text, give {format.option('encoding')}.")
     # A stream over bytes takes a quarter of StringIO's memory.

@@ -73,7 +73,7 @@ def settle_layout(lines: Sequence[bytes], format: FileFormat) -> tuple[Layout, i
     if series > 1 or any(len(set(column.cells)) > 1 for column in roles.series):
         raise InputError("it holds several series; a feed takes a file with one.")
     with contextlib.suppress(InputError):  # A column that numbers the rows, or gives a time of day alone, is no use.
-        time = time if time and parse_times(joined(time), format) else []
+        time = time if time and parse_times(joined(time)) else []
     header, times = [column.name for column in columns], [column.position - 1 for column in time]
     layout = Layout(value.separator, times, value.position - 1, header, format.date_order, format.decimal)
     return layout, value.places[0] - 1
@@ -101,7 +101,7 @@ def read_rows(lines: Sequence[bytes], layout: Layout, written_at: float) -> tupl
         if len(known := np.sort(epochs[np.isfinite(epochs)])):
             epochs[~np.isclose(epochs, known[len(known) // 2], rtol=0.9)] = np.nan  # cut short, or run together
             with contextlib.suppress(InputError):
-                times, offsets = from_numbers(stamps, epochs, _FORMAT) or (times, None)
+                times, offsets = from_numbers(stamps, epochs) or (times, None)
     usable &= np.isfinite(times) | (not parts)
     unreadable += sum(kind_of(numbers.cells[row]) != "missing" for row in np.flatnonzero(~usable))
     zones = None if offsets is None else offsets[usable].astype(float)

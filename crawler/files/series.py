@@ -26,9 +26,9 @@ def split_series(roles: Roles, stem: str, format: FileFormat, note: NoteCallback
     """A series for each name in each column of values, under the index of that column and of a row with that name."""
     table = np.array([column.numbers(format.decimal) for column in roles.values])
     names, codes = _label_rows(roles.series, table.shape[1])
-    times, offsets = (roles.time and parse_times(joined(roles.time), format)) or (_count(codes) * format.every, None)
+    times, offsets = (roles.time and parse_times(joined(roles.time))) or (_count(codes) * format.every, None)
     times = add_parts(times, roles.parts)
-    if (format.series_column or "").lower() != NO_COLUMN and (more := _find_series(roles, codes, times, table, format)):
+    if (format.series_column or "").lower() != NO_COLUMN and (more := _find_series(roles, codes, times, table)):
         roles.series.append(more)
         roles.spare.remove(more)
         names, codes = _label_rows(roles.series, len(codes))
@@ -46,7 +46,7 @@ def split_series(roles: Roles, stem: str, format: FileFormat, note: NoteCallback
         rows = last_at_each_time(np.flatnonzero(np.isfinite(values) & np.isfinite(times) & ~fills), codes, times)
         parts = np.split(rows, codes[rows].searchsorted(np.arange(1, len(names))))
         if len(names) > 1:
-            _check_names(roles.series[0], dict(zip(names, parts, strict=True)), times, format)
+            _check_names(roles.series[0], dict(zip(names, parts, strict=True)), times)
         heading = column.name if column.name and headings[column.name] == 1 else f"{column.name} {column.position}"
         for label, total, part in zip(names, totals.tolist(), parts, strict=True):
             name = "/".join(([label] if is_long else []) + ([heading.strip()] if len(table) > 1 else []))
@@ -91,9 +91,9 @@ def _label_rows(columns: list[Column], count: int) -> tuple[list[str], np.ndarra
     return list(names), codes
 
 
-def _check_names(column: Column, parts: dict[str, np.ndarray], times: np.ndarray, format: FileFormat) -> None:
+def _check_names(column: Column, parts: dict[str, np.ndarray], times: np.ndarray) -> None:
     """Refuse an empty name, and names such as 'north' and 'North' that have no time in common: likely a typo."""
-    seen: dict[str, np.ndarray] = {}
+    seen, format = dict[str, np.ndarray](), column.format
     for name, rows in [(name, rows) for name, rows in parts.items() if len(rows)]:
         if not name:
             raise column.error(rows[0], "names no series. Fill in the name on every row.")
@@ -126,9 +126,7 @@ def _in_order(rows: np.ndarray, codes: np.ndarray, times: np.ndarray) -> tuple[n
     return rows, (np.diff(codes[rows]) == 0) & (np.diff(times[rows]) == 0)
 
 
-def _find_series(
-    roles: Roles, codes: np.ndarray, times: np.ndarray, table: np.ndarray, format: FileFormat
-) -> Column | None:
+def _find_series(roles: Roles, codes: np.ndarray, times: np.ndarray, table: np.ndarray) -> Column | None:
     """A further column that tells series apart, if the rows need one and there is no doubt which."""
     rows = np.flatnonzero(np.isfinite(times) & np.isfinite(table).any(axis=0))
     values = (table / (2 * len(table))).sum(axis=0, where=np.isfinite(table))
@@ -141,6 +139,7 @@ def _find_series(
         within = steps[np.diff(keys[ordered]) == 0]
         return np.column_stack([ordered[clashes], ordered[clashes + 1]]), float((within / len(rows)).sum())
 
+    format = roles.values[0].format
     option = format.option("series_column")
     ask = f"Name the series' columns with {option}, or give {option} {NO_COLUMN}"
     clashes, roughness = measure(codes)

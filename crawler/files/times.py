@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from crawler.files.cells import ORDER, Column
-from crawler.files.model import TIME_UNITS, FileFormat
+from crawler.files.model import TIME_UNITS
 from crawler.files.spelling import SHORT_YEAR, YEAR_LAST, read_date
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -49,10 +49,8 @@ def add_parts(seconds: np.ndarray, parts: dict[str, Column]) -> np.ndarray:
 
 
 def _ask_unit(column: Column) -> str:
-    option = column.format.option
-    return (
-        f"Give its unit ({', '.join(TIME_UNITS)}) with {option('time_unit')}, or space the rows with {option('every')}."
-    )
+    unit, every = map(column.format.option, ("time_unit", "every"))
+    return f"Give its unit ({', '.join(TIME_UNITS)}) with {unit}, or space the rows with {every}."
 
 
 def find_order(column: Column, near: float = math.nan) -> str | None:
@@ -74,12 +72,13 @@ def find_order(column: Column, near: float = math.nan) -> str | None:
     raise column.error(row, f"{doubt} dmy or mdy with {column.format.option('date_order')}.")
 
 
-def parse_times(column: Column, format: FileFormat) -> Times | None:
+def parse_times(column: Column) -> Times | None:
     """The column's times, or None where --every stands in for a mere count or a time of day."""
+    format = column.format
     if column.kind == "clock" and not format.every:
         raise column.error(0, f"has no date. Add a column of dates, or space the rows with {format.option('every')}.")
     if column.kind in ("epoch", "number"):
-        return from_numbers(column, column.numbers(format.decimal if "," in str(column.cells[0]) else None), format)
+        return from_numbers(column, column.numbers(format.decimal if "," in str(column.cells[0]) else None))
     if column.kind == "clock":
         return None
     seconds, offsets = column.parse(ORDER, format.date_order or find_order(column) or "dmy")
@@ -89,8 +88,8 @@ def parse_times(column: Column, format: FileFormat) -> Times | None:
     return seconds, offsets.astype(float)
 
 
-def from_numbers(column: Column, numbers: np.ndarray, format: FileFormat) -> Times | None:
-    numbers, zoneless = numbers.clip(-1e30, 1e30), np.full(len(numbers), np.nan)
+def from_numbers(column: Column, numbers: np.ndarray) -> Times | None:
+    format, numbers, zoneless = column.format, numbers.clip(-1e30, 1e30), np.full(len(numbers), np.nan)
     if not format.time_unit and (dates := _packed_dates(column, numbers)) is not None:
         return dates, zoneless
     if not format.time_unit and format.every and np.nanmax(np.abs(numbers)) < 1e8:

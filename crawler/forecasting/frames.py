@@ -53,8 +53,8 @@ def forecast_table(
     is_assembled = runs_across or roles.parts or roles.time[1:]
     times = pd.Series([], name="ds") if is_assembled else frame.iloc[:, roles.time[0].position - 1]
     if is_count := times.dtype.kind in "iu" and times.abs().max() < MAX_COUNT:
-        roles.time[:] = [replace(roles.time[0], cells=times.to_numpy(float, na_value=np.nan) * COUNT_SECONDS)]
-        format = replace(format, time_unit="s")
+        seconds = times.to_numpy(float, na_value=np.nan) * COUNT_SECONDS
+        roles.time[0] = replace(roles.time[0], cells=seconds, format=replace(format, time_unit="s"))
     found = split_series(roles, "series", format, on_note)
     zone = getattr(times.dtype, "tz", None)
     if not request.data.timezone and (name := getattr(zone, "key", None) or getattr(zone, "zone", None)):
