@@ -72,7 +72,8 @@ def forecast_table(
         ids = {each.name: np.array(each.cells, object)[sources[:, 1]] for each in roles.series}
     else:
         ids = _ids(frame, roles, *sources.T)
-    return pd.DataFrame({**ids, times.name: future, **quantile_columns(forecasts, levels)})
+    time_name = times.name[0] if isinstance(times.name, tuple) else times.name  # under several rows of headings
+    return pd.DataFrame({**ids, time_name: future, **quantile_columns(forecasts, levels)})
 
 
 def _ids(frame: pd.DataFrame, roles: Roles, columns: np.ndarray, rows: np.ndarray) -> dict[Any, Any]:

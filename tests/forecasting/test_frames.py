@@ -55,6 +55,8 @@ def test_ids_keep_their_names_and_types():
     assert result.iloc[:, :3].to_numpy().tolist() == [["x", each, NEXT[0]] for each in (9, 7, 8)]
     assert (list(result)[:3], result["unique_id"].dtype) == (["shop", "unique_id", "at"], np.int64)
     assert forecast_frame(WIDE.set_axis([1, 2, 3], axis=1), 1)["unique_id"].tolist() == [1, 2, 3]
+    result = forecast_frame(pd.concat({"close": WIDE}, axis=1), 1)
+    assert (list(result)[:2], result["unique_id"][0]) == (["unique_id", "ds"], ("close", "c"))
 
 
 @pytest.mark.parametrize(
