@@ -2,7 +2,9 @@
 
 import errno
 import importlib
+import io
 import pkgutil
+import sys
 from concurrent.futures import BrokenExecutor
 from typing import Any
 
@@ -44,3 +46,5 @@ class _Commands(click.Group):
 @click.version_option(package_name="forecast-crawler")
 def main() -> None:
     """Forecast live streams on a microprediction exchange."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A series' name may not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
