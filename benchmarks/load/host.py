@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from crawler.config import Config
+from crawler.exchange.batch_format import read_items
 from crawler.exchange.embedded.state import Stream
 from crawler.exchange.feeds.replay import Replay
 from crawler.files import Recording
@@ -73,8 +74,10 @@ def host(folder: Path, port: int, count: int, history: int, together: bool, pipe
 
         async def counting_answer(api, request, address=""):
             counts["requests"] += 1
-            is_history = request.target.startswith("/lagged")
-            counts["whole histories"] += is_history and ApiCall(request).integer("count", 0) > 99
+            if request.target == "/points":
+                counts["whole histories"] += sum(item.number > 100 for item in read_items(request.body))
+            elif request.target.startswith("/lagged"):
+                counts["whole histories"] += ApiCall(request).integer("count", 0) > 99
             return await answer(api, request, address)
 
         async def report() -> None:

@@ -5,6 +5,8 @@ from types import MappingProxyType
 from typing import NamedTuple, Protocol
 
 FORM = "application/x-www-form-urlencoded"
+MAX_BODY = 2**18
+"""The longest body of a request that our server takes."""
 EMPTY_CDF = {"x": [-1000, 10000], "y": [0, 1]}
 """The reply of /cdf for a horizon that nobody plays."""
 

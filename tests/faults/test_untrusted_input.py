@@ -13,6 +13,7 @@ from crawler.analysis.export import ledger_csv
 from crawler.analysis.report import live_report
 from crawler.config import load_config
 from crawler.errors import InputError
+from crawler.exchange.batch_format import read_items
 from crawler.exchange.interface import ExchangeError
 from crawler.exchange.wire import Response
 from crawler.game.names import Horizon, is_valid_name, stream_names
@@ -259,7 +260,10 @@ def test_a_name_that_could_be_taken_for_code_is_never_used_and_an_odd_one_stays_
             answer = self.market.answer
 
             async def listing(request):
-                asked.append(request.target)
+                if request.target == "/points":
+                    asked.update(item.stream for item in read_items(request.body))
+                elif "lagged" in request.target:
+                    asked.add(request.target.removeprefix("/lagged/").split("?count=")[0])
                 response = await answer(request)
                 if request.target in ("/budgets", "/sponsors"):
                     return Response(200, json.dumps(json.loads(response.body) | dict.fromkeys(HOSTILE, 1)).encode())
@@ -272,11 +276,11 @@ def test_a_name_that_could_be_taken_for_code_is_never_used_and_an_odd_one_stays_
             played.update(horizon.stream for horizon in self.machine.crawler.context.ledger.entries)
 
     for seed in (1, 3):
-        asked, played = [], set()
+        asked, played = set(), set()
         day = Strange(seed, pace=1, only=["500"]).run(look_at_the_outputs if seed == 1 else None)
         assert not day.broken
         assert played == set(day.market.sources)
-        assert {target.removeprefix("/lagged/").split("?count=")[0] for target in asked if "lagged" in target} == played
+        assert asked == played
 
 
 def test_a_series_name_cannot_lead_out_of_the_folder_for_scenarios(tmp_path):

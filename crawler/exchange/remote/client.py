@@ -13,8 +13,8 @@ from urllib.parse import quote
 import numpy as np
 import structlog
 
+from crawler.exchange.batch_format import FLOAT, FLOAT_BYTES, MAX_POINTS, POINTS_ROUTE, SUBMISSIONS_ROUTE, write_item
 from crawler.exchange.interface import (
-    DISORDER_SECONDS,
     NO_FACTS,
     Account,
     Crowd,
@@ -25,6 +25,7 @@ from crawler.exchange.interface import (
 )
 from crawler.exchange.remote import messages
 from crawler.exchange.remote.arrival_counter import ArrivalCounter
+from crawler.exchange.remote.batching import Batcher
 from crawler.exchange.remote.messages import HostInfo, RequestWriter, comma_joined, number, request
 from crawler.exchange.remote.reconciler import AccountReading, EarningsReconciler
 from crawler.exchange.remote.retrying import (
@@ -34,6 +35,7 @@ from crawler.exchange.remote.retrying import (
     NotFound,
     Result,
     RetryingClient,
+    RouteRefused,
     sanitized,
 )
 from crawler.exchange.remote.totals import NO_EARNINGS, EarningsTotals
@@ -50,6 +52,8 @@ from strategies.compiled import Floats
 log = structlog.get_logger()
 
 POINTS_IN_A_SMALL_REPLY = 2**14
+POINT_BYTES = 2 * FLOAT_BYTES
+CONCURRENCY, BATCHED_CONCURRENCY = 32, 64
 
 SHARE_OF_ALLOWANCE = 0.9
 USEFUL_DIFFICULTY = 11
@@ -63,10 +67,9 @@ class HttpExchange:
     """The Exchange interface over HTTP.
 
     A native host runs this program's server, and states each horizon's earnings. On any other they are reconciled from
-    its sums and transactions.
+    its sums and transactions. Where a host has the batch routes, the polls and submissions that are pending at once
+    share requests.
     """
-
-    concurrency = 32
 
     def __init__(
         self,
@@ -86,6 +89,11 @@ class HttpExchange:
         self._totals, self._counter = EarningsTotals(database), ArrivalCounter(database)
         self._reconciler = EarningsReconciler(database, self._totals, self._counter)
         self._host: HostInfo | None = None
+        self.concurrency = CONCURRENCY
+        self._uses_batches = False
+        """Off until the terms are next read if a batch route is refused, as by a proxy or an earlier release."""
+        self._polls = Batcher(self.http, RequestWriter(key).batch("POST", POINTS_ROUTE), POINT_BYTES * MAX_POINTS)
+        self._submissions = Batcher(self.http, RequestWriter(key).batch("PUT", SUBMISSIONS_ROUTE))
         self._budgets: dict[str, float] = {}
         self._cursor = ""
         self._accuracy_due = -math.inf
@@ -108,6 +116,8 @@ class HttpExchange:
             self._database.note("states_terms", True)
         if host != self._host:
             self._adopt_host(host)
+        self._uses_batches = host.batches
+        self.concurrency = BATCHED_CONCURRENCY if host.batches else CONCURRENCY
         return host.terms
 
     async def streams(self) -> dict[str, Listing]:
@@ -126,10 +136,7 @@ class HttpExchange:
         return {name: Listing(budget, name in own, own.get(name, NO_FACTS)) for name, budget in budgets.items()}
 
     async def points(self, stream: str, count: int) -> tuple[Floats, Floats]:
-        # The host sends one row more than it is asked for, and all of them if asked for none.
-        get_request = (await self._writer()).read("lagged", stream, b"count=%d" % max(count - 1, 1))
-        max_bytes = LARGE_REPLY if count > POINTS_IN_A_SMALL_REPLY else SMALL_REPLY
-        times, values = await self.http.call(get_request, partial(_plausible_points, count=count), max_bytes=max_bytes)
+        times, values = await self._fetch_points(stream, count)
         parent = z1_parent(stream)
         if parent or not await self.is_native():
             new_points = self._counter.record(stream, times, self._clock.now())
@@ -138,10 +145,18 @@ class HttpExchange:
         return times, values
 
     async def submit(self, horizon: Horizon, scenarios: Floats, stale_at: float) -> None:
-        values = comma_joined(messages.trimmed(scenarios, (await self._known_host()).terms.rules))
-        body = b"delay=%d&write_key=%b&values=%b" % (horizon.delay, self._secret.encode(), values)
+        host = await self._known_host()
         if self._rechecks.pop(horizon, None):
             self._save_rechecks()
+        if self._uses_batches:
+            item = write_item(horizon.stream, horizon.delay, np.asarray(scenarios, FLOAT).tobytes())
+            try:
+                await self._submissions.call(item, len, stale_at - self._clock.now())
+                return
+            except RouteRefused:
+                self._uses_batches = False
+        values = comma_joined(messages.trimmed(scenarios, host.terms.rules))
+        body = b"delay=%d&write_key=%b&values=%b" % (horizon.delay, self._secret.encode(), values)
         put_request = request("PUT", "submit", horizon.stream, body=body)
         if not await self.http.call(put_request, messages.read_accepted, retry_seconds=stale_at - self._clock.now()):
             reason = await last_error(self.http, await self._writer())
@@ -215,6 +230,19 @@ class HttpExchange:
                 f"`crawler key --difficulty {USEFUL_DIFFICULTY} --out FILE` mines a better one",
             )
 
+    async def _fetch_points(self, stream: str, count: int) -> tuple[Floats, Floats]:
+        await self._known_host()
+        if self._uses_batches and count <= MAX_POINTS:
+            item = write_item(stream, count)
+            try:
+                return await self._polls.call(item, messages.read_packed_points, reply_bytes=POINT_BYTES * count)
+            except RouteRefused:
+                self._uses_batches = False
+        # The host sends one row more than it is asked for, and all of them if asked for none.
+        get_request = (await self._writer()).read("lagged", stream, b"count=%d" % max(count - 1, 1))
+        max_bytes = LARGE_REPLY if count > POINTS_IN_A_SMALL_REPLY else SMALL_REPLY
+        return await self.http.call(get_request, partial(messages.read_points, count=count), max_bytes=max_bytes)
+
     async def _log_surprises(self, parent: Horizon, scores: Floats) -> None:
         shortest = (await self._known_host()).terms.delays[0]
         if parent.delay == shortest or z_name([parent.stream], shortest) not in self._budgets:
@@ -283,15 +311,6 @@ class HttpExchange:
 
     async def _get_list(self, get_request: Request, read: Callable[[Any], Result]) -> Result:
         return await self.http.call(get_request, read, max_bytes=LARGE_REPLY)
-
-
-def _plausible_points(rows: Any, count: int) -> tuple[Floats, Floats]:
-    """The points of a /lagged reply, without any whose stamp is well after those of the two latest published."""
-    times, values = messages.read_points(rows, count)
-    if len(times) > 2 and len(latest := messages.read_points(rows, 2)[0]):
-        end = times.searchsorted(latest[-1] + DISORDER_SECONDS, "right")
-        return times[:end], values[:end]
-    return times, values
 
 
 async def last_error(http: RetryingClient, writer: RequestWriter) -> str | None:

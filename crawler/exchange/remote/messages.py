@@ -7,7 +7,8 @@ from urllib.parse import quote
 import numpy as np
 import orjson
 
-from crawler.exchange.interface import Account, Earnings
+from crawler.exchange import batch_format
+from crawler.exchange.interface import DISORDER_SECONDS, Account, Earnings
 from crawler.exchange.settings import ExchangeSettings
 from crawler.exchange.wire import EMPTY_CDF, Request
 from crawler.game.keys import WriteKey
@@ -44,6 +45,10 @@ class RequestWriter(NamedTuple):
         if self.bearer:
             return self._signed(request("DELETE", "submit", horizon.stream, query))
         return request("DELETE", "submit", horizon.stream, f"write_key={quote(self.key.reveal(), safe='')}&{query}")
+
+    def batch(self, method: str, route: str) -> Request:
+        """A request to a batch route, as yet without its items."""
+        return self._signed(Request(method, f"/{route}", content_type=batch_format.CONTENT_TYPE))
 
     def _signed(self, unsigned: Request) -> Request:
         return unsigned._replace(key=self.key.reveal())
@@ -90,6 +95,8 @@ class HostInfo(NamedTuple):
     requests_per_second: float | None = None
     bearer: bool = False
     """Whether it takes the key in a header, and a GET's parameters in the query."""
+    batches: bool = False
+    """Whether it has the batch routes, in the version that we speak."""
 
 
 def read_host(config: Any, assumed: Terms) -> HostInfo:
@@ -101,7 +108,8 @@ def read_host(config: Any, assumed: Terms) -> HostInfo:
     if native is None:
         return HostInfo(stated.terms())
     rate = max(number(native["requests_per_second"]), 0.1)
-    return HostInfo(stated.terms(), str(native["books"]), rate, native.get("bearer") is True)
+    batches = native.get("batches") == batch_format.VERSION
+    return HostInfo(stated.terms(), str(native["books"]), rate, native.get("bearer") is True, batches)
 
 
 def read_budgets(budgets: Any) -> dict[str, float]:
@@ -114,9 +122,24 @@ def read_points(rows: Any, count: int) -> tuple[Floats, Floats]:
     if not isinstance(rows, list):
         raise TypeError("not a list")
     points = np.array([(_or_nan(time), _or_nan(value)) for time, value in rows[:count]]).reshape(-1, 2)
-    points = points[np.isfinite(points[:, 0])][::-1]
-    order = points[:, 0].argsort(kind="stable")
-    return points[order, 0], points[order, 1]
+    return _plausible_points(points[::-1, 0], points[::-1, 1])
+
+
+def read_packed_points(data: bytes) -> tuple[Floats, Floats]:
+    """The points of one result in a batch."""
+    points = np.frombuffer(data, batch_format.FLOAT).astype(float).reshape(2, -1)
+    times, values = points[0], points[1]
+    is_sound = len(times) and math.isfinite(times.item(0) - times.item(-1)) and (times[1:] >= times[:-1]).all()
+    return (times, values) if is_sound else _plausible_points(times, values)
+
+
+def _plausible_points(times: Floats, values: Floats) -> tuple[Floats, Floats]:
+    """Points in the order published, sorted by time and without any stamped well after the two latest published."""
+    is_finite = np.isfinite(times)
+    latest = times[-2:][is_finite[-2:]]
+    kept = np.flatnonzero(is_finite & (times <= latest.max() + DISORDER_SECONDS) if len(latest) else is_finite)
+    order = kept[times[kept].argsort(kind="stable")]
+    return times[order], values[order]
 
 
 def read_accepted(reply: Any) -> bool:

@@ -3,8 +3,9 @@
 import asyncio
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from email.utils import mktime_tz, parsedate_tz
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -27,7 +28,6 @@ MAX_PAUSE = 3600.0
 SMALL_REPLY, LARGE_REPLY = 2**20, 2**25
 MAX_CONTAINERS = 2**20
 """The limit on a reply's lists and objects, each of which takes some twenty times more memory once parsed."""
-_TRANSIENT_STATUSES = (408, 425, 429)
 
 
 class RetryingClient:
@@ -47,19 +47,26 @@ class RetryingClient:
         attempts: int = MAX_ATTEMPTS,
     ) -> Result:
         """Send the request and return `read` of the reply's JSON. A reply that it cannot read is retried."""
+        return await self.retry(partial(self._attempt, request, read, max_bytes), retry_seconds, attempts)
+
+    async def retry(
+        self, attempt: Callable[[], Awaitable[Result]], retry_seconds: float, attempts: int = MAX_ATTEMPTS
+    ) -> Result:
+        """Make attempts, each within the rate limit, until one succeeds or is refused."""
         now = asyncio.get_running_loop().time
         give_up_at = now() + min(retry_seconds, MAX_RETRY_SECONDS)
-        attempt = 0
+        failures = 0
         while True:
             await self._wait_to_send(now, give_up_at)
             try:
-                return await self._attempt(request, read, max_bytes)
+                return await attempt()
             except Refused:
                 raise
             except ExchangeError:
-                backoff = FIRST_BACKOFF * 2**attempt * self._rng.uniform(0.5, 1)
-                attempt += 1
-                if attempt == attempts or max(now() + backoff, self._paused_until) + self.rate.wait(now()) > give_up_at:
+                backoff = FIRST_BACKOFF * 2**failures * self._rng.uniform(0.5, 1)
+                failures += 1
+                next_at = max(now() + backoff, self._paused_until) + self.rate.wait(now())
+                if failures == attempts or next_at > give_up_at:
                     raise
             await asyncio.sleep(backoff)
 
@@ -76,7 +83,8 @@ class RetryingClient:
             if self._paused_until - now() <= 1e-3:
                 return
 
-    async def _attempt(self, request: Request, read: Callable[[Any], Result], max_bytes: int) -> Result:
+    async def send(self, request: Request, max_bytes: int) -> bytes:
+        """Send the request once, at once, and return the body of a reply that tells of success."""
         try:
             async with asyncio.timeout(self._timeout):
                 response = await self._transport.send(request, max_bytes)
@@ -86,11 +94,15 @@ class RetryingClient:
             raise ExchangeError(f"the connection failed ({type(error).__name__})") from None
         if response.status not in (200, 201):
             raise self._failure(response)
-        if len(response.body) > SMALL_REPLY and response.body.count(b"[") + response.body.count(b"{") > MAX_CONTAINERS:
+        return response.body
+
+    async def _attempt(self, request: Request, read: Callable[[Any], Result], max_bytes: int) -> Result:
+        body = await self.send(request, max_bytes)
+        if len(body) > SMALL_REPLY and body.count(b"[") + body.count(b"{") > MAX_CONTAINERS:
             raise ExchangeError(f"the reply is over the limit of {MAX_CONTAINERS:,} lists and objects")
         try:
             # Hosts written in Python send NaN, which only this parser takes.
-            return read(json.loads(response.body))
+            return read(json.loads(body))
         except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError):
             raise ExchangeError("the reply is not the JSON that the protocol describes") from None
 
@@ -100,13 +112,11 @@ class RetryingClient:
             self._paused_until = max(self._paused_until, asyncio.get_running_loop().time() + pause)
         if 300 <= status < 400:
             return ExchangeError(f"HTTP {status}: the host redirects; put its new address in `url`")
-        refused = 400 <= status < 500 and status not in _TRANSIENT_STATUSES
         try:
             reply = json.loads(response.body[:SMALL_REPLY])
-            reason = f"HTTP {status}: {sanitized(reply['message' if 'message' in reply else 'detail'])}"
+            return status_error(status, reply["message" if "message" in reply else "detail"])
         except (ValueError, TypeError, LookupError, RecursionError):
-            reason = f"HTTP {status}"
-        return (NotFound if status == 404 else Refused if refused else ExchangeError)(reason)
+            return status_error(status)
 
     def _retry_after(self, header: str) -> float:
         """The seconds to wait by a Retry-After header, which gives either seconds or a date."""
@@ -118,8 +128,25 @@ class RetryingClient:
         return min(seconds, MAX_PAUSE) if seconds > 0 else 0.0
 
 
-class NotFound(Refused):
+class RouteRefused(Refused):
+    """A refusal of the route, or of the request's method, size or type, whatever the request says."""
+
+
+class NotFound(RouteRefused):
     """A refusal with HTTP 404: the host has no such route or stream."""
+
+
+_ERRORS: dict[int, type[ExchangeError]] = {
+    404: NotFound,
+    **dict.fromkeys((405, 413, 415), RouteRefused),
+    **dict.fromkeys((408, 425, 429), ExchangeError),
+}
+
+
+def status_error(status: int, message: object = "") -> ExchangeError:
+    """The error for a request, or an item of a batch, that failed with this status and the host's message."""
+    reason = f"HTTP {status}: {sanitized(message)}" if message else f"HTTP {status}"
+    return _ERRORS.get(status, Refused if 400 <= status < 500 else ExchangeError)(reason)
 
 
 def sanitized(text: object) -> str:

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 import orjson
 
+from crawler.exchange import batch_format
 from crawler.exchange.embedded.engine import Engine
 from crawler.exchange.interface import Refused
 from crawler.exchange.server.access import AccessControl
 from crawler.exchange.server.accuracy import AccuracyTracker
 from crawler.exchange.server.activity import ActivityLog
+from crawler.exchange.server.batch_routes import BatchRoutes
 from crawler.exchange.server.call import PAGE_ROUTE, ApiCall, HttpError
 from crawler.exchange.server.commits import GroupCommit
 from crawler.exchange.server.leaderboard import LOG_IN, LeaderboardPage
@@ -54,6 +56,7 @@ class Api:
         self._commits = GroupCommit(lambda: database.try_to_save(events.fault))
         public_routes, owner_routes = PublicRoutes(engine), OwnerRoutes(engine, self.access, self._activity)
         player_routes = PlayerRoutes(engine, self.access, self._activity, database, run)
+        batch_routes = BatchRoutes(engine, self.access, player_routes, self._refuse)
         StandingsRecorder(engine, database)
         AccuracyTracker(engine, database)
         page = LeaderboardPage(engine, database.connection)
@@ -82,6 +85,8 @@ class Api:
             "predictions": {"GET": owner_routes.predictions},
             "samples": {"GET": owner_routes.predictions},
             "submit": {"PUT": player_routes.submit, "DELETE": player_routes.cancel},
+            batch_format.POINTS_ROUTE: {"POST": batch_routes.points},
+            batch_format.SUBMISSIONS_ROUTE: {"PUT": batch_routes.submissions},
             "active": {"GET": player_routes.active},
             "account": {"GET": player_routes.account},
             "accuracy": {"GET": player_routes.accuracy},
@@ -100,13 +105,14 @@ class Api:
         """Handle a request from `address`. A write is acknowledged only once it would survive a crash."""
         try:
             self.access.count_request(address, asyncio.get_running_loop().time())
-            call, writes = ApiCall(request), request.method != "GET"
+            call = ApiCall(request, address)
+            writes = not call.is_read
             if writes and self._commits.failing and not await self._commits.saved():
                 raise HttpError(503, UNSAVED, retry_after=5)
-            result = self._route(call, request.method)
+            result = self._route(call)
             if isinstance(result, Response):
                 return result
-            body = b"NaN" if isinstance(result, float) and math.isnan(result) else orjson.dumps(result)
+            response = _response(result)
             if (writes or call.route == "account") and not await self._commits.saved():
                 raise HttpError(503, UNSAVED, retry_after=5)
         except HttpError as error:
@@ -114,25 +120,29 @@ class Api:
         except Exception as error:
             self._events.fault("route_failed", request.method, type(error).__name__)
             return error_response(HttpError(500, "Internal Server Error"))
-        return Response(200, body)
+        return response
 
-    def _route(self, call: ApiCall, method: str) -> Any:
+    def _route(self, call: ApiCall) -> Any:
         if call.route not in self._routes:
             raise HttpError(404, f"there is no such route; try {', '.join(f'/{route}' for route in self._routes)}")
-        if method not in self._routes[call.route]:
+        if call.method not in self._routes[call.route]:
             raise HttpError(405, f"this route takes {', '.join(self._routes[call.route])}")
         try:
             if call.route == PAGE_ROUTE and not self.access.admits_reader(call):
                 return LOG_IN
-            if method == "GET" and call.route not in KEYED_READS and call.route != "config.json":
+            if call.is_read and call.route not in KEYED_READS and call.route != "config.json":
                 self.access.check_reader(call)
-            return self._routes[call.route][method](call)
+            return self._routes[call.route][call.method](call)
         except (Refused, HttpError) as refusal:
-            if call.code in self._engine.players:
-                self._activity.add("errors", call.code, operation=call.route, success=False, reason=str(refusal))
-            if method != "GET":
-                self._events.add("requests_refused", f"{method} /{call.route}", str(refusal))
-            raise refusal if isinstance(refusal, HttpError) else HttpError(403, str(refusal)) from None
+            raise self._refuse(call, refusal) from None
+
+    def _refuse(self, call: ApiCall, refusal: Refused | HttpError) -> HttpError:
+        """Record the refusal of a request, or of one item in it, and give it a status."""
+        if call.code in self._engine.players:
+            self._activity.add("errors", call.code, operation=call.route, success=False, reason=str(refusal))
+        if not call.is_read:
+            self._events.add("requests_refused", f"{call.method} /{call.route}", str(refusal))
+        return refusal if isinstance(refusal, HttpError) else HttpError(403, str(refusal))
 
     def _config(self, call: ApiCall) -> dict[str, Any]:
         terms, allowed_rate = self._engine.terms, self.access.settings.requests_per_second
@@ -142,8 +152,19 @@ class Api:
             "min_len": MIN_DIFFICULTY,
             "min_balance": -1,
             "rules": terms.rules,
-            "forecast_crawler": {"books": self._database_id, "requests_per_second": allowed_rate, "bearer": True},
+            "forecast_crawler": {
+                "books": self._database_id,
+                "requests_per_second": allowed_rate,
+                "bearer": True,
+                "batches": batch_format.VERSION,
+            },
         }
+
+
+def _response(result: Any) -> Response:
+    if isinstance(result, bytes):
+        return Response(200, result, {"Content-Type": batch_format.CONTENT_TYPE})
+    return Response(200, b"NaN" if isinstance(result, float) and math.isnan(result) else orjson.dumps(result))
 
 
 def error_response(error: HttpError) -> Response:

@@ -8,10 +8,10 @@ from urllib.parse import parse_qsl, unquote
 import numpy as np
 import orjson
 
-from crawler.exchange.wire import Request
+from crawler.exchange.batch_format import POINTS_ROUTE, SUBMISSIONS_ROUTE
+from crawler.exchange.wire import MAX_BODY, Request
 from strategies.compiled import Floats
 
-MAX_BODY = 2**18
 MAX_PARAMETERS = 16
 PAGE_ROUTE = ""
 """The route of the leaderboard page."""
@@ -28,9 +28,10 @@ class HttpError(Exception):
 class ApiCall:
     """A parsed request: its route, its subject, and the parameters from its query and its body."""
 
-    __slots__ = ("code", "key", "parameters", "route", "subject")
+    __slots__ = ("address", "body", "code", "key", "method", "parameters", "route", "subject")
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, address: str = "") -> None:
+        self.method, self.body, self.address = request.method, request.body, address
         path, _, query = request.target.partition("?")
         self.route, _, subject = path.strip("/").partition("/")
         self.subject = unquote(subject)
@@ -41,10 +42,16 @@ class ApiCall:
         """The code of the caller's key, once that is authenticated."""
         if len(request.body) > MAX_BODY:
             raise HttpError(413, f"a body is at most {MAX_BODY:,} bytes")
+        is_batch = self.route in (POINTS_ROUTE, SUBMISSIONS_ROUTE)
         try:
-            self.parameters = _form(query) | _body(request)
+            self.parameters = {} if is_batch else _form(query) | _body(request)
         except (ValueError, TypeError, AttributeError):
             raise HttpError(400, f"send at most {MAX_PARAMETERS} parameters, as a form or a JSON object") from None
+
+    @property
+    def is_read(self) -> bool:
+        """A batch of polls is a POST only because proxies drop the body of a GET."""
+        return self.method == "GET" or self.route == POINTS_ROUTE
 
     def text(self, name: str) -> str:
         if name not in self.parameters:

@@ -16,9 +16,9 @@ from aiohttp.http import HttpProcessingError
 from crawler.errors import InputError, UnavailableError
 from crawler.exchange.addresses import is_loopback
 from crawler.exchange.server.api import Api, error_response
-from crawler.exchange.server.call import MAX_BODY, PAGE_ROUTE, HttpError
+from crawler.exchange.server.call import PAGE_ROUTE, HttpError
 from crawler.exchange.server.settings import ServerSettings
-from crawler.exchange.wire import Request
+from crawler.exchange.wire import MAX_BODY, Request
 from crawler.runtime.http_server import serving
 from crawler.runtime.secret_copies import readable_copy
 

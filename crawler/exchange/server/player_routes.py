@@ -14,6 +14,7 @@ from crawler.exchange.server.public_routes import descending
 from crawler.game.keys import WriteKey
 from crawler.game.names import RETIRED, Horizon
 from crawler.runtime.database import Database
+from strategies.compiled import Floats
 
 STATE_SLOTS = 320
 MAX_NOTE = {"repository": 500, "email": 500, "state": 10_000}
@@ -34,15 +35,19 @@ class PlayerRoutes:
     def submit(self, call: ApiCall) -> bool:
         player = self._access.register(call, call.write_key(), "player")
         horizon = Horizon(call.subject, call.integer("delay"))
-        if player.held >= (limit := self._access.settings.submissions_per_key):
-            raise HttpError(429, f"one key may have {limit:,} submissions live or in quarantine")
         try:
-            self._engine.submit(player.code, horizon, call.numbers("values"))
+            self.enter(player, horizon, call.numbers("values"))
         except Bankrupt as refusal:
             self._activity.add("errors", player.code, operation="submit", name=horizon.stream, reason=str(refusal))
             return False
-        self._confirm(player, "submit", horizon)
         return True
+
+    def enter(self, player: Player, horizon: Horizon, scenarios: Floats) -> None:
+        """Take one submission from a registered player, by whichever route it came."""
+        if player.held >= (limit := self._access.settings.submissions_per_key):
+            raise HttpError(429, f"one key may have {limit:,} submissions live or in quarantine")
+        self._engine.submit(player.code, horizon, scenarios)
+        self._confirm(player, "submit", horizon)
 
     def cancel(self, call: ApiCall) -> int:
         player = self._access.authenticate(call, call.write_key())

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from structlog.testing import capture_logs
 
+from crawler.exchange.batch_format import read_items
 from crawler.exchange.feeds.replay import Replay
 from crawler.exchange.wire import Request, Response
 from crawler.play.context import Plan
@@ -51,7 +52,8 @@ class Game:
         self.crawler = Crawler(plan, self.driver, rng, exchange, self.database, InlineWorkers(), self.events)
 
     async def send(self, request, max_bytes):
-        self.requests.append(request.target.split("/")[1])
+        route = request.target.split("/")[1]
+        self.requests += [route] * (len(read_items(request.body)) if route == "points" else 1)
         if self.foreign and request.target == "/config.json":
             return Response(200, json.dumps(OFFICIAL_SETTINGS | {"delays": self.settings["delays"]}).encode())
         return await self.host.api.send(request, max_bytes)
@@ -90,7 +92,7 @@ def test_on_a_native_host_the_ledger_is_exact_and_polling_is_thrifty(tmp_path, m
     game.start()
     game.run(600)
     np.testing.assert_array_equal(*game.earnings())
-    assert game.requests.count("lagged") < 1.5 * 10 * 20
+    assert 10 * 20 <= game.requests.count("points") < 1.5 * 10 * 20
 
 
 def test_totals_go_on_when_the_exchange_comes_back_empty(tmp_path, monkeypatch):

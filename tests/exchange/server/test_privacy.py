@@ -78,4 +78,4 @@ def test_our_client_plays_on_a_private_server_with_no_key_in_a_url_and_no_body_w
         refusal = requests.get(f"{host.url}/live/a.json")
         assert (refusal.status_code, "server.public_reads" in refusal.text) == (401, True)
         asyncio.run(play(host.url))
-    assert not [each for each in sent if ALICE.reveal() in each.target or (each.body and each.method != "PUT")]
+    assert not [each for each in sent if ALICE.reveal() in each.target or (each.body and each.method == "GET")]

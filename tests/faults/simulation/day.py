@@ -29,7 +29,7 @@ class Day:
         self.seed, self.pace, self._only = seed, pace, only
         self.driver = VirtualDriver(START)
         self.rng, market_rng, network_rng, self._machine_rng = np.random.default_rng(seed).spawn(4)
-        self.market = Market(self.driver, market_rng, pace, foreign=seed % 4 == 3)
+        self.market = Market(self.driver, market_rng, pace, foreign=seed % 4 == 3, batches=seed % 4 < 2)
         self.network = Network(self.market, network_rng)
         self.left = {}
         """For each horizon that the user has left, when the storm in which they did so was over."""

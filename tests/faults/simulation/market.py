@@ -6,6 +6,9 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+import numpy as np
+
+from crawler.exchange.batch_format import read_items, write_results
 from crawler.exchange.interface import Earnings
 from crawler.exchange.server.call import ApiCall
 from crawler.exchange.wire import Response
@@ -48,11 +51,15 @@ class Source:
 
 
 class Market:
-    """The exchange and its streams. With `foreign` it poses as a host that is not native, under classic rules."""
+    """The exchange and its streams.
+
+    With `foreign` it poses as a host that is not native, under classic rules. Without `batches` it has no batch routes.
+    """
 
     speed = 1.0
 
-    def __init__(self, driver, rng, pace, foreign):
+    def __init__(self, driver, rng, pace, foreign, batches):
+        self.batches = batches
         self._driver, self._rng, self.foreign, self.slept = driver, rng, foreign, 0.0
         self.delays = [70 * pace, 310 * pace]
         self.sources = {}
@@ -63,9 +70,10 @@ class Market:
         self.add("counts.json", 80 * pace, lambda last: float(rng.poisson(4)))
         self.add("walk.json", 150 * pace, lambda last: last + rng.normal())
         self.add("bursts.json", 200 * pace, lambda last: rng.exponential(), jitter=0.5)
-        self.add("flat.json", 240 * pace, lambda last: 7.0)
-        self.add("wild.json", 120 * pace, lambda last: 10 + rng.normal())
         self._feeding = None
+        # Two streams tick together, so that a spoilt or refused item often shares its request with a sound one.
+        self.add("flat.json", 240 * pace, lambda last: 7.0, phase=1)
+        self.add("wild.json", 120 * pace, lambda last: 10 + rng.normal(), phase=1)
 
     def now(self):
         return self._driver.now() + self.slept
@@ -84,8 +92,8 @@ class Market:
         entry = stream and stream.pools[horizon.delay].newest.get(RICH.code)
         return entry.scenarios if entry else None
 
-    def add(self, name, period, draw, jitter=0.0, history=HISTORY):
-        first = self.now() - period * (history - self._rng.random())
+    def add(self, name, period, draw, jitter=0.0, history=HISTORY, phase=None):
+        first = self.now() - period * (history - (phase or self._rng.random()))
         self.sources[name] = Source(name, period, draw, first, jitter)
         self.publish_what_is_due()
 
@@ -138,11 +146,22 @@ class Market:
             call = ApiCall(request)
             rows = self.sources[call.subject].rows if call.subject in self.sources else []
             return Response(200, json.dumps(rows[: -call.integer("count") - 2 : -1]).encode())
+        assert self.batches or request.target not in ("/points", "/submissions")
+        if request.target == "/points":
+            return Response(200, write_results(map(self._packed_points, read_items(request.body))))
         response = await self.host.api.answer(request)
-        if self.foreign and request.target == "/config.json":
-            config = {key: value for key, value in json.loads(response.body).items() if key != "forecast_crawler"}
+        if request.target == "/config.json" and not self.batches:
+            config = json.loads(response.body)
+            del config["forecast_crawler"]["batches"]
+            if self.foreign:
+                del config["forecast_crawler"]
             return Response(200, json.dumps(config).encode())
         return response
+
+    def _packed_points(self, item):
+        rows = self.sources[item.stream].rows[-item.number :] if item.stream in self.sources else []
+        values = [value if isinstance(value, float) else math.nan for _, value in rows]
+        return 200, np.array([time for time, _ in rows] + values, float).tobytes()
 
     def _open(self):
         rules, seed = "classic" if self.foreign else "nearest", self._rng.integers(2**32)

@@ -4,12 +4,16 @@ import asyncio
 import json
 from collections import defaultdict
 
+import numpy as np
+
+from crawler.exchange.batch_format import read_items, read_results, write_item, write_results
 from crawler.exchange.interface import ExchangeError
 from crawler.exchange.server.call import ApiCall
 from crawler.exchange.wire import Response
 from crawler.game.names import Horizon
 
 RETRY_AFTER, LATEST_LANDING = 5, 25.0
+SOUND = [True] * 225
 UNHEARD = {
     "429": lambda request: Response(429, b"{}", {"Retry-After": str(RETRY_AFTER)}),
     "500": lambda request: Response(
@@ -34,9 +38,11 @@ class Network:
         self.last_sent = {}
         self.malformed = []
         self.submissions = 0
+        self.shared = 0
+        """How many requests carried more than one submission."""
 
     async def send(self, request, max_bytes):
-        horizon = self._inspect(request) if request.method == "PUT" else None
+        horizons = self._inspect(request) if request.method == "PUT" else []
         if self.down:
             raise ConnectionRefusedError(request.target)
         fault = next(
@@ -48,12 +54,12 @@ class Network:
             return UNHEARD[fault](request)
         if fault == "reset":
             raise ConnectionResetError(request.target)
-        if horizon in self.forbidden and not fault:
-            self.refusals[horizon].append(self._market.now())
-            return Response(403, json.dumps({"message": f"never: {request.body[:70]}"}).encode())
-        if fault == "late landing" and horizon not in self.forbidden:
+        forbidden = self.forbidden.intersection(horizons)
+        if forbidden and not fault:
+            return await self._refuse(request, horizons, forbidden)
+        if fault == "late landing" and not forbidden:
             await asyncio.shield(asyncio.create_task(self._land_late(request), name="outside"))
-        if fault in ("hang", "late landing") or horizon in self.forbidden:
+        if fault in ("hang", "late landing") or forbidden:
             await asyncio.Event().wait()
         response = await self._market.answer(request)
         if fault == "drip":
@@ -68,11 +74,27 @@ class Network:
         await asyncio.sleep(self._rng.uniform(10, LATEST_LANDING))
         await self._market.answer(request)
 
+    async def _refuse(self, request, horizons, forbidden):
+        for horizon in forbidden:
+            self.refusals[horizon].append(self._market.now())
+        if request.target != "/submissions":
+            return Response(403, json.dumps({"message": f"never: {request.body[:70]}"}).encode())
+        allowed = [write_item(*item) for item in read_items(request.body) if item[:2] not in forbidden]
+        response = await self._market.answer(request._replace(body=b"".join(allowed)))
+        results, refusal = iter(read_results(response.body, len(allowed))), (403, f"never: {request.key}".encode())
+        return Response(200, write_results(refusal if each in forbidden else next(results) for each in horizons))
+
     def _inspect(self, request):
-        call = ApiCall(request)
-        horizon, values = Horizon(call.subject, call.integer("delay")), call.text("values")
-        if values.count(",") != 224 or values.strip("0123456789.,e-"):
-            self.malformed.append(horizon)
-        self.last_sent[horizon] = self._market.now()
-        self.submissions += 1
-        return horizon
+        """The horizons that the request submits to."""
+        if request.target == "/submissions":
+            items = read_items(request.body)
+            sound = {Horizon(*item[:2]): np.isfinite(np.frombuffer(item.floats)).tolist() == SOUND for item in items}
+        else:
+            call = ApiCall(request)
+            horizon, values = Horizon(call.subject, call.integer("delay")), call.text("values")
+            sound = {horizon: values.count(",") == 224 and not values.strip("0123456789.,e-")}
+        self.malformed += [horizon for horizon in sound if not sound[horizon]]
+        self.last_sent |= dict.fromkeys(sound, self._market.now())
+        self.submissions += len(sound)
+        self.shared += len(sound) > 1
+        return list(sound)
