@@ -117,7 +117,7 @@ def test_backtesting_from_python(folder, monkeypatch, capsys):
     assert capsys.readouterr().out.count("data.json") == 4
 
 
-def test_the_official_client_publishes_as_shown(tmp_path, monkeypatch):
+def test_the_official_client_publishes_and_a_batch_is_taken_as_shown(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("microconventions.conventions.get_config", None)  # so that the example's change is undone
     crawler("key", "--out", "my.key")
@@ -125,6 +125,9 @@ def test_the_official_client_publishes_as_shown(tmp_path, monkeypatch):
         url = logged(host, "listening")["url"]
         exec(blocks("docs/exchange.md", "python")[0].replace("http://127.0.0.1:8470", url), {})
         assert float(requests.get(f"{url}/live/queue.json").json()) == 17
+        batch = blocks("docs/exchange.md", "python")[1].replace("die.json", "queue.json")
+        exec(batch.replace("http://127.0.0.1:8470", url), {})
+        assert capsys.readouterr().out.endswith("(200, 0)\n")
 
 
 def documented_events():

@@ -26,6 +26,8 @@ from tests.exchange.support import RICH, client
 PLUGIN = str(Path(__file__).with_name("flaky.py"))
 JOB_SECONDS = {"save": 30, "summary": 60, "checkpoint": 300, "cancel": 2, "health": 600, "report": 600}
 """Seconds between runs, before the pace. Saves are rarer than in life, so that a crash loses more."""
+TURN_GRID_SECONDS = 2
+"""Turns begin at multiples of this, times the pace, so that they share requests as those of many streams do."""
 
 
 async def cancel_the_daemons_tasks():
@@ -123,7 +125,10 @@ class Machine:
 
         def due():
             at = job.due()
-            return at if math.isinf(at) else self._driver.now() + (at - clock.now())
+            if math.isinf(at):
+                return at
+            at = self._driver.now() + (at - clock.now())
+            return at + -at % (TURN_GRID_SECONDS * self._pace) if job.name == "dispatch" else at
 
         every = JOB_SECONDS[job.name] * self._pace if job.name in JOB_SECONDS else job.every
         return replace(job, every=every, due=job.due and due)
