@@ -11,9 +11,10 @@ SLOT_SECONDS, SLOTS_A_DAY = 1800.0, 48
 SLOTS = 15 * SLOTS_A_DAY
 DAILY, LAST_WEEK, WEEK_BEFORE = range(3)
 """The references: the median of the last seven days, and the same weekday one and two weeks ago."""
-OFFSET_RATE = 0.026
-ROUTINE_MARGIN = 1.4
+OFFSET_RATE = 0.024
+ROUTINE_MARGIN = 1.6
 """A half hour whose usual peak is more than this many times the typical one has its deviations scaled down."""
+MAX_OVER_ROUTINE = 2.0
 
 CYCLE = np.dtype(
     [
@@ -32,6 +33,7 @@ CYCLE = np.dtype(
         ("days", "i8"),  # in the daily median
         ("low", "f8"),
         ("high", "f8"),
+        ("routine_peak", "f8"),
         ("discount", "f8"),
     ]
 )
@@ -40,7 +42,6 @@ CYCLE = np.dtype(
 def new_cycle() -> np.ndarray:
     cycle = np.zeros(1, CYCLE)
     cycle["means"] = cycle["log_peaks"] = cycle["references"] = np.nan
-    cycle["discount"] = 1.0
     return cycle
 
 
@@ -74,8 +75,15 @@ def enter_slot(cycle: Any, local_time: float, gap: float) -> None:
             usual = cycle.references[reference, near] + cycle.offsets[reference]
             if not np.isnan(usual + cycle.references[reference, 1]) and (near == 1 or gap < 0.75 * SLOT_SECONDS):
                 cycle.low, cycle.high = min(cycle.low, usual), max(cycle.high, usual)
-    routine = _routine_peak(cycle.log_peaks, slot)
-    cycle.discount = min(ROUTINE_MARGIN * cycle.typical_peak / routine, 1.0) if routine > 0 else 1.0
+    cycle.routine_peak = _routine_peak(cycle.log_peaks, slot)
+
+
+@kernel
+def set_discount(cycle: Any, distance: float) -> None:
+    """Set the factor for the deviations of a point at this distance from the level: small if a job explains it."""
+    routine, typical = cycle.routine_peak, ROUTINE_MARGIN * cycle.typical_peak
+    is_explained = typical < routine and distance <= MAX_OVER_ROUTINE * routine
+    cycle.discount = typical / routine if is_explained else 1.0
 
 
 @kernel

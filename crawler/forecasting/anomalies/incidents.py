@@ -31,8 +31,8 @@ FROZEN_RUN = DISTANCE
 
 MIN_POINTS = 100
 MAX_SCORE = 1000.0
-HOLDING_SCORE = 0.83
-HOLDING_ERRORS = 5.9
+HOLDING_SCORE = 0.69
+HOLDING_ERRORS = 5.5
 """An incident goes on while the score is that high, or the values stay this many usual errors from the expected."""
 QUIET_SECONDS, MIN_QUIET_POINTS, MAX_QUIET_POINTS = 45 * 60.0, 12, 45
 ACCEPT_SECONDS, ACCEPT_POINTS = 86400.0, 48
@@ -100,6 +100,8 @@ def detect(
         elif move > 0:
             levels.usual_run = max(levels.usual_run, run)
         cycles.enter_slot(cycle, local_time, levels.gap)
+        distance = abs(value - levels.means[MEDIUM])
+        cycles.set_discount(cycle, distance)
         low, usual, high = cycles.usual_values(cycle, local_time, levels.gap)
         cause, score = _strongest(levels, cycle, signals, move, low, high)
         score *= criteria[SENSITIVITY]
@@ -109,7 +111,7 @@ def detect(
         if incident.score >= 1 and not incident.is_open:
             _open(incident, levels, cause, usual, local_time)
         cycle.total, cycle.points = cycle.total + value, cycle.points + 1
-        cycle.peak = max(cycle.peak, abs(value - levels.means[MEDIUM]))
+        cycle.peak = max(cycle.peak, distance)
         if incident.is_open:
             cycle.had_incident = 1
             _continue(incident, levels, cause, signals[cause].value, usual, cycle.discount, criteria)

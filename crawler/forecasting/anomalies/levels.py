@@ -8,7 +8,7 @@ from crawler.forecasting.anomalies.cycle import robust_mean
 from strategies.compiled import kernel
 
 FAST, MEDIUM, SLOW = range(3)
-RATES = np.array([0.36, 0.02, 0.0006])
+RATES = np.array([0.42, 0.021, 0.0006])
 MAX_PULL = 3.0
 """A point pulls a level as if it were at most this many usual errors away."""
 SETTLING_POINTS = 30

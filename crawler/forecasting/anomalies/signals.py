@@ -14,25 +14,23 @@ RATE, OVER_TYPICAL, OVER_RECORD, OVER_RECURRING, BLOCK = range(5)
 CONSTANTS = np.array(
     [
         # The smoothing rate; a threshold's three margins; the points in a block.
-        (1, 2.73, 1.09, 1.8, 78),
-        (1, 2.73, 1.09, 1.8, 78),
-        (0.23, 3.35, 1.27, 1.54, 78),
-        (0.023, 2.69, 1.1, 1.65, 198),
-        (1, 0, 1.03, 1.61, 78),
-        (1, 0, 1.03, 1.61, 78),
-        (0.46, 3.45, 1.27, 2.53, 198),
-        (0.036, 3.98, 1.29, 2.2, 198),
-        (0.065, 4.55, 1.3, 2.61, 78),
-        (1, 2.43, 0, 0, 78),
+        (1, 2.74, 1.12, 1.88, 74),
+        (1, 2.74, 1.12, 1.88, 74),
+        (0.24, 2.9, 1.32, 1.55, 74),
+        (0.029, 2.9, 1.07, 1.73, 181),
+        (1, 0, 1.03, 1.53, 74),
+        (1, 0, 1.03, 1.53, 74),
+        (0.55, 3.28, 1.3, 2.0, 181),
+        (0.036, 4.33, 1.16, 2.45, 181),
+        (0.052, 4.97, 1.34, 2.43, 74),
+        (1, 2.6, 0, 0, 74),
     ]
 )
 PEAKS = 10
 MEMORY_POINTS, MEMORY_SECONDS = 10_000, 8 * 86400.0
 """Peaks are remembered for the longer of these."""
-RECURRING_POINTS = 2400
+RECURRING_POINTS = 2700
 """A peak is a recurring one if it comes about once in this many points."""
-MAX_LESSON = 30.0
-"""An incident counts as a peak of at most this many times the threshold."""
 NEVER_MOVED = 1e-300
 
 SIGNAL = np.dtype(
@@ -86,9 +84,8 @@ def learn_normal(signal: Any, index: int, count: int, gap: float, tick: float) -
 @kernel
 def learn_incident(signal: Any, index: int, count: int, gap: float, tick: float) -> None:
     """Count a whole incident as one peak, however long it lasted."""
-    limit = MAX_LESSON * signal.threshold if signal.threshold > NEVER_MOVED else np.inf
     signal.value, signal.block_points = 0.0, 0
-    _add_peak(signal, index, min(signal.block_peak, limit), count, gap, tick)
+    _add_peak(signal, index, signal.block_peak, count, gap, tick)
 
 
 @kernel
@@ -121,12 +118,12 @@ def _add_peak(signal: Any, index: int, peak: float, count: int, gap: float, tick
         peaks[place], counts[place] = peak, count
     if signal.blocks < 2:
         return
-    rank = min(max(min(signal.points, memory) / RECURRING_POINTS - 0.44, 0.0), PEAKS - 2.0, signal.blocks / 2 - 1)
+    rank = min(max(min(signal.points, memory) / RECURRING_POINTS - 0.38, 0.0), PEAKS - 2.0, signal.blocks / 2 - 1)
     lesser = peaks[int(rank) + 1]
     recurring = lesser + (1 - rank % 1) * min(peaks[int(rank)] - lesser, lesser)  # one incident must not weigh much
     # A quick stream has more chances of a false alarm in a week, and a young one a less certain estimate.
-    pace, youth = 300 / gap, 1 + 0.31 / signal.blocks
-    typical = signal.typical_peak**0.83 * min(signal.typical_size, signal.typical_peak) ** 0.17
-    noise = CONSTANTS[index, OVER_TYPICAL] * max(typical, tick * np.sqrt(CONSTANTS[index, RATE])) * pace**0.029 * youth
-    extreme = min(CONSTANTS[index, OVER_RECORD] * peaks[0] * pace**0.48, CONSTANTS[index, OVER_RECURRING] * recurring)
+    pace, youth = 300 / gap, 1 + 0.33 / signal.blocks
+    typical = signal.typical_peak**0.8 * min(signal.typical_size, signal.typical_peak) ** 0.2
+    noise = CONSTANTS[index, OVER_TYPICAL] * max(typical, tick * np.sqrt(CONSTANTS[index, RATE])) * pace**0.05 * youth
+    extreme = min(CONSTANTS[index, OVER_RECORD] * peaks[0] * pace**0.35, CONSTANTS[index, OVER_RECURRING] * recurring)
     signal.threshold = max(extreme, noise, NEVER_MOVED)
