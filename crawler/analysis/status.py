@@ -17,7 +17,7 @@ from crawler.watch.records import read_watch, read_watched_names, read_watched_s
 
 MAX_SHOWN = 5
 WATCHED_SHOWN = 10
-HEARTBEAT_TIMEOUT_SECONDS = 30.0
+HEARTBEAT_TIMEOUT_SECONDS = 50.0
 """A daemon that has not been heard from for this long was killed, or is stuck."""
 
 

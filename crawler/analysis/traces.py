@@ -11,7 +11,7 @@ import numpy as np
 from crawler.analysis.scores import score_scenarios
 from crawler.forecasting.group import GroupForecast
 from crawler.forecasting.pending import claim_slot, live_slot, new_spans
-from crawler.runtime.database import Database, has_table
+from crawler.runtime.database import Database, Urgency, has_table
 from strategies import Series
 from strategies.compiled import Floats
 from strategies.z_streams import z_dimension
@@ -70,7 +70,7 @@ class TraceRecorder:
         self._points: dict[tuple[str, int], tuple[float, float]] = {}
         self._forecasts: dict[tuple[str, int, int], tuple[float, ...]] = {}
         self._sample_changed = False
-        database.attach(self, SCHEMA)
+        database.attach(self, SCHEMA, Urgency.OCCASIONAL)
 
     def trace(self, names: Collection[str]) -> None:
         """Trace these streams from now on, and drop the traces of all others."""

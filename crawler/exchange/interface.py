@@ -69,6 +69,8 @@ class Listing(NamedTuple):
     """Whether the user publishes this stream, and so wants it forecast whatever it pays."""
     facts: StreamFacts = NO_FACTS
     late_history: LateHistory | None = None
+    kept_points: int = 0
+    """How many of its points the exchange stores in our own database."""
 
 
 class Earnings(NamedTuple):

@@ -31,7 +31,9 @@ class ExchangeSettings(Section):
     credit: float = Field(1e7, ge=0, description="How far below zero a balance may go before bankruptcy.")
     history: int = Field(2048, ge=10, le=100_000, description="Points kept for each stream.")
     lifetime_hours: float = Field(100, gt=0, description="A stream lapses after this long without a value.")
-    rivals: tuple[Rival, ...] = Field(("baseline", "official"), description="Who else plays.")
+    rivals: tuple[Rival, ...] = Field(
+        ("baseline", "official"), description="Who else plays; on feeds, `official` only if it is named here."
+    )
     demo: tuple[Demo, ...] = Field(
         ("machine", "datasets", "simulations"), description="The built-in streams; by default none if there are feeds."
     )

@@ -1,5 +1,7 @@
 """A stream's cleaned points: the recent ones as they came, with its calendar and its long memory."""
 
+from weakref import WeakValueDictionary
+
 import numpy as np
 
 from crawler.forecasting.anomalies import Criteria, Detector
@@ -16,7 +18,9 @@ from strategies.state import State, read_array, read_float, read_int, require
 CALENDAR_REVIEW = 32
 """The most points between two estimates of the calendar."""
 _MAX_TIME = 1e12
-_CAPACITY = MAX_RECENT_POINTS + 128
+_SPARE_POINTS = 128
+_STAMPS: WeakValueDictionary[int, Floats] = WeakValueDictionary()
+"""Arrays of stamps, by the hash of those that they were made with. NaN marks their free room."""
 
 
 def usable_points(times: Floats, values: Floats, after: float) -> tuple[Floats, Floats, int]:
@@ -65,7 +69,7 @@ class History:
         self.last_time = -np.inf
         self.lowest, self.highest = np.inf, -np.inf
         """The extremes of all its points, including those that are no longer kept."""
-        self._times, self._values = np.empty(_CAPACITY), np.empty(_CAPACITY)
+        self._times, self._values = np.empty(0), np.empty(0)
         self._end = self._next_review = 0
 
     def extend(self, times: Floats, values: Floats) -> None:
@@ -134,16 +138,25 @@ class History:
         self.series.memory.extend(self.region.to_local(times), values, new, usual_gap(times) or np.inf)
 
     def _keep(self, times: Floats, values: Floats) -> None:
-        if self._end + len(times) > _CAPACITY:
-            staying = MAX_RECENT_POINTS - len(times)
-            # New arrays, so that views of the old ones stay as they were.
-            self._times, self._values = (
-                np.concatenate([column[self._end - staying : self._end], np.empty(_CAPACITY - staying)])
-                for column in (self._times, self._values)
-            )
-            self._end = staying
         start, end = self._end, self._end + len(times)
-        self._times[start:end], self._values[start:end] = times, values
+        room = self._times[start:end]
+        # Another stream that shares the stamps may have added these, or others.
+        fits = len(room) == len(times) and (room.tobytes() == times.tobytes() or np.isnan(room[0]))
+        if fits:
+            room[:], self._values[start:end] = times, values
+        else:
+            # New arrays, so that views of the old ones stay as they were.
+            first = max(end - MAX_RECENT_POINTS, 0)
+            end, spare = end - first, np.full(_SPARE_POINTS, np.nan)
+            self._times = _shared(np.concatenate([self._times[first:start], times, spare]))
+            self._values = np.concatenate([self._values[first:start], values, spare])
         first = max(end - MAX_RECENT_POINTS, 0)
         self.series.times, self.series.values = self._times[first:end], self._values[first:end]
         self._end, self.last_time = end, times.item(-1)
+
+
+def _shared(times: Floats) -> Floats:
+    """The array, or another stream's that begins with the same stamps, as those of one query do."""
+    filled = times[:-_SPARE_POINTS].tobytes()
+    known = _STAMPS.setdefault(hash(filled), times)
+    return known if known[:-_SPARE_POINTS].tobytes() == filled else times

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import heapq
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -13,6 +12,7 @@ import numpy as np
 from crawler.exchange.interface import Exchange, ExchangeError, Listing
 from crawler.forecasting.settings import assignment_for
 from crawler.play.bankroll import Bankroll
+from crawler.play.checkpoint_schedule import CheckpointSchedule
 from crawler.play.checkpoints import Checkpoints
 from crawler.play.context import Context, Plan
 from crawler.play.discovery import Discovery
@@ -25,7 +25,6 @@ from crawler.play.regions import region_and_bounds
 from crawler.play.rewards import RewardTracker
 from crawler.play.snapshot import Progress, Snapshot
 from crawler.play.stream_queue import StreamQueue
-from crawler.play.stream_state import StreamState
 from crawler.runtime.clock import Clock
 from crawler.runtime.database import Database
 from crawler.runtime.jobs import Job, TaskSet
@@ -38,10 +37,6 @@ DISPATCH_SECONDS = 0.25
 DISCOVERY_SECONDS = 30.0
 DISCOVERY_RETRY_SECONDS = 2.0
 REWARD_SECONDS = 10.0
-CHECKPOINT_SECONDS = 300.0
-MAX_SAVES_PER_PERIOD = 1500
-"""With more streams than this each is saved less often, which bounds the rate of writing."""
-STREAMS_CHECKED_PER_SECOND = 50
 
 
 class Crawler:
@@ -67,6 +62,7 @@ class Crawler:
         self.rewards = RewardTracker(self.context)
         self._queue = StreamQueue()
         self._checkpoints = Checkpoints(database, events)
+        self._schedule = CheckpointSchedule(self.context, self._checkpoints)
         self.discovery = Discovery(self.context, self._queue, self._checkpoints)
         self._refits = RefitQueue(workers, events)
         factory = worker_factory or type(workers)
@@ -101,19 +97,7 @@ class Crawler:
         return Snapshot(now, context.delays(), account, ignored, progress, context.streams, context.ledger)
 
     def checkpoint_job(self) -> Job:
-        """The job that visits a few streams each second, and saves those whose checkpoints are stale."""
-        streams = self.context.streams
-        unvisited: list[str] = []
-
-        async def checkpoint() -> None:
-            if not unvisited:
-                unvisited.extend(streams)
-            some = [streams[name] for name in unvisited[-STREAMS_CHECKED_PER_SECOND:] if name in streams]
-            del unvisited[-STREAMS_CHECKED_PER_SECOND:]
-            stale_before = self.context.clock.now() - CHECKPOINT_SECONDS * max(len(streams) / MAX_SAVES_PER_PERIOD, 1)
-            self._save([stream for stream in some if stream.is_unsaved and stream.saved_at <= stale_before])
-
-        return Job("checkpoint", checkpoint, 1.0, wall_clock=True)
+        return self._schedule.job()
 
     def announce(self, name: str, listing: Listing, at: float) -> None:
         """Give a stream a turn at the given time, and from now on only when announced."""
@@ -145,8 +129,7 @@ class Crawler:
 
     def checkpoint(self, limit: int) -> int:
         """Mark the streams that have gone longest unsaved for the next save. Returns how many."""
-        unsaved = (stream for stream in self.context.streams.values() if stream.is_unsaved)
-        return self._save(heapq.nsmallest(limit, unsaved, key=lambda stream: stream.saved_at))
+        return self._schedule.save_oldest(limit)
 
     async def sync_rewards(self) -> None:
         if self._connected:
@@ -156,13 +139,6 @@ class Crawler:
     async def stop(self) -> None:
         await self._turn_runners.cancel()
         await self._processor.stop()
-
-    def _save(self, streams: list[StreamState]) -> int:
-        for stream in streams:
-            assert stream.pipeline is not None
-            self._checkpoints.keep(stream.pipeline)
-            stream.mark_saved(self.context.clock.now())
-        return len(streams)
 
     async def _discover(self, every: float) -> None:
         now = self.context.clock.now()
@@ -198,6 +174,7 @@ class Crawler:
                 lateness, period = context.clock.now() - was_due, stream.listing.facts.period or stream.poller.period
                 progress.late_turns += stream.pipeline is not None and lateness > max(period, 1)
                 await self._processor.process(stream)
+                self._schedule.review(stream)
             self._queue.finish(stream)
             progress.heartbeats += 1
             # An exchange in this process never makes us wait, and the other jobs must get to run.

@@ -1,7 +1,8 @@
 """Turns nested dicts and lists of arrays and scalars into bytes, and back, without pickle.
 
 The bytes are a line of JSON, followed by the arrays' contents. In the JSON an array is
-{"$array": [dtype, shape, offset]}.
+{"$array": [dtype, shape, offset]}. A long array of 64-bit floats also has "packed", its length once its bytes have been
+grouped by significance and deflated.
 """
 
 import json
@@ -10,6 +11,8 @@ import zlib
 from typing import Any
 
 import numpy as np
+
+MIN_PACKED_SIZE = 256
 
 
 def encode(state: dict[str, Any]) -> tuple[int, bytes]:
@@ -20,8 +23,11 @@ def encode(state: dict[str, Any]) -> tuple[int, bytes]:
         if isinstance(array, np.generic):
             return array.item()
         offset = len(contents)
-        contents.extend(array.tobytes())
-        return {"$array": [array.dtype.str, array.shape, offset]}
+        is_packed = array.dtype == float and array.size >= MIN_PACKED_SIZE
+        planes = np.frombuffer(array.tobytes(), np.uint8).reshape(-1, 8).T if is_packed else None
+        contents.extend(array.tobytes() if planes is None else zlib.compress(planes.tobytes(), 1))
+        packed = {"packed": len(contents) - offset} if is_packed else {}
+        return {"$array": [array.dtype.str, array.shape, offset], **packed}
 
     header = json.dumps(state, default=reference, separators=(",", ":")).encode()
     encoded = b"\n".join([header, contents])
@@ -29,7 +35,7 @@ def encode(state: dict[str, Any]) -> tuple[int, bytes]:
 
 
 def decode(checksum: int, encoded: bytes) -> dict[str, Any]:
-    """The state, whose arrays are read-only views of the bytes. Raises ValueError if those are damaged."""
+    """The state, whose arrays are read-only. Raises ValueError if those are damaged."""
     if zlib.crc32(encoded) != checksum:
         raise ValueError("its checksum is wrong")
     end = encoded.index(b"\n")
@@ -38,6 +44,10 @@ def decode(checksum: int, encoded: bytes) -> dict[str, Any]:
         if "$array" not in item:
             return item
         dtype, shape, offset = item["$array"]
-        return np.frombuffer(encoded, dtype, math.prod(shape), end + 1 + offset).reshape(shape)
+        start, size = end + 1 + offset, math.prod(shape)
+        if "packed" not in item:
+            return np.frombuffer(encoded, dtype, size, start).reshape(shape)
+        planes = zlib.decompressobj().decompress(encoded[start : start + item["packed"]], 8 * size + 1)
+        return np.frombuffer(np.frombuffer(planes, np.uint8).reshape(8, size).T.tobytes(), dtype).reshape(shape)
 
     return json.loads(encoded[:end], object_hook=dereference)

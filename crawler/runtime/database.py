@@ -6,6 +6,7 @@ import fcntl
 import json
 import sqlite3
 from collections.abc import Callable, Iterator
+from enum import IntEnum
 from pathlib import Path
 from typing import IO, Any, Protocol
 
@@ -18,6 +19,12 @@ FILE_NAME = "crawler.sqlite3"
 
 class FolderInUse(UnavailableError):
     """The error raised when another daemon holds the state folder."""
+
+
+class Urgency(IntEnum):
+    """How soon a part's changes must be stored. Those that can wait spare the disk."""
+
+    PROMPT, OCCASIONAL, AT_STOP = range(3)
 
 
 class Saveable(Protocol):
@@ -35,7 +42,9 @@ class Database:
 
     def __init__(self, folder: Path | None) -> None:
         self._lock: IO[str] | None = None
-        self._parts: list[Saveable] = []
+        self._parts: list[tuple[Saveable, Urgency]] = []
+        self.is_urgent = False
+        """Set by a part whose change should not wait for the next routine save."""
         if folder is None:
             self.connection = sqlite3.connect(":memory:")
         else:
@@ -58,10 +67,10 @@ class Database:
             raise
         self._unsaved_notes: dict[str, Any] = {}
 
-    def attach(self, part: Saveable, schema: str) -> None:
-        """Create the part's tables if need be, and include it in every save."""
+    def attach(self, part: Saveable, schema: str, urgency: Urgency = Urgency.PROMPT) -> None:
+        """Create the part's tables if need be, and include it in every save that reaches its urgency."""
         self.connection.executescript(f"BEGIN; {schema} COMMIT;")
-        self._parts.append(part)
+        self._parts.append((part, urgency))
 
     def note(self, topic: str, note: Any) -> None:
         """Remember a small JSON value from the next save on."""
@@ -73,21 +82,23 @@ class Database:
             return self._unsaved_notes[topic]
         return read_note(self.connection, topic)
 
-    def save(self) -> None:
-        """Write all changes in one transaction, so that a crash leaves the parts in agreement."""
+    def save(self, up_to: Urgency = Urgency.AT_STOP) -> None:
+        """Write the changes in one transaction, so that a crash leaves the parts in agreement."""
+        parts = [part for part, urgency in self._parts if urgency <= up_to]
         with self.connection:
-            for part in self._parts:
+            for part in parts:
                 part.write(self.connection)
             notes = [(topic, json.dumps(note, default=float)) for topic, note in self._unsaved_notes.items()]
             self.connection.executemany("REPLACE INTO notes VALUES (?, ?)", notes)
         self._unsaved_notes.clear()
-        for part in self._parts:
+        self.is_urgent = False
+        for part in parts:
             part.written()
 
-    def try_to_save(self, on_fault: Callable[[str, str, object], None]) -> bool:
+    def try_to_save(self, on_fault: Callable[[str, str, object], None], up_to: Urgency = Urgency.PROMPT) -> bool:
         """Changes that cannot be written, as on a full disk, wait in memory for the next try."""
         try:
-            self.save()
+            self.save(up_to)
         except sqlite3.Error as error:
             on_fault("save_failed", FILE_NAME, error)
             return False

@@ -28,8 +28,29 @@ def migrate(connection: sqlite3.Connection, version: int) -> None:
                 connection.execute(f"PRAGMA user_version = {target}")
 
 
+def _to_format_2(connection: sqlite3.Connection) -> None:
+    _split_checkpoints(connection)
+    _pack_points(connection)
+
+
+def _pack_points(connection: sqlite3.Connection) -> None:
+    """The exchange's rows of points become one snapshot for each stream."""
+    if not connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'exchange_points'").fetchone():
+        return
+    connection.execute(
+        """CREATE TABLE exchange_snapshots (
+        stream TEXT PRIMARY KEY, serial INTEGER NOT NULL, times BLOB NOT NULL, "values" BLOB NOT NULL)"""
+    )
+    for (stream,) in connection.execute("SELECT name FROM exchange_streams").fetchall():
+        rows = connection.execute("SELECT time, value FROM exchange_points WHERE stream = ? ORDER BY time", [stream])
+        times, values = np.array(rows.fetchall(), float).reshape(-1, 2).T
+        row = stream, times.tobytes(), values.tobytes()
+        connection.execute("INSERT INTO exchange_snapshots VALUES (?, 0, ?, ?)", row)
+    connection.execute("DROP TABLE exchange_points")
+
+
 def _split_checkpoints(connection: sqlite3.Connection) -> None:
-    """Format 2: each stream's pickle gives up its history and its plugins' state. Built-in models are relearned."""
+    """Each stream's pickle gives up its history and its plugins' state. Built-in models are relearned."""
     if not connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'checkpoints'").fetchone():
         return
     connection.execute(
@@ -71,5 +92,5 @@ def _read_format_1(checksum: int, pickled: bytes) -> tuple[dict[str, Any], dict[
     return {"times": times, "values": values, "count": count}, {"version": 1, "count": count, "members": members}
 
 
-MIGRATIONS = {2: _split_checkpoints}
+MIGRATIONS = {2: _to_format_2}
 """Each format after the first, in order, with the step that leads to it from the one before."""

@@ -16,17 +16,17 @@ from threadpoolctl import threadpool_limits
 from crawler.config import Config, load_config
 from crawler.errors import InputError
 from crawler.exchange.feeds.publisher import FeedStatus, Publisher
-from crawler.runtime.database import Database, explained
+from crawler.runtime.database import Database, Urgency, explained
 from crawler.runtime.jobs import Job
 from crawler.runtime.live import drive
 from crawler.runtime.log_aggregator import LogAggregator
 from crawler.service.logs import configure_logging
 from crawler.service.notify import notify
+from crawler.service.saving import saving_job
 from strategies.loading import reloading
 
 log = structlog.get_logger()
 
-SAVE_SECONDS = 1.0
 OPEN_FILES = 65_536
 NEEDS_RESTART = ("state_dir", "key_file", "sponsor_key_file", "exchange", "shard", "monitoring", "ts_arena")
 LISTENER_SETTINGS = {"host", "port", "tls_certificate", "tls_key"}
@@ -58,7 +58,7 @@ class ServiceProcess:
         async def run_and_close() -> None:
             async with self.stack:
                 await main()
-            self.save()
+            self.save(Urgency.AT_STOP)
             self.events.flush(float("inf"))
             log.info("stopped")
 
@@ -73,10 +73,6 @@ class ServiceProcess:
 
     async def run_jobs(self, speed: float, duration: float | None) -> None:
         """Run the jobs until a signal, the duration or `stop` ends them."""
-
-        async def save() -> None:
-            self.save()
-
         loop = asyncio.get_running_loop()
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, self.stop.set)
@@ -87,11 +83,12 @@ class ServiceProcess:
         gc.freeze()
         gc.set_threshold(20_000)
         notify("READY=1")
-        await drive([*self.jobs, Job("save", save, SAVE_SECONDS, wall_clock=True)], speed, self.stop)
+        saving = saving_job(self.database, self.events, is_remote=bool(self.config.exchange.url))
+        await drive([*self.jobs, saving], speed, self.stop)
         notify("STOPPING=1")
 
-    def save(self) -> bool:
-        return self.database.try_to_save(self.events.fault)
+    def save(self, up_to: Urgency = Urgency.PROMPT) -> bool:
+        return self.database.try_to_save(self.events.fault, up_to)
 
     def _reload(self) -> None:
         try:

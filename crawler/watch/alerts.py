@@ -68,6 +68,7 @@ class AlertLog:
         self.forgotten = 0
         """The serial of the latest alert that made way for newer ones."""
         self._unsaved: dict[str, Alert | None] = {}
+        self._database = database
         database.attach(self, SCHEMA)
         saved = [Alert(**json.loads(text)) for (text,) in database.connection.execute("SELECT alert FROM alerts")]
         for alert in sorted(saved, key=lambda each: each.serial):
@@ -113,7 +114,7 @@ class AlertLog:
 
     def _changed(self, alert: Alert) -> None:
         self.serial = alert.serial = self.serial + 1
-        self._unsaved[alert.id] = alert
+        self._unsaved[alert.id], self._database.is_urgent = alert, True
         for callback in self.on_change:
             callback(alert)
 

@@ -47,7 +47,7 @@ class AlertRule(Section):
     match: Patterns = Field(("*",), description="Patterns for the streams' names.")
     labels: dict[str, str] = Field({}, description="A pattern for each of these labels of a discovered series.")
     anomalies: bool = Field(True, description="Alert when the values are abnormal for the stream.")
-    sensitivity: float = Field(1, ge=0.1, le=10, description="At 2, half the usual evidence raises an alert.")
+    sensitivity: float = Field(1, ge=0.1, le=10, description="Higher catches more; at 3, noise alerts now and then.")
     direction: Literal["both", "up", "down"] = Field("both", description="Which deviations count.")
     min_deviation: Distance | None = Field(
         None, description="The least distance from the expected value that counts: 50, or 20% of that value."

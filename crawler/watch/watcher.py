@@ -144,7 +144,7 @@ def _gap(stream: WatchedStream) -> float:
 def _criteria(rule: AlertRule) -> Criteria:
     least = rule.min_deviation or Deviation()
     return Criteria(
-        rule.sensitivity,
+        math.sqrt(rule.sensitivity),  # the thresholds are only twice the noise's peaks
         {"both": 0.0, "up": 1.0, "down": -1.0}[rule.direction],
         least.absolute,
         least.relative,

@@ -18,9 +18,10 @@ from tests.support import write_csv
 BUSY_DAEMON = """
 import sys
 from crawler.cli import main
-from crawler.play import crawler
-from crawler.service import process
-process.SAVE_SECONDS, crawler.CHECKPOINT_SECONDS, checkpoint = 0.005, 0, crawler.Crawler.checkpoint_job
+from crawler.play import checkpoint_schedule, crawler
+from crawler.service import saving
+saving.SAVE_SECONDS, saving.ROUTINE_SECONDS, checkpoint_schedule.LOCAL_CHECKPOINT_SECONDS = 0.005, 0, 0
+checkpoint = crawler.Crawler.checkpoint_job
 crawler.Crawler.checkpoint_job = lambda self: crawler.Job("checkpoint", checkpoint(self).run, 1)
 main(sys.argv[1:])
 """

@@ -111,3 +111,19 @@ def test_after_a_change_of_time_zone_the_memory_follows_the_new_clock():
     moved = History("s", tokyo)
     moved.restore(history_of(times, times % 777).state())
     assert tiers(moved.series)[300] == tiers(history_of(times, times % 777, region=tokyo).series)[300]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_streams_that_share_their_stamps_keep_their_own_when_they_part(seed):
+    rng, stamps = np.random.default_rng(seed), 1.7e9 + 60.0 * np.arange(2600)
+    histories, given = [History(str(each)) for each in range(4)], [list(stamps[:2000]) for _ in range(4)]
+    for history in histories:
+        history.extend(stamps[:2000], stamps[:2000] % 7)
+    for stamp in stamps[2000:]:
+        for index in rng.permutation(4):
+            if index < 2 or rng.random() < 0.99:
+                given[index].append(stamp)
+                histories[index].extend(np.array([stamp]), np.array([stamp % 7]))
+            assert histories[index].series.times.tolist() == given[index][-2048:]
+    assert all(np.array_equal(each.series.values, each.series.times % 7) for each in histories)
+    assert np.shares_memory(histories[0].series.times, histories[1].series.times)

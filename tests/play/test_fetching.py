@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from crawler.config import Config
+from crawler.exchange.embedded.point_store import read_points
 from crawler.exchange.interface import ExchangeError
 from crawler.files import Recording
 from crawler.forecasting.pipeline import Pipeline
@@ -27,7 +28,7 @@ def known(world):
 
 def stored(world):
     world.database.save()
-    return world.database.connection.execute("SELECT count(*) FROM exchange_points").fetchone()[0]
+    return sum(len(times) for _, times, _ in read_points(world.database.connection))
 
 
 def test_weeks_of_past_reach_the_pipeline_and_then_leave_the_exchange():

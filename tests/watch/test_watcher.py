@@ -68,7 +68,7 @@ def test_a_rule_decides_what_counts(rule, starts):
     assert [minute(each["started"]) for each in changes if each["status"] == "firing"] == starts
 
 
-@pytest.mark.parametrize(("sensitivity", "caught"), [(0.5, [40]), (1, [20, 40]), (2, [10, 20, 40])])
+@pytest.mark.parametrize(("sensitivity", "caught"), [(0.25, [40]), (1, [20, 40]), (3, [10, 20, 40])])
 def test_a_higher_sensitivity_catches_smaller_spikes(sensitivity, caught):
     values = noise(PAST + 700)
     for size in (10, 20, 40):

@@ -20,6 +20,7 @@ class EmbeddedClient:
     def __init__(self, engine: Engine, code: str, name: str) -> None:
         self._engine = engine
         self._player = engine.join(code, name)
+        self._player.is_local = True
 
     async def terms(self) -> Terms:
         return self._engine.terms
@@ -28,11 +29,12 @@ class EmbeddedClient:
         return {name: self.listing(name) for name in self._engine.streams}
 
     def listing(self, name: str) -> Listing:
-        facts = self._engine.facts.get(name, NO_FACTS)
-        return Listing(self._engine.streams[name].budget, facts.feed is not None, facts, self._engine.late_history)
+        engine = self._engine
+        stream, facts = engine.streams[name], engine.facts.get(name, NO_FACTS)
+        return Listing(stream.budget, facts.feed is not None, facts, engine.late_history, engine.points_kept_of(stream))
 
     def announce_own_streams(self, announce: Callable[[str, Listing, float], None]) -> None:
-        """Call `announce` with the name, the listing and the time of each feed's stream: now, and as it gains points."""
+        """Call `announce` with the name, the listing and the time of each feed's stream, now and at each point."""
 
         def on_points(stream: Stream) -> None:
             if (listing := self.listing(stream.name)).own:

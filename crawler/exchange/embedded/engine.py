@@ -23,6 +23,8 @@ from strategies.gaps import usual_gap
 log = structlog.get_logger()
 
 LIFETIME_IN_GAPS = 10
+DISCOVERED_POINTS = 512
+"""Only the local crawler reads a discovered series, and it needs no more to catch up from its last checkpoint."""
 HOLD_SECONDS = 3600.0
 """For this much running time a backfill is kept whole, so that players can fetch it and store what they need."""
 MAX_SWEEP_GAP = 120.0
@@ -69,7 +71,7 @@ class Engine:
     def join(self, code: str, name: str, built_in: bool = False) -> Player:
         """The player with this code, created if need be."""
         if code not in self.players:
-            self.players[code] = Player(code, name, built_in)
+            self.players[code] = Player(code, name, built_in, is_local=built_in)
             self.journal.player_changed(self.players[code])
         return self.players[code]
 
@@ -92,7 +94,7 @@ class Engine:
         stream.values.frombytes(values[later].astype(float).tobytes())
         if later.any():
             # The points before it are held too: a player that was killed may not have stored them yet.
-            first = max(len(stream.times) - int(later.sum()) - self.points_kept, 0)
+            first = max(len(stream.times) - int(later.sum()) - self.points_kept_of(stream), 0)
             self.holds.setdefault(stream.name, []).append(Hold(stream.times[first], HOLD_SECONDS))
             self.journal.holds_changed()
         self._points_added(stream, int(later.sum()))
@@ -233,6 +235,9 @@ class Engine:
         for callback in self.on_retirement:
             callback(names)
 
+    def points_kept_of(self, stream: Stream) -> int:
+        return min(self.points_kept, DISCOVERED_POINTS) if self.is_discovered(stream) else self.points_kept
+
     def is_discovered(self, stream: Stream) -> bool:
         """Whether it is one of a query's series, on which the exchange spends nothing beyond keeping its points."""
         return stream.name in self.facts and self.facts[stream.name].is_discovered
@@ -294,12 +299,13 @@ class Engine:
             if remaining := [Hold(first, left - seconds) for first, left in before[name] if left > seconds]:
                 self.holds[name] = remaining
             if len(remaining) < len(before[name]):
-                self._trim(self.streams[name])
+                self.trim(self.streams[name])
                 self.journal.stream_changed(self.streams[name], 0)
         self.journal.holds_changed()
 
-    def _trim(self, stream: Stream) -> None:
-        if (surplus := len(stream.times) - self.points_kept) > 0 and stream.name not in self.untrimmed:
+    def trim(self, stream: Stream) -> None:
+        """Drop the points that the stream no longer keeps."""
+        if (surplus := len(stream.times) - self.points_kept_of(stream)) > 0 and stream.name not in self.untrimmed:
             if holds := self.holds.get(stream.name):
                 surplus = min(surplus, bisect.bisect_left(stream.times, holds[0].first_time))
             del stream.times[:surplus], stream.values[:surplus]
@@ -307,7 +313,7 @@ class Engine:
     def _points_added(self, stream: Stream, new_points: int) -> None:
         if not new_points:
             return
-        self._trim(stream)
+        self.trim(stream)
         stream.touched = self.clock.now()
         self.journal.stream_changed(stream, new_points)
         for callback in self.on_arrival:

@@ -40,7 +40,9 @@ class OfficialRival:
         return Job("official_rival", self._play, 0.25, due=lambda: -np.inf if self._waiting else np.inf)
 
     def _on_arrival(self, stream: Stream) -> None:
-        if self._engine.is_discovered(stream):
+        engine, facts = self._engine, self._engine.facts.get(stream.name)
+        # It takes far more CPU than the crawler, so it plays a user's feeds only if it was asked for.
+        if facts and facts.feed and (facts.is_discovered or "rivals" not in engine.settings.model_fields_set):
             return
         entered_z_stream = z_dimension(stream.name) and CODE in stream.pools[self._engine.terms.delays[0]].newest
         if len(stream.times) >= MIN_POINTS and not (entered_z_stream and self._rng.random() > Z_STREAM_PROBABILITY):

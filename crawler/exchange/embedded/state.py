@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 from array import array
-from collections import deque
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -30,7 +29,7 @@ class Pool:
 
     horizon: Horizon
     live: dict[str, PoolEntry] = field(default_factory=dict)
-    quarantine: deque[PoolEntry] = field(default_factory=deque)
+    quarantine: list[PoolEntry] = field(default_factory=list)
     newest: dict[str, PoolEntry] = field(default_factory=dict)
     """Each player's latest submission, live or not, unless they have cancelled since."""
 
@@ -45,7 +44,7 @@ class Pool:
         """Make live what has finished its quarantine by `time`. Returns the entries that have expired."""
         expired = []
         while self.quarantine and self.quarantine[0].live_at <= time:
-            entry = self.quarantine.popleft()
+            entry = self.quarantine.pop(0)
             if entry.code in self.live:
                 expired.append(self.live.pop(entry.code))
             if entry.scenarios is None:
@@ -109,6 +108,8 @@ class Player:
     name: str
     built_in: bool = False
     """Whether it is one of the exchange's own players. They have unlimited credit."""
+    is_local: bool = False
+    """Whether it plays from this process."""
     balance: float = 0.0
     winnings: float = 0.0
     """The sum of its earnings: the balance, but for transfers."""

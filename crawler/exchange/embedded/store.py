@@ -1,14 +1,14 @@
 """Stores the embedded exchange's state in the database, and reads it for `crawler status`."""
 
 import sqlite3
-from collections import Counter
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
+from crawler.exchange.embedded import point_store
 from crawler.exchange.embedded.state import Hold, Journal, Player, PoolEntry, Stream
 from crawler.exchange.interface import Earnings
 from crawler.game.names import RETIRED, Horizon
-from crawler.runtime.database import Database
+from crawler.runtime.database import Database, Urgency
 from crawler.runtime.queries import Rows, select, write_rows
 from crawler.runtime.retention import RETENTION_SECONDS, AbsenceTracker
 
@@ -18,8 +18,6 @@ if TYPE_CHECKING:
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS exchange_streams (
     name TEXT PRIMARY KEY, owner TEXT NOT NULL, budget REAL NOT NULL) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS exchange_points (
-    stream TEXT, time REAL, value REAL NOT NULL, PRIMARY KEY (stream, time)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS exchange_entries (
     serial INTEGER PRIMARY KEY, stream TEXT NOT NULL, delay INTEGER NOT NULL, code TEXT NOT NULL,
     live_at REAL NOT NULL, scenarios BLOB);
@@ -31,21 +29,43 @@ CREATE TABLE IF NOT EXISTS exchange_earnings (
 """
 
 
+class NewEntries(dict[int, tuple[Horizon, PoolEntry]]):
+    """Submissions and cancellations that have yet to be stored, by serial."""
+
+    def write(self, connection: sqlite3.Connection) -> None:
+        rows = (
+            (serial, *horizon, code, live_at, None if scenarios is None else scenarios.tobytes())
+            for horizon, (serial, code, live_at, scenarios) in self.values()
+        )
+        connection.executemany("INSERT INTO exchange_entries VALUES (?, ?, ?, ?, ?, ?)", rows)
+
+    def written(self) -> None:
+        self.clear()
+
+
 class ExchangeStore(Journal):
     """The writer of the exchange's tables. It loads them into an empty engine, then gathers each change."""
 
     def __init__(self, database: Database, engine: "Engine") -> None:
         self._engine = engine
-        self._new_points: Counter[str] = Counter()
+        self._budgets: dict[str, float] = {}
+        """As they are stored."""
+        self._changed_streams: set[str] = set()
         self._removed_streams: set[str] = set()
-        self._added: dict[int, tuple[Horizon, PoolEntry]] = {}
+        self._added, self._added_locally = NewEntries(), NewEntries()
         self._expired: list[int] = []
         self._players: set[str] = set()
         self._earnings: set[tuple[str, Horizon]] = set()
-        database.attach(self, SCHEMA)
+        database.attach(self, SCHEMA + point_store.SCHEMA)
+        database.attach(self._added, "")
+        # The players of this process submit again after a crash, and their submissions are most of what changes.
+        database.attach(self._added_locally, "", Urgency.AT_STOP)
+        self._points = point_store.PointStore(database.connection, engine.streams)
         self._database = database
         self._load(database.connection)
         self._review_history_setting()
+        for stream in engine.streams.values():
+            engine.trim(stream)
         engine.journal = self
         database.note("terms", asdict(engine.terms))
         self._absences = AbsenceTracker(database, "exchange_absences")
@@ -60,21 +80,28 @@ class ExchangeStore(Journal):
             engine.retire(gone)
 
     def stream_changed(self, stream: Stream, new_points: int) -> None:
-        self._new_points[stream.name] += new_points
+        self._points.add(stream.name, new_points)
+        if self._budgets.get(stream.name) != stream.budget:
+            self._changed_streams.add(stream.name)
+        if (facts := self._engine.facts.get(stream.name)) and facts.feed:
+            self._database.is_urgent = True  # a user's value may not be had again
 
     def holds_changed(self) -> None:
         self._database.note("holds", self._engine.holds)
 
     def stream_removed(self, stream: Stream) -> None:
-        self._new_points.pop(stream.name, None)
+        self._points.remove(stream.name)
+        self._budgets.pop(stream.name, None)
+        self._changed_streams.discard(stream.name)
         self._removed_streams.add(stream.name)
 
     def entry_added(self, horizon: Horizon, entry: PoolEntry) -> None:
-        self._added[entry.serial] = horizon, entry
+        can_wait = entry.scenarios is not None and self._engine.players[entry.code].is_local
+        (self._added_locally if can_wait else self._added)[entry.serial] = horizon, entry
 
     def entries_expired(self, entries: list[PoolEntry]) -> None:
         for entry in entries:
-            if self._added.pop(entry.serial, None) is None:
+            if not (self._added_locally.pop(entry.serial, None) or self._added.pop(entry.serial, None)):
                 self._expired.append(entry.serial)
 
     def player_changed(self, player: Player, horizon: Horizon | None = None) -> None:
@@ -83,15 +110,11 @@ class ExchangeStore(Journal):
             self._earnings.add((player.code, horizon))
 
     def write(self, connection: sqlite3.Connection) -> None:
-        for name in self._removed_streams:
-            connection.execute("DELETE FROM exchange_streams WHERE name = ?", [name])
-            connection.execute("DELETE FROM exchange_points WHERE stream = ?", [name])
-        for name, count in self._new_points.items():
-            self._write_stream(connection, self._engine.streams[name], count)
+        connection.executemany("DELETE FROM exchange_streams WHERE name = ?", zip(self._removed_streams))
+        streams = map(self._engine.streams.__getitem__, self._changed_streams)
+        write_rows(connection, "exchange_streams", "name", (((x.name,), (x.owner, x.budget)) for x in streams))
+        self._points.write(connection)
         connection.executemany("DELETE FROM exchange_entries WHERE serial = ?", zip(self._expired))
-        for horizon, (serial, code, live_at, scenarios) in self._added.values():
-            row = (serial, *horizon, code, live_at, None if scenarios is None else scenarios.tobytes())
-            connection.execute("INSERT INTO exchange_entries VALUES (?, ?, ?, ?, ?, ?)", row)
         players = self._engine.players
         rows = (
             ((code,), (players[code].name, players[code].built_in, players[code].balance)) for code in self._players
@@ -101,8 +124,9 @@ class ExchangeStore(Journal):
         write_rows(connection, "exchange_earnings", "code, stream, delay", earnings)
 
     def written(self) -> None:
-        for changes in (self._new_points, self._removed_streams, self._added):
-            changes.clear()
+        self._points.written()
+        self._budgets.update((name, self._engine.streams[name].budget) for name in self._changed_streams)
+        self._changed_streams, self._removed_streams = set(), set()
         self._expired, self._players, self._earnings = [], set(), set()
 
     def _review_history_setting(self) -> None:
@@ -123,17 +147,6 @@ class ExchangeStore(Journal):
         if note != (current := {"kept": kept, "wanted": wanted, "lowered_at": lowered_at}):
             self._database.note("history", current)
 
-    @staticmethod
-    def _write_stream(connection: sqlite3.Connection, stream: Stream, new_points: int) -> None:
-        name, first = stream.name, max(len(stream.times) - new_points, 0)
-        connection.execute("REPLACE INTO exchange_streams VALUES (?, ?, ?)", [name, stream.owner, stream.budget])
-        connection.executemany(
-            "REPLACE INTO exchange_points VALUES (?, ?, ?)",
-            ((name, *point) for point in zip(stream.times[first:], stream.values[first:], strict=True)),
-        )
-        if stream.times:
-            connection.execute("DELETE FROM exchange_points WHERE stream = ? AND time < ?", [name, stream.times[0]])
-
     def _load(self, connection: sqlite3.Connection) -> None:
         import numpy as np
 
@@ -147,11 +160,9 @@ class ExchangeStore(Journal):
             engine.players[code].winnings += totals[0]
         for name, owner, budget in connection.execute("SELECT * FROM exchange_streams"):
             # Time spent switched off does not count towards a stream's lapse.
-            stream = engine.open_stream(name, owner, budget)
-            query = "SELECT time, value FROM exchange_points WHERE stream = ? ORDER BY time"
-            for time, value in connection.execute(query, [name]):
-                stream.times.append(time)
-                stream.values.append(value)
+            self._budgets[name] = engine.open_stream(name, owner, budget).budget
+        for name, times, values in point_store.read_points(connection):
+            engine.streams[name].times, engine.streams[name].values = times, values
         query = "SELECT * FROM exchange_entries ORDER BY serial"
         for serial, name, delay, code, live_at, blob in connection.execute(query):
             engine.last_serial = serial

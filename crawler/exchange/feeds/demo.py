@@ -1,6 +1,8 @@
 """Streams that need no setting up: real data sets, a die, a coin and a three-body system."""
 
+import importlib.util
 from collections.abc import Iterable
+from pathlib import Path
 
 import numpy as np
 
@@ -98,10 +100,16 @@ class ThreeBodyFeed(SampledFeed):
 
 
 def _datasets() -> dict[str, Floats]:
-    from statsmodels.datasets import co2, elnino, sunspots
-
+    """Statsmodels' data sets, read from its files: its loaders would bring 100 MB of libraries into the daemon."""
+    spec = importlib.util.find_spec("statsmodels")
+    assert spec is not None
+    folder = Path(str(spec.origin)).parent / "datasets"
+    co2, elnino, sunspots = (
+        np.genfromtxt(folder / name / f"{name}.csv", delimiter=",", skip_header=1)[:, 1:].ravel()
+        for name in ("co2", "elnino", "sunspots")
+    )
     return {
-        "mauna_loa_co2.json": co2.load_pandas().data["co2"].dropna().to_numpy(),
-        "pacific_sea_temperature.json": elnino.load_pandas().data.drop(columns="YEAR").to_numpy().ravel(),
-        "sunspots.json": sunspots.load_pandas().data["SUNACTIVITY"].to_numpy(),
+        "mauna_loa_co2.json": co2[~np.isnan(co2)],
+        "pacific_sea_temperature.json": elnino,
+        "sunspots.json": sunspots,
     }

@@ -4,6 +4,7 @@ import time
 
 import numpy as np
 
+from crawler.exchange.embedded.point_store import read_points
 from crawler.runtime.database import reading
 from tests.support import crawler, write_csv
 
@@ -18,10 +19,15 @@ def test_a_fast_replay_leaves_nothing_in_the_future_of_live_play(tmp_path):
         with reading(state) as connection:
             return [row[0] for row in connection.execute(query)]
 
+    def points():
+        with reading(state) as connection:
+            return {name: (times, values) for name, times, values in read_points(connection)}
+
     crawler(*run, 1, "--replay", file, "--speed", 100_000)
-    assert max(column("SELECT time FROM exchange_points")) > time.time() + 3600
+    assert max(points()["a.json"][0]) > time.time() + 3600
     assert "replay_discarded" in crawler(*run, 1.5).stderr
     assert str(state / "replay") in crawler(*run, 0.5, "--replay", file, "--speed", 100_000).stderr
-    assert set(column("SELECT value FROM exchange_points WHERE stream = 'a.json'")) == {9}
-    latest = column("SELECT time FROM exchange_points UNION SELECT live_at - delay FROM exchange_entries")
+    assert set(points()["a.json"][1]) == {9}
+    latest = column("SELECT live_at - delay FROM exchange_entries")
+    latest += [stamp for times, _ in points().values() for stamp in times]
     assert time.time() - 600 < min(latest) <= max(latest) <= time.time()

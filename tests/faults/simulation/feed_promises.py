@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from crawler.exchange.embedded.point_store import read_points
 from tests.faults.simulation.promises import UNFORESEEN
 from tests.faults.simulation.sources import PAST_ROWS, PERIOD, TOKEN
 from tests.support import START
@@ -49,10 +50,19 @@ def served(day, known):
 
 
 def exchange_bounded(day):
-    """An hour after the last backfill it stores `history` points of each stream: no more, and no fewer."""
-    counts = dict(day.database.connection.execute("SELECT stream, count(*) FROM exchange_points GROUP BY stream"))
-    if [counts.get(name) for name in PLAYED] != [2048] * 2 or counts[STEADY] > 2048:
-        yield f"points stored: {counts}"
+    """An hour after the last backfill it keeps `history` points of each stream. It stores those, and a bounded log."""
+    streams = day.engine.streams
+    stored = {name: times for name, times, _ in read_points(day.database.connection)}
+    counts = {name: len(stream.times) for name, stream in streams.items()}
+    surplus = sum(len(stored[name]) - count for name, count in counts.items())
+    if (
+        [counts.get(name) for name in PLAYED] != [2048] * 2
+        or counts[STEADY] > 512
+        or surplus > 1024 + 256 * len(counts)
+    ):
+        yield f"points stored: {counts}, and {surplus} more"
+    if any(stored[name][-len(stream.times) :] != stream.times for name, stream in streams.items()):
+        yield "points stored: not those that are kept"
 
 
 def visitor_dropped(day):
