@@ -100,10 +100,6 @@ def command(
             on_progress=on_progress,
         )
     report_data = result.pop("report_data", None)
-    if as_json:
-        print_json(result)
-    else:
-        _show(result)
     if alerts_out:
         from crawler.analysis.alert_preview import alerts_csv
 
@@ -112,6 +108,11 @@ def command(
         from crawler.analysis.report import backtest_report
 
         write_file(report, backtest_report(result, report_data))
+    # After the files, since printing ends the command if its reader has gone.
+    if as_json:
+        print_json(result)
+    else:
+        _show(result)
     if result["crashes"]:
         raise click.ClickException(printable("A strategy crashed in {in}: {reason}".format(**result["crashes"][0])))
 

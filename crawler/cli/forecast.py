@@ -73,6 +73,14 @@ def command(
         raise InputError(f"No forecast could be made from {file}.")
     tables = ForecastTables(results, asked or Targets(steps=DEFAULT_STEPS), shown, until, file_format.every)
     only_limit = until is not None and not asked
+    # The files come first, since printing ends the command if its reader has gone.
+    if plot:
+        from crawler.analysis.forecast_plot import MAX_PANELS, draw_forecasts
+
+        if len(results) > MAX_PANELS:
+            say_note(f"the picture shows the first {MAX_PANELS} of {len(results):,} series.")
+        drawn = [_up_to_crossing(*each, request) if only_limit else each for each in results[:MAX_PANELS]]
+        write_file(plot, draw_forecasts(drawn, shown, until, plot.suffix.lower()[1:]))
     if out:
         text = tables.limit_csv() if only_limit else tables.csv()
         click.echo(text, nl=False) if str(out) == "-" else write_file(out, text)
@@ -83,13 +91,6 @@ def command(
             tables.show()
         if until is not None:
             tables.show_limit()
-    if plot:
-        from crawler.analysis.forecast_plot import MAX_PANELS, draw_forecasts
-
-        if len(results) > MAX_PANELS:
-            say_note(f"the picture shows the first {MAX_PANELS} of {len(results):,} series.")
-        drawn = [_up_to_crossing(*each, request) if only_limit else each for each in results[:MAX_PANELS]]
-        write_file(plot, draw_forecasts(drawn, shown, until, plot.suffix.lower()[1:]))
 
 
 def _check_outputs(file: Path, out: Path | None, plot: Path | None, as_json: bool) -> None:
