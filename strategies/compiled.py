@@ -28,29 +28,27 @@ class Kernel:
     @cached_property
     def dispatcher(self) -> Any:
         """What Python calls."""
-        from strategies.kernel_cache import KernelCache
+        import numba
 
-        dispatcher = self._new_dispatcher(no_cpython_wrapper=False)
+        from strategies.compiler.cache import KernelCache
+
+        dispatcher: Any = numba.njit(self.function)
+        dispatcher._compiler.compile = self._compile
         with contextlib.suppress(RuntimeError):  # with no writable folder, each process compiles for itself
             dispatcher._cache = KernelCache(self)
         return dispatcher
 
     @cached_property
     def _numba_type_(self) -> Any:
-        # Numba reads this attribute to type a global, which lets one kernel call another. The caller's cache holds
-        # the code, so this copy needs neither a cache nor a wrapper for Python, which are slow to make.
-        self._inner = self._new_dispatcher(no_cpython_wrapper=True)
-        return self._inner._numba_type_
+        # Numba reads this attribute to type a global, which lets one kernel call another.
+        from strategies.compiler.lowering import type_of
 
-    def _new_dispatcher(self, **options: Any) -> Any:
-        import numba
+        return type_of(self)
 
-        options |= {"fastmath": self.fastmath or False, "error_model": "numpy", "no_cfunc_wrapper": True}
-        dispatcher: Any = numba.njit(self.function, **options)
-        # Numba would compile a copy for each constant that another kernel passes.
-        template = dispatcher.get_call_template
-        dispatcher.get_call_template = lambda types, named: template(tuple(map(numba.types.unliteral, types)), named)
-        return dispatcher
+    def _compile(self, argument_types: Any, return_type: None) -> Any:
+        from strategies.compiler.lowering import compile_kernel
+
+        return compile_kernel(self, tuple(argument_types))
 
     def __call__(self, *arguments: Any) -> Any:
         return self.dispatcher(*arguments)

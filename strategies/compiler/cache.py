@@ -9,6 +9,7 @@ import hashlib
 import pickle
 import sys
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -16,8 +17,10 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
+from strategies import source_digests
 from strategies.compiled import Kernel
 
 _CHECKSUM_BYTES = 32
@@ -33,11 +36,11 @@ class KernelCache(FunctionCache):
         super().__init__(kernel.function)
         self._source = Path(kernel.function.__code__.co_filename)
         self._prefix = f"{self._source.stem}.{kernel.function.__name__}.{sys.implementation.cache_tag}."
-        self._fingerprint = _digest([numba.__version__, np.__version__, *_dependencies(kernel, (), set())])
+        self._fingerprint = _digest([_compiler_version(), *_dependencies(kernel, (), set())])
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         """The compiled code, or None if its file is missing or damaged, so that numba compiles it again."""
-        target_context.refresh()
+        rtsys.initialize(target_context)  # numba's `refresh` would import all that a compilation needs, and scipy
         with contextlib.suppress(OSError):
             stored = self._path(sig, target_context.codegen()).read_bytes()
             checksum, payload = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
@@ -68,6 +71,11 @@ class KernelCache(FunctionCache):
         if module == self._source.stem:
             return name not in self._py_func.__globals__
         return not self._source.with_stem(module).exists()
+
+
+@cache
+def _compiler_version() -> list[str]:
+    return [numba.__version__, np.__version__, source_digests.digest(Path(__file__).parent.glob("*.py"))]
 
 
 def _digest(parts: list[Any]) -> str:

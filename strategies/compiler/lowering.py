@@ -1,0 +1,114 @@
+"""Takes a kernel from Python's bytecode to LLVM's IR, once for each set of argument types."""
+
+import gc
+import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from types import FunctionType
+from typing import Any
+
+from numba.core import compiler, typed_passes, types, untyped_passes
+from numba.core.compiler_machinery import PassManager
+from numba.core.cpu_options import FastMathOptions
+from numba.core.registry import cpu_target
+from numba.core.types.functions import BaseFunction
+from numba.core.typing.templates import fold_arguments
+
+from strategies.compiled import Kernel
+from strategies.compiler.linking import Executable, Unoptimised
+from strategies.compiler.primitives import function_type, with_primitives
+
+PASSES = (
+    untyped_passes.TranslateByteCode,
+    untyped_passes.FixupArgs,
+    untyped_passes.IRProcessing,
+    untyped_passes.GenericRewrites,
+    untyped_passes.ReconstructSSA,
+    typed_passes.NopythonTypeInference,
+    typed_passes.PreLowerStripPhis,
+    typed_passes.IRLegalization,
+    typed_passes.NativeLowering,
+    typed_passes.NoPythonBackend,
+)
+"""Numba's passes, without those for comprehensions, inner functions and `with`, which kernels may not use."""
+_SIGNATURES: dict[Any, Any] = {}
+
+
+def compile_kernel(kernel: Kernel, argument_types: tuple[Any, ...]) -> Any:
+    """Numba's result of a compilation, with an entry point for Python."""
+    was_collecting = gc.isenabled()
+    gc.disable()  # a full collection would search the compiler's objects again and again
+    try:
+        lowered = _lowered(kernel, argument_types)
+        description, environment = lowered.fndesc, lowered.environment
+        context = lowered.target_context.subtarget(environment=environment, fndesc=description)
+        library = Executable(lowered.library, description)
+        with context.push_code_library(library):
+            context.create_cpython_wrapper(library, description, environment, None)
+        return lowered._replace(library=library, entry_point=context.get_executable(library, description, environment))
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
+def type_of(kernel: Kernel) -> Any:
+    """The type by which another kernel calls this one."""
+    parameters = inspect.signature(kernel.function)
+
+    def resolve(*given: Any, **named: Any) -> Any:
+        folded = fold_arguments(parameters, given, named, lambda *at: at[-1], lambda *at: types.Omitted(at[-1]), None)
+        return _lowered(kernel, folded).signature.replace(pysig=parameters)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        lowered = _lowered(kernel, signature.args)
+        context.add_linking_libs([lowered.library])
+        return context.call_internal(builder, lowered.fndesc, signature, arguments)
+
+    return function_type(resolve, emit)
+
+
+@cache
+def _lowered(kernel: Kernel, argument_types: tuple[Any, ...]) -> Any:
+    flags, own = compiler.Flags(), kernel.function
+    flags.nrt = flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+    flags.error_model, flags.fastmath = "numpy", FastMathOptions(kernel.fastmath or False)
+    function = FunctionType(own.__code__, with_primitives(own.__globals__), None, own.__defaults__, own.__closure__)
+    typing, target = cpu_target.typing_context, cpu_target.target_context
+    library = Unoptimised(target.codegen(), own.__name__)
+    with _remembering_signatures(bool(kernel.fastmath)):
+        lowered = compiler.compile_extra(typing, target, function, argument_types, None, flags, {}, library, _Pipeline)
+    lowered.fndesc.global_dict = lowered.fndesc.typemap = lowered.fndesc.calltypes = None
+    lowered = lowered._replace(call_helper=None, metadata=None)
+    gc.collect(0)
+    return lowered
+
+
+class _Pipeline(compiler.CompilerBase):
+    def define_pipelines(self) -> list[PassManager]:
+        manager = PassManager("kernel")
+        for each in PASSES:
+            manager.add_pass(each)
+        manager.finalize()
+        return [manager]
+
+
+@contextmanager
+def _remembering_signatures(fastmath: bool) -> Iterator[None]:
+    """A block in which numba searches for the signature of an operator or a function once, and not at each use."""
+
+    def get_call_type(function: Any, context: Any, given: Any, named: Any) -> Any:
+        key = fastmath, function, tuple(given), tuple(dict(named).items())
+        if key not in _SIGNATURES:
+            signature = BaseFunction.get_call_type(function, context, given, named)
+            _SIGNATURES[key] = signature, function.get_impl_key(signature)
+        signature, implementation = _SIGNATURES[key]
+        function._impl_keys[signature.args] = implementation
+        return signature
+
+    # Numba's lock keeps other threads' compilations out meanwhile.
+    before, types.Function.get_call_type = types.Function.get_call_type, get_call_type
+    try:
+        yield
+    finally:
+        types.Function.get_call_type = before
