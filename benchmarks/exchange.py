@@ -1,7 +1,8 @@
 """Submissions and settlements a second with eight players: our exchange beside `rediz` on a real Redis.
 
 Needs the `peers` extra and `redis-server`. Neither side uses HTTP. Ours commits to disk after each round of
-eight submissions and after each arrival, as its server would; Redis saves nothing.
+eight submissions and after each arrival, as its server would; Redis saves nothing. `served` is ours with what
+its server adds to each settlement: accuracy scores, transactions and standings.
 """
 
 import contextlib
@@ -18,11 +19,14 @@ from unittest import mock
 import numpy as np
 
 from crawler.exchange.embedded.factory import create_exchange
+from crawler.exchange.server.api import Api
+from crawler.exchange.server.settings import ServerSettings
 from crawler.exchange.settings import ExchangeSettings
 from crawler.game.keys import WriteKey
 from crawler.game.names import Horizon
 from crawler.game.rules import DELAYS, SCENARIOS
 from crawler.runtime.database import Database
+from crawler.runtime.log_aggregator import LogAggregator
 from crawler.runtime.virtual import VirtualDriver
 from crawler.runtime.workers import InlineWorkers
 
@@ -43,10 +47,12 @@ class Backend(NamedTuple):
 
 
 @contextlib.contextmanager
-def ours(clock: VirtualDriver) -> Iterator[Backend]:
+def ours(clock: VirtualDriver, is_served: bool = False) -> Iterator[Backend]:
     with tempfile.TemporaryDirectory() as folder, contextlib.closing(Database(Path(folder))) as database:
         settings = ExchangeSettings(rules="classic", rivals=())
         engine, _ = create_exchange(settings, clock, np.random.default_rng(0), InlineWorkers(), database)
+        if is_served:
+            Api(engine, ServerSettings(), database, np.random.default_rng(0), LogAggregator())
         for key in KEYS:
             engine.join(key.code, key.code)
         yield Backend(
@@ -56,6 +62,10 @@ def ours(clock: VirtualDriver) -> Iterator[Backend]:
             lambda: None,
             lambda key: engine.players[key.code].balance,
         )
+
+
+def served(clock: VirtualDriver) -> contextlib.AbstractContextManager[Backend]:
+    return ours(clock, is_served=True)
 
 
 @contextlib.contextmanager
@@ -117,11 +127,11 @@ def rates(backend: Backend, clock: VirtualDriver) -> tuple[float, float]:
 
 def main() -> None:
     measured = {}
-    for opened in (ours, original):
+    for opened in (ours, served, original):
         with opened(clock := VirtualDriver(time.time())) as backend:
             measured[opened] = np.array(rates(backend, clock))
         print("{:9} {:8,.0f} submissions/s {:8,.0f} settlements/s".format(opened.__name__, *measured[opened]))
-    print("ratio     {:8.1f} {:22.1f}".format(*measured[ours] / measured[original]))
+    print("ratio     {:8.1f} {:22.1f}".format(*measured[served] / measured[original]))
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ MAX_EVENTS = 20
 
 
 class _Payment(NamedTuple):
-    """One player's part in one settlement."""
+    """One settlement, shared by the logs of all who were paid."""
 
     serial: int
     time: float
@@ -25,8 +25,8 @@ class _Payment(NamedTuple):
     budget: float
     truth: float
     settlement: Settlement
-    position: int
-    """The player's position in the settlement."""
+    codes: tuple[str, ...]
+    """The players, in the settlement's order."""
 
 
 class ActivityLog:
@@ -76,12 +76,14 @@ class ActivityLog:
         engine, horizon = self._engine, pool.horizon
         stream, now = engine.streams[horizon.stream], engine.clock.now()
         self.volumes[horizon] += stream.budget * sum(map(abs, settlement.skill.tolist()))
-        for position, code in enumerate(stream.competitors(pool)):
+        codes = tuple(stream.competitors(pool))
+        payment = _Payment(self.serial, now, horizon, stream.owner, stream.budget, truth, settlement, codes)
+        for code in codes:
             if not engine.players[code].built_in:
-                payment = _Payment(self.serial, now, horizon, stream.owner, stream.budget, truth, settlement, position)
                 self._payments[code].append(payment)
-                self._last_paid[code].pop(horizon, None)
-                self._last_paid[code][horizon] = self.serial
+                last_paid = self._last_paid[code]
+                last_paid.pop(horizon, None)
+                last_paid[horizon] = self.serial
 
     def _retired(self, names: Container[str]) -> None:
         self.retirements += 1
@@ -96,7 +98,7 @@ class ActivityLog:
         mass = settlement.winners / pooled
         fields = {
             "settlement_time": _readable(payment.time),
-            "amount": payment.budget * (settlement.skill.item(payment.position) + settlement.subsidy),
+            "amount": payment.budget * (settlement.skill.item(payment.codes.index(code)) + settlement.subsidy),
             "budget": payment.budget,
             "stream": payment.horizon.stream,
             "delay": payment.horizon.delay,
