@@ -129,7 +129,8 @@ def read_packed_points(data: bytes) -> tuple[Floats, Floats]:
     """The points of one result in a batch."""
     points = np.frombuffer(data, batch_format.FLOAT).astype(float).reshape(2, -1)
     times, values = points[0], points[1]
-    is_sound = len(times) and math.isfinite(times.item(0) - times.item(-1)) and (times[1:] >= times[:-1]).all()
+    stamps = times.tolist()  # a poll brings a few points, and on so few a list is quicker than an array
+    is_sound = math.isfinite(sum(stamps)) and stamps == sorted(stamps)
     return (times, values) if is_sound else _plausible_points(times, values)
 
 
