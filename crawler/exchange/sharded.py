@@ -20,6 +20,7 @@ class ShardedExchange:
         self.terms, self.points, self.submit, self.crowd = whole.terms, whole.points, whole.submit, whole.crowd
 
     async def streams(self) -> dict[str, Listing]:
+        self.concurrency = self._whole.concurrency  # a host's is known only once its terms have been read
         return {name: listing for name, listing in (await self._whole.streams()).items() if self._holds(name)}
 
     async def cancel(self, horizon: Horizon) -> None:

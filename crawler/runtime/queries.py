@@ -22,7 +22,13 @@ def write_rows(
     connection: sqlite3.Connection, table: str, key: str, rows: Iterable[tuple[tuple, tuple | None]]
 ) -> None:
     """Write pairs of a key and the other columns' values, or None to delete the row. `key` names the key's columns."""
+    replaced, deleted = [], []
     for key_values, values in rows:
-        marks = ",".join("?" * (len(key_values) + len(values or ())))
-        statement = f"REPLACE INTO {table} VALUES" if values else f"DELETE FROM {table} WHERE ({key}) ="
-        connection.execute(f"{statement} ({marks})", key_values + (values or ()))
+        if values:
+            replaced.append(key_values + values)
+        else:
+            deleted.append(key_values)
+    delete, replace = f"DELETE FROM {table} WHERE ({key}) =", f"REPLACE INTO {table} VALUES"
+    for statement, each in (delete, deleted), (replace, replaced):
+        if each:
+            connection.executemany(f"{statement} ({','.join('?' * len(each[0]))})", each)
