@@ -34,7 +34,7 @@ async def nothing(*arguments):
 @pytest.mark.parametrize(
     ("owner", "name", "planted", "faults", "breach"),
     [
-        (engine.Engine, "_trim", lambda self, stream: None, ["crash"], "points stored"),
+        (engine.Engine, "trim", lambda self, stream: None, ["crash"], "points stored"),
         (store, "RETENTION_SECONDS", -math.inf, ["start with less history"], "points stored"),
         (Scan, "_rotated_files", lambda scan, by_inode: [], ["crash", "new_file"], "rows lost"),
         (Checkpoints, "keep", lambda self, pipeline: None, ["reload with an exclusion"], "rows lost"),

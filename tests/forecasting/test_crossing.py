@@ -7,7 +7,7 @@ from crawler.forecasting.crossing import find_crossing
 from crawler.forecasting.history import History
 
 START, DAY = 1.7e9, 86400
-MINUTES = np.arange(-9999.0, 1)
+MINUTES = np.arange(-29_999.0, 1)
 
 
 def series_of(values):

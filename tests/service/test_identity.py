@@ -64,6 +64,8 @@ def test_withdrawing_lasts_with_or_without_the_daemon_until_it_is_undone(tmp_pat
         logged(daemon, "summary")
         assert "No horizon" in crawler("withdraw", "dye", *config, check=False).stderr
         assert "Horizons left: 2" in crawler("withdraw", "die.json", *config).stdout
+        daemon.terminate()
+        daemon.wait()
     assert "Horizons left: 3" in crawler("withdraw", "99::three*", "--state-dir", tmp_path).stdout
     left = {Horizon("die.json", 9), Horizon("die.json", 99), Horizon("three_body_x.json", 99)}
     assert (playing() & left, Horizon("three_body_x.json", 9) in playing()) == (set(), True)

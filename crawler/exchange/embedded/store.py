@@ -144,6 +144,9 @@ class ExchangeStore(Journal):
             log = structlog.get_logger()
             log.warning("history_lowered", kept=kept, history=wanted, days_left=days_left)
         engine.points_kept = kept
+        for stream in engine.streams.values() if kept < note["kept"] else ():
+            engine.trim(stream)
+            self._points.add(stream.name, 0)
         if note != (current := {"kept": kept, "wanted": wanted, "lowered_at": lowered_at}):
             self._database.note("history", current)
 

@@ -171,11 +171,11 @@ def test_writes_share_a_commit_and_none_is_acknowledged_without_one(monkeypatch)
     host, saves, broken = Host(), [], []
     save = host.database.save
 
-    def counted():
+    def counted(up_to):
         saves.append(1)
         if broken:
             raise sqlite3.OperationalError("database or disk is full")
-        save()
+        save(up_to)
 
     async def publish(count):
         requests = [Request("PUT", f"/live/s{n}.json?write_key={KEY}&value=1") for n in range(count)]
