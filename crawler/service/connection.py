@@ -19,6 +19,7 @@ from crawler.exchange.interface import Exchange, StreamFacts
 from crawler.exchange.remote.client import HttpExchange
 from crawler.files import Recording
 from crawler.game.keys import WriteKey
+from crawler.game.shards import Shard
 from crawler.runtime.clock import Clock, FastClock, WallClock
 from crawler.runtime.database import Database
 from crawler.runtime.jobs import Job
@@ -37,7 +38,7 @@ class ReplayOptions(NamedTuple):
 
 
 async def open_connection(
-    process: ServiceProcess, key: WriteKey, replay: ReplayOptions | None, port: int | None
+    process: ServiceProcess, key: WriteKey, replay: ReplayOptions | None, port: int | None, shard: Shard | None = None
 ) -> tuple[Exchange, Clock]:
     """Connect to `exchange.url`, or else start the embedded exchange, live or as a replay."""
     config, clock = process.config, WallClock()
@@ -51,7 +52,7 @@ async def open_connection(
             record_sponsor(process.database, sponsor)
             await start_remote_feeds(process, exchange, sponsor, clock, own)
         return exchange, clock
-    engine = await open_live_exchange(process) if replay is None else _start_replay(process, replay)
+    engine = await open_live_exchange(process, shard) if replay is None else _start_replay(process, replay)
     if port is not None:
         await serve(process, engine, port)
     return EmbeddedClient(engine, key.code, key.animal or key.code), engine.clock

@@ -17,6 +17,7 @@ from crawler.exchange.feeds.sources import FeedFactory
 from crawler.exchange.interface import StreamFacts
 from crawler.exchange.remote.client import HttpExchange
 from crawler.game.keys import WriteKey
+from crawler.game.shards import Shard
 from crawler.runtime.clock import Clock, WallClock
 from crawler.runtime.jobs import Job
 from crawler.runtime.workers import ProcessWorkers
@@ -61,7 +62,7 @@ def open_engine(process: ServiceProcess, clock: Clock, live: bool) -> Engine:
     return engine
 
 
-async def open_live_exchange(process: ServiceProcess) -> Engine:
+async def open_live_exchange(process: ServiceProcess, shard: Shard | None = None) -> Engine:
     settings, clock = process.config.exchange, WallClock()
     engine = open_engine(process, clock, live=True)
     end_replay(process.database, engine)
@@ -70,7 +71,7 @@ async def open_live_exchange(process: ServiceProcess) -> Engine:
         if "demo" in settings.model_fields_set or not (process.config.feeds or process.config.ts_arena)
         else ()
     )
-    await _start_feeds(process, engine, clock, demo_feeds(demo, clock, np.random.default_rng()))
+    await _start_feeds(process, engine, clock, demo_feeds(demo, clock, np.random.default_rng()), shard)
     return engine
 
 
@@ -93,9 +94,11 @@ async def _start_feeds(
     sink: Engine | RemoteSink,
     clock: Clock,
     built_in: Sequence[Feed] = (),
+    shard: Shard | None = None,
     on_change: Callable[[Sequence[Feed]], None] = lambda feeds: None,
 ) -> Publisher:
-    factory = FeedFactory(process.stack, lambda: process.config.timezone)
+    factory = FeedFactory(process.stack, lambda: process.config.timezone, shard)
+    built_in = [feed for feed in built_in if not shard or shard.holds(feed.group or feed.label)]
 
     def wanted(config: Config) -> list[Feed]:
         names = {feed.name for feed in config.feeds}
@@ -103,10 +106,11 @@ async def _start_feeds(
 
     def adopt(config: Config) -> None:
         publisher.configure(feeds := wanted(config))
-        process.feed_statuses[:] = [publisher.statuses[feed.name] for feed in config.feeds]
+        process.feed_statuses[:] = [publisher.statuses[feed.label] for feed in feeds if feed.configuration]
         on_change(feeds)
 
-    publisher = process.publisher = Publisher(sink, clock, wanted(process.config), process.events, process.database)
+    publisher = Publisher(sink, clock, wanted(process.config), process.events, process.database, shard)
+    process.publisher = publisher
     adopt(process.config)
     process.on_reload.append(adopt)
     process.stack.push_async_callback(publisher.stop)

@@ -12,6 +12,7 @@ from crawler.exchange.feeds.history_store import HistoryStore
 from crawler.exchange.feeds.series_registry import SeriesRegistry
 from crawler.exchange.interface import ExchangeError
 from crawler.game.rules import MAX_VALUE
+from crawler.game.shards import Shard
 from crawler.runtime.database import Database
 from crawler.runtime.log_aggregator import LogAggregator
 from strategies.calendars import Calendar
@@ -23,11 +24,11 @@ SWEEP_SECONDS = 600.0
 class EngineSink:
     """The embedded exchange as a publisher uses it. Publishing never waits, so all of an update is saved together."""
 
-    def __init__(self, engine: Engine, events: LogAggregator, database: Database) -> None:
+    def __init__(self, engine: Engine, events: LogAggregator, database: Database, shard: Shard | None) -> None:
         self._engine, self._events = engine, events
         self.history = HistoryStore(engine, database)
         self.loader = HistoryLoader(engine, self.history, events)
-        self.series = SeriesRegistry(engine, self.history, events, database)
+        self.series = SeriesRegistry(engine, self.history, events, database, shard)
         self._sweep_at = engine.clock.now() + SWEEP_SECONDS
 
     def configure(self, positions: Mapping[Feed, Any], before: Collection[Feed]) -> None:

@@ -58,7 +58,7 @@ class HistoryStore:
     """
 
     def __init__(self, engine: Engine, database: Database) -> None:
-        self._engine, self._connection = engine, database.connection
+        self._engine, self._database, self._connection = engine, database, database.connection
         self.unfinished: dict[str, list[Download]] = {}
         """By feed, oldest first."""
         self.unsaved_bytes = 0
@@ -113,7 +113,7 @@ class HistoryStore:
 
     def add_page(self, download: Download, reached: float, times: Floats, table: Floats) -> None:
         """Store a page as rows of a time and a value for each stream of a block."""
-        download.reached = reached
+        download.reached, self._database.is_urgent = reached, True  # the next pages wait until these are on disk
         self._changed.add(download)
         for block, first in enumerate(range(0, len(table), BLOCK_STREAMS)):
             part = table[first : first + BLOCK_STREAMS]

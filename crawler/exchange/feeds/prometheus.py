@@ -40,6 +40,7 @@ class PrometheusFeed(WebFeed, RangeFeed):
     def __init__(self, settings: FeedSettings, pool: ConnectionPool) -> None:
         super().__init__(settings, pool)
         self._pacer = pool.pacer(URL(str(settings.prometheus)))
+        self._max_bytes = max(MIN_REPLY_LIMIT, REPLY_BYTES_PER_SERIES * settings.max_series * pool.shards)
         self._labels: Labels = ()
         self._warnings: dict[tuple[str, str], None] = {}
 
@@ -111,8 +112,7 @@ class PrometheusFeed(WebFeed, RangeFeed):
 
     async def _query(self, route: str, **span: object) -> dict[str, Any]:
         url = f"{self.settings.prometheus}/api/v1/{route}"
-        limit = max(MIN_REPLY_LIMIT, REPLY_BYTES_PER_SERIES * self.settings.max_series)
-        status, body = await self.fetch(url, limit, query=self.settings.query, **span)
+        status, body = await self.fetch(url, self._max_bytes, query=self.settings.query, **span)
         reply: Any = None
         with contextlib.suppress(orjson.JSONDecodeError):
             reply = orjson.loads(body)

@@ -13,6 +13,7 @@ from crawler.exchange.feeds.engine_sink import EngineSink
 from crawler.exchange.feeds.feed import Cursor, Feed, FeedError, Gap, RangeFeed, Reading, Update
 from crawler.exchange.interface import ExchangeError
 from crawler.game.names import stem_of
+from crawler.game.shards import Shard
 from crawler.runtime.clock import Clock
 from crawler.runtime.database import Database
 from crawler.runtime.jobs import Job, TaskSet
@@ -61,10 +62,16 @@ class Publisher:
     """
 
     def __init__(
-        self, sink: Engine | RemoteSink, clock: Clock, feeds: Sequence[Feed], events: LogAggregator, database: Database
+        self,
+        sink: Engine | RemoteSink,
+        clock: Clock,
+        feeds: Sequence[Feed],
+        events: LogAggregator,
+        database: Database,
+        shard: Shard | None = None,
     ) -> None:
         self._clock, self._events, self._database = clock, events, database
-        self._sink = EngineSink(sink, events, database) if isinstance(sink, Engine) else sink
+        self._sink = EngineSink(sink, events, database, shard) if isinstance(sink, Engine) else sink
         self._local = self._sink if isinstance(self._sink, EngineSink) else None
         self.statuses: dict[str, FeedStatus] = {}
         self._positions: dict[Feed, Any] = {}

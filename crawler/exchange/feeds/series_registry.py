@@ -19,6 +19,7 @@ from crawler.exchange.feeds.settings import FeedSettings
 from crawler.exchange.interface import Labels, StreamFacts
 from crawler.game.names import stem_of
 from crawler.game.rules import MAX_VALUE
+from crawler.game.shards import Shard
 from crawler.runtime.database import Database
 from crawler.runtime.log_aggregator import LogAggregator
 from crawler.runtime.queries import write_rows
@@ -57,8 +58,11 @@ class QuerySeries:
 class SeriesRegistry:
     """The stored record of discovered series, which opens and removes their streams."""
 
-    def __init__(self, engine: Engine, history: HistoryStore, events: LogAggregator, database: Database) -> None:
+    def __init__(
+        self, engine: Engine, history: HistoryStore, events: LogAggregator, database: Database, shard: Shard | None
+    ) -> None:
         self._engine, self._history, self._events, self._database = engine, history, events, database
+        self._shard = shard
         self.queries: dict[str, QuerySeries] = {}
         """By the feed's name without `.json`."""
         self._names: set[str] = set()
@@ -72,6 +76,8 @@ class SeriesRegistry:
                 query.followed[labels] = name
             else:
                 query.dropped[labels] = _Dropped(name, dropped_at, known_until)
+        for query in self.queries.values():
+            self._drop(query, [each for each in query.followed if not self._holds(each)], "another shard has it now")
 
     def configure(self, feeds: Iterable[FeedSettings]) -> None:
         """Follow the series of these feeds only, within their limits."""
@@ -101,7 +107,7 @@ class SeriesRegistry:
             raise FeedError(f"the query gives {problem}")
         self._drop_absent(query, settings, values, now)
         is_first, earliest = not query.followed, now - 86400 * settings.history_days
-        new = self._follow_new(query, settings, values.keys() - query.followed.keys())
+        new = self._follow_new(query, settings, list(filter(self._holds, values.keys() - query.followed.keys())))
         names = query.followed
         update.readings = [Reading({names[labels]: value for labels, value in values.items() if labels in names}, now)]
         gaps = [Gap(list(new), max(min(new.values()) + period / 2, earliest), now, not is_first)] if new else []
@@ -182,6 +188,10 @@ class SeriesRegistry:
         feed = sys.intern(stem_of(settings.name))
         self._engine.facts[name] = StreamFacts(feed=feed, labels=labels, is_discovered=True, period=settings.period)
         self._engine.permanent.add(name)
+
+    def _holds(self, labels: Labels) -> bool:
+        """It goes by the labels, since a name may depend on which other series a shard has."""
+        return self._shard is None or self._shard.holds(orjson.dumps(labels).decode())
 
     def _is_anothers(self, name: str) -> bool:
         return name in self._engine.streams and self._engine.streams[name].owner != PUBLISHER

@@ -29,8 +29,9 @@ PAUSE_FACTOR, MAX_PAUSE_SECONDS = 2.0, 60.0
 class Pacer:
     """Lets heavy requests reach a server one at a time, each followed by a pause in proportion to its duration."""
 
-    def __init__(self) -> None:
-        self._lock, self._free_at = asyncio.Lock(), 0.0
+    def __init__(self, shards: int) -> None:
+        """Each of several shards pauses that many times as long, so that together they weigh little more than one."""
+        self._lock, self._free_at, self._factor = asyncio.Lock(), 0.0, PAUSE_FACTOR * shards
 
     @contextlib.asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
@@ -41,13 +42,15 @@ class Pacer:
             try:
                 yield
             finally:
-                self._free_at = now() + min(PAUSE_FACTOR * (now() - began), MAX_PAUSE_SECONDS)
+                self._free_at = now() + min(self._factor * (now() - began), MAX_PAUSE_SECONDS)
 
 
 class ConnectionPool:
     """The connections that web feeds share. A host that hangs can hold only a part of them."""
 
-    def __init__(self, feeds: int) -> None:
+    def __init__(self, feeds: int, shards: int = 1) -> None:
+        self.shards = shards
+        """How many processes ask the same queries."""
         # The library's own limit would count a wait towards the timeout, and leaves idle connections uncounted.
         connector = aiohttp.TCPConnector(limit=0, force_close=feeds > MAX_CONNECTIONS)
         self.session = aiohttp.ClientSession(
@@ -60,7 +63,7 @@ class ConnectionPool:
         self._by_host: dict[object, asyncio.Semaphore] = defaultdict(
             lambda: asyncio.Semaphore(MAX_CONNECTIONS_PER_HOST)
         )
-        self._pacers: dict[object, Pacer] = defaultdict(Pacer)
+        self._pacers: dict[object, Pacer] = defaultdict(lambda: Pacer(shards))
 
     def pacer(self, url: URL) -> Pacer:
         return self._pacers[url.host, url.port]

@@ -67,7 +67,7 @@ class Daemon:
         self.alerts = []
         """The stream, the kind and any outcome of each alert that has started or ended."""
 
-    async def start(self, *feeds, after=0, **exchange):
+    async def start(self, *feeds, after=0, shard=None, **exchange):
         """Start, or start again after a kill and a pause."""
         await self.kill()
         await asyncio.sleep(after)
@@ -76,8 +76,8 @@ class Daemon:
             {"exchange": {"rivals": ["baseline"], "delays": [70], **exchange}, "strategies": [{"use": ["last"]}]}
         )
         self.engine, _ = create_exchange(config.exchange, self.clock, rng, InlineWorkers(), self.database, live=True)
-        self._factory = FeedFactory(self._stack)
-        self.publisher = Publisher(self.engine, self.clock, self._feeds(feeds), self.events, self.database)
+        self._factory = FeedFactory(self._stack, shard=shard)
+        self.publisher = Publisher(self.engine, self.clock, self._feeds(feeds), self.events, self.database, shard)
         self.client = EmbeddedClient(self.engine, "us", "Us")
         self.crawler = Crawler(config.plan(), self.clock, rng, self.client, self.database, InlineWorkers(), self.events)
         self.client.announce_own_streams(self.crawler.announce)

@@ -12,6 +12,7 @@ from crawler.config import Config
 from crawler.exchange.feeds.series_names import series_name
 from crawler.exchange.interface import StreamFacts
 from crawler.game.names import is_plain_name
+from crawler.game.shards import Shard
 from tests.exchange.feeds.daemon import ALWAYS, DAY, FEED, in_a_daemon
 from tests.support import START
 
@@ -152,6 +153,35 @@ async def test_a_reload_adds_changes_and_removes_feeds(daemon, server):
     assert (server.readings, len(daemon.engine.streams["load.json"].times)) == readings
     assert (daemon.publisher.statuses, daemon.client.listing("load.json").own) == ({}, False)
     assert "cpu.a.json" not in daemon.engine.streams
+
+
+@in_a_daemon
+async def test_shards_split_the_series_and_the_other_feeds_but_no_group(daemon, server):
+    server.pods, parts = dict.fromkeys("abcdefghijklmnop", ALWAYS), []
+    machine = [{"name": f"m{each}", "machine": "load"} | ({"group": "g"} if each < 4 else {}) for each in range(10)]
+    for number in (1, 2, 3):
+        await daemon.start(FEED | {"history_days": 0, "max_series": 9}, *machine, shard=Shard(number, 3))
+        parts.append({name for name, listing in (await daemon.client.streams()).items() if listing.own})
+        assert daemon.publisher.statuses["cpu.json"].series.over_limit == 0
+    everything = [f"cpu.{pod}.json" for pod in server.pods] + [f"{each['name']}.json" for each in machine]
+    assert sorted(name for part in parts for name in part) == sorted(everything)
+    assert sorted(len(part & {f"m{each}.json" for each in range(4)}) for part in parts) == [0, 0, 4]
+
+
+@in_a_daemon
+async def test_a_shard_gets_the_history_of_the_series_that_it_takes_over(daemon, server):
+    server.pods = dict.fromkeys("abcdef", ALWAYS)
+    await daemon.start(FEED, shard=Shard(1, 2))
+    await asyncio.sleep(700)
+    assert np.diff([at for at, _ in server.ranges]).min() == pytest.approx(5, abs=1e-3)
+    before = set(daemon.engine.streams)
+    await daemon.start(FEED, after=30, shard=Shard(1, 3))
+    await asyncio.sleep(1000)
+    after = set(daemon.crawler.snapshot().streams)
+    assert all((before - after, before & after, after - before))
+    for name in after:
+        daemon.assert_whole(name.split(".")[1], 3)
+    assert daemon.logged("series_dropped") == [("another shard has it now", sorted(before - after))]
 
 
 @in_a_daemon
