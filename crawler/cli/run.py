@@ -18,7 +18,7 @@ from crawler.service.state_dir import state_folder
 @click.argument("more_replays", type=PATH, nargs=-1, metavar="")
 @click.option("--speed", type=POSITIVE, help="Replay this many times faster than life.  [default: 1]")
 @click.option("--port", type=click.IntRange(0, 65535), help="Also serve the embedded exchange on this port.")
-@click.option("--shard", type=Shard.parse, metavar="K/N", help="Play only the K-th of N parts of the streams.")
+@click.option("--shard", type=Shard.parse, metavar="K/N", help="Play or watch only the K-th of N parts of the streams.")
 @click.option("--duration", type=POSITIVE, help="Stop after this many real seconds.")
 @file_options
 def command(
@@ -42,9 +42,11 @@ def command(
     if config.exchange.url and (replay or port is not None):
         raise InputError("A replay and a port are for the embedded exchange, so they do not go with exchange.url.")
     shard = shard or config.shard
-    if shard and not config.exchange.url:
-        raise InputError("Shards share one exchange: run `crawler exchange`, and give its address as exchange.url.")
-    if shard and config.feeds:
+    if shard and not (config.exchange.url or config.feeds):
+        raise InputError("Shards split the streams at exchange.url, or else your `feeds`. Give one of the two.")
+    if shard and (replay or port is not None):
+        raise InputError("Each shard would have an exchange of its own, so they do not go with a replay or a port.")
+    if shard and config.exchange.url and config.feeds:
         raise InputError("Every shard would publish the feeds. Move them to the exchange's own configuration.")
     from crawler.exchange.feeds.replay import with_stream_names
     from crawler.play.regions import localised

@@ -48,7 +48,7 @@ class Config(DataSettings):
     )
     seed: int = Field(0, ge=0, lt=2**32, description="Seeds the strategies, and all randomness in a backtest.")
     shard: Annotated[Shard, PlainValidator(Shard.parse, json_schema_input_type=str)] | None = Field(
-        None, description="Play only a part of the streams at `exchange.url`: 2/4 is the second of four."
+        None, description="Take only a part of the streams at `exchange.url` or of the feeds: 2/4 is the second of 4."
     )
     exchange: ExchangeSettings = Field(default_factory=ExchangeSettings)
     server: ServerSettings = Field(default_factory=ServerSettings)

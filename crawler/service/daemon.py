@@ -40,18 +40,19 @@ async def play(
 ) -> None:
     """Wire the crawler to its exchange and its monitors, and run it until it is stopped."""
     config = process.config
-    if shard and not key_path(config.key_file, process.folder).exists():
+    remote_shard = shard if config.exchange.url else None  # otherwise it has its own exchange, and splits the feeds
+    if remote_shard and not key_path(config.key_file, process.folder).exists():
         raise InputError("Shards share one key. Mine it with `crawler key --out FILE`, and name that in `key_file`.")
     key = obtain_key(config.key_file, process.folder)
     claim_ledger(process.database, process.folder, key, config.exchange)
-    if shard:
-        drop_other_shards_rows(process.database, shard)
+    if remote_shard:
+        drop_other_shards_rows(process.database, remote_shard)
     terms = config.exchange.assumed_terms() if config.exchange.url else config.exchange.terms()
     watches = bool(config.feeds or config.watch.include)
     warm_up(terms, lambda: log.info("compiling", note="first start only; about a minute"), watches)
-    client, clock = await open_connection(process, key, replay, port)
+    client, clock = await open_connection(process, key, replay, port, shard)
     workers, rng = process.stack.enter_context(contextlib.closing(ProcessWorkers())), np.random.default_rng()
-    exchange: Exchange = ShardedExchange(client, shard) if shard else client
+    exchange: Exchange = ShardedExchange(client, remote_shard) if remote_shard else client
     crawler = Crawler(config.plan(), clock, rng, exchange, process.database, workers, process.events)
     if isinstance(client, EmbeddedClient):
         client.announce_own_streams(crawler.announce)
