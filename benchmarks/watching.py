@@ -1,15 +1,17 @@
 """Times `crawler run` on the series of one query to a mock Prometheus, from its first start to steady watching."""
 
 import asyncio
+import contextlib
 import json
 import multiprocessing
 import re
 import socket
-import subprocess
+import sqlite3
 import sys
 import tempfile
 import threading
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from urllib.request import urlopen
 
@@ -20,19 +22,26 @@ from aiohttp import web
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
+from crawler.exchange.embedded.engine import DISCOVERED_POINTS
+from crawler.exchange.feeds.series_names import series_name
+from crawler.runtime.array_codec import decode
+from crawler.runtime.database import FILE_NAME
+
 SHAPES = 16
 """The series share so many shapes, which keeps the mock cheap."""
 
 
+def labels_of(series: int) -> dict[str, str]:
+    return {"instance": f"host-{series // 50}:9100", "job": "api", "route": f"r{series % 50}"}
+
+
 def serve(listener: socket.socket, count: int) -> None:
-    labels = [
-        json.dumps({"instance": f"host-{each // 50}:9100", "job": "api", "route": f"r{each % 50}"})
-        for each in range(count)
-    ]
+    """The query is the number of series that it gives."""
+    all_labels = [json.dumps(labels_of(each)) for each in range(count)]
 
     async def answer(request: web.BaseRequest) -> web.Response:
         query, is_range = request.query, request.path.endswith("range")
-        times = np.array([time.time()])
+        times, labels = np.array([time.time()]), all_labels[: int(query["query"])]
         if is_range:
             times = np.arange(float(query["start"]), float(query["end"]) + 0.01, float(query["step"]))
         rng, texts = np.random.default_rng(int(times[0])), []
@@ -99,55 +108,96 @@ def time_prometheus_client(text: str) -> None:
 
 @click.command(help=__doc__)
 @click.argument("series", type=int)
-@click.option("--history-days", default=35.0, show_default=True)
-@click.option("--minutes", default=5, show_default=True, help="How long steady watching is measured.")
-def main(series: int, history_days: float, minutes: int) -> None:
-    with socket.create_server(("127.0.0.1", 0)) as listener, tempfile.TemporaryDirectory() as folder:
-        mock = multiprocessing.get_context("fork").Process(target=serve, args=(listener, series), daemon=True)
-        mock.start()
-        feed = {"name": "load", "prometheus": f"http://127.0.0.1:{listener.getsockname()[1]}", "query": "load"}
-        feed |= {"discover": True, "max_series": series, "history_days": history_days}
-        config, log = Path(folder, "c.yaml"), Path(folder, "log")
-        config.write_text(json.dumps({"feeds": [feed], "monitoring": {"port": 0}, "state_dir": "state"}))
-        with log.open("w") as output:
-            daemon = psutil.Popen([sys.executable, "-m", "crawler", "run", "--config", config], stderr=output)
-        try:
-            measure(daemon, log, series, minutes)
-        finally:
-            daemon.terminate()
-            daemon.wait()
-            mock.terminate()
-        entries = [json.loads(line) for line in log.read_text().splitlines() if line.startswith("{")]
-        click.echo(f"Warnings: {sorted({each['event'] for each in entries if each['level'] != 'info'})}")
+@click.option("--copied", is_flag=True, help=f"Learn the past of {SHAPES} series, and restart with copies of those.")
+@click.option("--every", default=60.0, show_default=True, help="Seconds between points. Figures are for 60 points.")
+@click.option("--points", default=5, show_default=True, help="For how many points steady watching is measured.")
+def main(series: int, copied: bool, every: float, points: int) -> None:
+    with socket.create_server(("127.0.0.1", 0)) as listener, tempfile.TemporaryDirectory() as name:
+        folder, address = Path(name), f"http://127.0.0.1:{listener.getsockname()[1]}"
+        multiprocessing.get_context("fork").Process(target=serve, args=(listener, series), daemon=True).start()
+        if copied:
+            with running(folder, address, SHAPES, every):
+                pass
+            copy_series(folder / "state", series)
+        with running(folder, address, series, every) as (daemon, url):
+            measure(daemon, url, folder / "state", series, every, points)
 
 
-def measure(daemon: psutil.Popen, log: Path, series: int, minutes: int) -> None:
-    while not (found := re.search(r'"url": ?"(.*?)".*"monitoring"|"monitoring".*"url": ?"(.*?)"', log.read_text())):
-        if daemon.poll() is not None:
-            raise subprocess.CalledProcessError(daemon.returncode, "crawler run", stderr=log.read_text())
-        time.sleep(0.1)
-    url, started, at_start = found[1] or found[2], time.monotonic(), cpu(daemon)
+@contextlib.contextmanager
+def running(folder: Path, address: str, series: int, every: float) -> Iterator[tuple[psutil.Process, str]]:
+    """A daemon on one core that has learned its series' past, and the address of its metrics."""
+    feed = {"name": "load", "prometheus": address, "query": str(series), "every": every}
+    feed |= {"discover": True, "max_series": series}
+    config, log = folder / "c.yaml", folder / "log"
+    config.write_text(json.dumps({"feeds": [feed], "monitoring": {"port": 0}, "state_dir": "state"}))
+    with log.open("w") as output:
+        daemon = psutil.Popen([sys.executable, "-m", "crawler", "run", "--config", config], stderr=output)
+    try:
+        daemon.cpu_affinity(daemon.cpu_affinity()[-1:])
+        while not (found := re.search(r'"monitoring", "url": "(.*?)"', log.read_text())):
+            if daemon.poll() is not None:
+                raise click.ClickException(log.read_text())
+            time.sleep(0.1)
+        url = found[1]
+        while gauge(url, "crawler_turns_total") < series:
+            time.sleep(1)
+        reached(f"{series:,} series forecast", daemon, url)
+        while gauge(url, "crawler_streams_awaiting_history") or gauge(url, "crawler_backlog"):
+            time.sleep(2)
+        reached("History learned", daemon, url)
+        yield daemon, url
+    finally:
+        began = time.monotonic()
+        daemon.terminate()
+        daemon.wait()
+    entries = [json.loads(line) for line in log.read_text().splitlines() if line.startswith("{")]
+    warnings = sorted({each["event"] for each in entries if each["level"] != "info"})
+    click.echo(f"Stopped in {time.monotonic() - began:.1f} s. Warnings: {warnings}")
 
-    def reached(stage: str) -> None:
-        spent = f"{time.monotonic() - started:.0f} s, {cpu(daemon) - at_start:.1f} CPU s"
-        late = gauge(url, "crawler_late_turns_total")
-        click.echo(f"{stage}: {spent}, {daemon.memory_info().rss / 1e6:.0f} MB, {late:.0f} late turns")
 
-    while gauge(url, "crawler_turns_total") < series:
-        time.sleep(0.5)
-    reached("Every series forecast")
-    while gauge(url, "crawler_streams_awaiting_history"):
-        time.sleep(2)
-    reached("History learned")
-    time.sleep(5)
-    before = cpu(daemon)
-    time.sleep(60 * minutes)
-    each = (cpu(daemon) - before) / minutes / series
-    stored = sum(file.stat().st_size for file in log.with_name("state").iterdir()) / series
-    click.echo(f"For each series: {1e3 * each:.2f} CPU ms a minute, {stored / 1e3:.0f} kB stored")
-    reached("Steady")
+def copy_series(state: Path, series: int) -> None:
+    """Store further series as copies of the first, each with as many points on the exchange as that keeps."""
+    names = [series_name("load", tuple(labels_of(each).items()), lambda name: False) for each in range(series)]
+    with contextlib.closing(sqlite3.connect(state / FILE_NAME)) as connection, connection:
+        connection.execute("DELETE FROM exchange_log")
+        for name in names[:SHAPES]:
+            query = "SELECT checksum, state FROM stream_histories WHERE stream = ? AND part = 'recent'"
+            recent = decode(*connection.execute(query, [name]).fetchone())
+            points = (recent[column][-DISCOVERED_POINTS:].tobytes() for column in ("times", "values"))
+            connection.execute("REPLACE INTO exchange_snapshots VALUES (?, 0, ?, ?)", [name, *points])
+        for table in ("exchange_streams", "exchange_snapshots", "checkpoints", "stream_histories"):
+            key, *others = (f'"{row[1]}"' for row in connection.execute(f"PRAGMA table_info({table})"))
+            copy = f"INSERT INTO {table} SELECT ?, {', '.join(others)} FROM {table} WHERE {key} = ?"
+            connection.executemany(copy, ((names[each], names[each % SHAPES]) for each in range(SHAPES, series)))
+        rows = ((names[each], json.dumps([*labels_of(each).items()])) for each in range(SHAPES, series))
+        connection.executemany("INSERT INTO discovered_series VALUES (?, 'load', ?, NULL, NULL)", rows)
+
+
+def reached(stage: str, daemon: psutil.Process, url: str) -> None:
+    spent = f"{time.time() - daemon.create_time():.0f} s, {cpu(daemon):.1f} CPU s"
+    late = gauge(url, "crawler_late_turns_total")
+    click.echo(f"{stage}: {spent}, {daemon.memory_info().rss / 1e6:.0f} MB, {late:.0f} late turns so far")
+
+
+def measure(daemon: psutil.Process, url: str, state: Path, series: int, every: float, points: int) -> None:
+    """Watch for so many periods, with a scrape of the metrics each minute."""
+    end, before = time.monotonic() + every * points, (cpu(daemon), daemon.io_counters().write_bytes)
+    turns = gauge(url, "crawler_turns_total")
+    while (next_scrape := time.monotonic() + 60) < end + 30:
+        get(f"{url}/metrics")
+        time.sleep(max(min(next_scrape, end) - time.monotonic(), 0))
+    spent, written = cpu(daemon) - before[0], daemon.io_counters().write_bytes - before[1]
+    turns = gauge(url, "crawler_turns_total") - turns
+    stored = sum(file.stat().st_size for file in state.iterdir()) / series
+    click.echo(
+        f"{turns / series:.2f} turns for each series in {points} periods; {spent / every / points:.0%} of the core, "
+        f"{1e3 * spent / turns:.2f} ms a turn. For each series: {daemon.memory_info().rss / series / 1e3:.0f} kB of "
+        f"memory, {stored / 1e3:.0f} kB stored, {60 * written / turns / 1e3:.1f} kB written in 60 points"
+    )
+    reached("Steady", daemon, url)
     time_route(daemon, url, "/forecasts")
-    time_prometheus_client(time_route(daemon, url, "/metrics").decode())
+    if len(text := time_route(daemon, url, "/metrics")) < 3e7:
+        time_prometheus_client(text.decode())
 
 
 if __name__ == "__main__":

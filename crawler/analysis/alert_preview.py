@@ -15,7 +15,8 @@ from strategies.calendars import LATENCY
 
 
 def watching_everything(plan: Plan) -> Plan:
-    return replace(plan, watch=plan.watch.model_copy(update={"include": ("*",)}))
+    """The plan with every stream watched, but not forecast at the watcher's horizons, on which no alert depends."""
+    return replace(plan, watch=plan.watch.model_copy(update={"include": ("*",), "horizons": ()}))
 
 
 def alert_rows(
