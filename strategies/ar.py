@@ -23,6 +23,8 @@ NEW_REGIME = 100.0
 class DirectAutoregression(PointStrategy):
     """A regression of the value at each horizon on earlier values, updated with every point."""
 
+    fits_quickly = True
+
     class Options(StrategyOptions):
         """The options of `ar`."""
 

@@ -53,6 +53,10 @@ class Arima(Classical):
         best = min((each for each in fits if np.isfinite(each.bic)), key=lambda each: each.bic, default=None)
         return best and Model(np.array(best.arparams, float), best.model.order[1], np.array(best.maparams, float))
 
+    @classmethod
+    def load_kernels(cls) -> None:
+        _project(calmed(np.zeros(2)), 1, *Model(np.zeros(1), 0, np.zeros(1)))
+
     def read_model(self, state: State) -> Model:
         ar, ma = (read_array(state, name, (None,)) for name in ("ar", "ma"))
         return Model(ar, read_int(state, "differences", 0, 2), ma)

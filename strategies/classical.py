@@ -44,6 +44,10 @@ class Classical(PointStrategy):
     def read_model(self, state: State) -> Any:
         """The model from its saved fields, checked. It is a NamedTuple, whose field names are the stored names."""
 
+    @classmethod
+    def load_kernels(cls) -> None:
+        calmed(np.zeros(2))
+
     def to_arrays(self) -> State:
         return super().to_arrays() | {"model": self.model and self.model._asdict()}
 

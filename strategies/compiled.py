@@ -33,7 +33,7 @@ class Kernel:
         from strategies.compiler.cache import KernelCache
 
         dispatcher: Any = numba.njit(self.function)
-        dispatcher._compiler.compile = self._compile
+        dispatcher._compiler.compile, dispatcher.compile = self._compile, self._entry_point
         with contextlib.suppress(RuntimeError):  # with no writable folder, each process compiles for itself
             dispatcher._cache = KernelCache(self)
         return dispatcher
@@ -45,6 +45,14 @@ class Kernel:
 
         return type_of(self)
 
+    def _entry_point(self, argument_types: tuple[Any, ...]) -> Any:
+        """The code for these types. A read-only array uses a writable one's, so give none to a kernel to fill."""
+        dispatcher = self.dispatcher
+        entry_point = type(dispatcher).compile(dispatcher, writable := tuple(map(_writable, argument_types)))
+        if writable != argument_types:
+            dispatcher._insert([each._code for each in argument_types], entry_point, False)
+        return entry_point
+
     def _compile(self, argument_types: Any, return_type: None) -> Any:
         from strategies.compiler.lowering import compile_kernel
 
@@ -52,6 +60,16 @@ class Kernel:
 
     def __call__(self, *arguments: Any) -> Any:
         return self.dispatcher(*arguments)
+
+
+def _writable(argument_type: Any) -> Any:
+    from numba import types
+
+    if isinstance(argument_type, types.Array):
+        return argument_type.copy(readonly=False)
+    if isinstance(argument_type, types.BaseAnonymousTuple):
+        return types.Tuple([_writable(each) for each in argument_type])
+    return argument_type
 
 
 def kernel(function: Function) -> Function:

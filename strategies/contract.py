@@ -23,6 +23,8 @@ class Strategy(ABC):
     Options: ClassVar[type[StrategyOptions]] = StrategyOptions
     refit_every: int = 0
     """New points between calls of `fit`; 0 for a strategy that has no slow fit."""
+    fits_quickly: ClassVar[bool] = False
+    """Whether a built-in's `fit` takes under a millisecond, and so runs where it forecasts and not in a worker."""
     uses_siblings: bool = False
     """Whether it reads `series.siblings`."""
     pooled: bool = False
@@ -57,6 +59,10 @@ class Strategy(ABC):
     @classmethod  # noqa: B027
     def prepare(cls, options: Any) -> None:
         """Load whatever all its streams share. A worker calls this once, with time to spare."""
+
+    @classmethod  # noqa: B027
+    def load_kernels(cls) -> None:
+        """For a built-in, call each kernel that a forecast of an ordinary stream does not reach before a fit."""
 
     @classmethod
     def forecast_many(

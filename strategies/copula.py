@@ -62,6 +62,13 @@ class Copula(Strategy):
         self.fitted: dict[int, Fitted] = {}
         self.next_review = 0
 
+    @classmethod
+    def load_kernels(cls) -> None:
+        centres, deviations, errors = _margins(np.zeros((2, 2)), 1)
+        correlation_length(errors[0])
+        factor = _recent_correlation(errors, 1.0, 1)[0]
+        _folded(np.zeros((2, 0)), factor, factor, centres, deviations, np.zeros(1, np.int64))
+
     def learn(self, series: Series, fresh: int) -> None:
         dim = max(z_dimension(series.name), 2)
         cells = (unfold(series.values[-min(fresh, WINDOW) :], dim) * CELLS).astype(np.int64)
@@ -102,7 +109,7 @@ class Copula(Strategy):
 
     def _fit(self, errors: Floats, step: int) -> Fitted:
         """The half-life that has predicted best, and the likeliest tails. Near ties go to the Gaussian."""
-        half_lives = [self.options.half_life] if self.options.half_life else HALF_LIVES[::-1]
+        half_lives = [float(self.options.half_life)] if self.options.half_life else HALF_LIVES[::-1]
         half_life = max(half_lives, key=lambda life: _recent_correlation(errors, life, step)[1])
         tails = {"auto": TAILS, "gaussian": TAILS[:1], "student": TAILS[1:]}[self.options.family]
         bonus = 2 * correlation_length(errors[0])
@@ -138,7 +145,7 @@ def _margins(scores: Floats, step: int) -> tuple[Floats, Floats, Floats]:
 def _recent_correlation(errors: Floats, half_life: float, step: int) -> tuple[Floats, float]:
     """The errors' exponentially weighted correlation, and its skill in predicting their products `step` points on."""
     dim, size = errors.shape
-    correlation, decay, skill = np.eye(dim), 0.5 ** (1 / half_life), 0.0
+    correlation, decay, skill = np.full((dim, dim), 1.0), 0.5 ** (1 / half_life), 0.0
     # Errors that overlap in time are correlated, so independence is given more weight.
     prior, predicted = PRIOR_POINTS / 6 * correlation_length(errors[0]), np.zeros(size)
     for first in range(dim):

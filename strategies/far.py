@@ -3,7 +3,7 @@
 import numpy as np
 
 from strategies.compiled import Floats, kernel
-from strategies.numerics import ascending_order, sorted_quantiles
+from strategies.numerics import ascending, sorted_quantiles
 
 POINTS_PER_STEP = 3
 """With fewer points than this for each step ahead, a strategy's past errors are nearly all the same error."""
@@ -25,7 +25,7 @@ def stretched_changes(values: Floats, step: int) -> Floats:
     for index in range(size):
         end = len(values) - 1 - stride * (size - 1 - index)
         changes[index] = values[end] - values[end - gap]
-    drift = changes[ascending_order(changes)[size // 2]]
+    drift = ascending(changes)[size // 2]
     for index in range(size):
         # It is not known how much of the drift goes on.
         share = 1 + (ratio - 1) * 2 * (index + 0.5) / size
@@ -37,8 +37,7 @@ def stretched_changes(values: Floats, step: int) -> Floats:
 @kernel
 def wide_quantiles(values: Floats, step: int, centre: float) -> Floats:
     """The quantiles at LEVELS of the centre plus such a change."""
-    changes = stretched_changes(values, step)
-    ordered, order = np.empty(len(changes)), ascending_order(changes)
-    for index in range(len(changes)):
-        ordered[index] = centre + changes[order[index]]
+    ordered = ascending(stretched_changes(values, step))
+    for index in range(len(ordered)):
+        ordered[index] += centre
     return sorted_quantiles(ordered)

@@ -61,6 +61,10 @@ class HoltWinters(Classical):
         alpha, beta, gamma, damping = (float(np.nan_to_num(found[name])) for name in names)
         return Model(alpha, beta, gamma, damping, period)
 
+    @classmethod
+    def load_kernels(cls) -> None:
+        _project(calmed(np.zeros(2)), 1, *Model(0.0, 0.0, 0.0, 0.0, 1))
+
     def read_model(self, state: State) -> Model:
         alpha, beta, gamma, damping = (read_float(state, name) for name in ("alpha", "beta", "gamma", "damping"))
         return Model(alpha, beta, gamma, damping, read_int(state, "period", 1, self.options.history))

@@ -13,7 +13,9 @@ from strategies.compiled import Floats, Integers
 from strategies.contract import Series, Strategy, StrategyOptions
 from strategies.distribution import NORMAL_QUANTILES, Distribution
 from strategies.lags import Lags
+from strategies.numerics import sorted_quantiles
 from strategies.series import MAX_RECENT_POINTS
+from strategies.trees import Trees
 from strategies.windows import Scaler, ages_of, examples, newest_window, related
 
 MIN_EXAMPLES = 30
@@ -87,6 +89,12 @@ class Learner(Strategy):
     @abstractmethod
     def quantiles(self, model: Any, features: Floats) -> Floats:
         """The target's quantiles at LEVELS, for one window."""
+
+    @classmethod
+    def load_kernels(cls) -> None:
+        newest_window(Series("", np.zeros(1), np.zeros(1), 1), np.zeros(1, np.int64))
+        Trees.of([([-1], [-1], [0], [0.0])]).leaves(np.zeros(1))
+        sorted_quantiles(np.zeros(2))
 
     def fit(self, series: Series, steps: Sequence[int]) -> dict[int, FittedModel] | None:
         group = [series, *series.siblings.values()] if self.pooled else [series]

@@ -84,6 +84,11 @@ class Lstm(Learner):
         hidden: int = Field(16, ge=2, le=256, description="The size of its state.")
         updates: int = Field(400, ge=1, le=20_000, description="The most batches in one fit.")
 
+    @classmethod
+    def load_kernels(cls) -> None:
+        super().load_kernels()
+        _last_state(np.zeros((4, 3), np.float32), np.zeros(1, np.float32), 0)
+
     def train(self, features: Floats, targets: Floats, rng: np.random.Generator) -> Network:
         options = self.options
         return train_network(features, targets, len(options.lags), rng, options.hidden, options.updates)

@@ -1,8 +1,8 @@
 """Runs a small trained network. The weights are made by training/, from synthetic series alone.
 
 A network's inputs are declared as a structured dtype of named float32 blocks, such as
-`np.dtype([("level", "f4"), ("lags", "f4", 12)])`. Kernels fill an array of it by name, and `flattened` gives the
-rows that the network reads. A weights file records the blocks that it was trained for.
+`np.dtype([("level", "f4"), ("lags", "f4", 12)])`. Kernels fill the rows that the network reads through a view of it,
+by name. A weights file records the blocks that it was trained for.
 """
 
 from collections.abc import Sequence
@@ -29,11 +29,6 @@ def block_widths(inputs: np.dtype) -> dict[str, int]:
 def input_width(inputs: np.dtype) -> int:
     """The number of values in all the blocks together."""
     return inputs.itemsize // 4
-
-
-def flattened(blocks: np.ndarray) -> Floats:
-    """A view of an array of named blocks as float32 [row, feature]."""
-    return blocks.view(np.float32).reshape(len(blocks), input_width(blocks.dtype))
 
 
 def save_weights(path: Path, inputs: np.dtype, parameters: Sequence[Floats]) -> None:
@@ -84,7 +79,9 @@ def dense(inputs: Floats, weights: Integers, scale: float, biases: Floats, floor
     """
     rows, width = inputs.shape
     outputs = np.empty((rows, len(biases)), np.float32)
-    for a in range(0, rows, 4):
+    if rows % 4 == 1:
+        _products(inputs[-1], weights, outputs[-1])
+    for a in range(0, rows - (rows % 4 == 1), 4):
         b, c, d = min(a + 1, rows - 1), min(a + 2, rows - 1), min(a + 3, rows - 1)
         for left in range(0, len(biases), 2):
             right = min(left + 1, len(biases) - 1)
@@ -106,3 +103,17 @@ def dense(inputs: Floats, weights: Integers, scale: float, biases: Floats, floor
         for output in range(len(biases)):
             outputs[row, output] = max(outputs[row, output] * np.float32(scale) + biases[output], np.float32(floor))
     return outputs
+
+
+@vector_kernel
+def _products(row: Floats, weights: Integers, into: Floats) -> None:
+    """The weighted sums of a row that is left over, four outputs at a time."""
+    for a in range(0, len(into), 4):
+        b, c, d = min(a + 1, len(into) - 1), min(a + 2, len(into) - 1), min(a + 3, len(into) - 1)
+        first = second = third = fourth = np.float32(0)
+        for index in range(len(row)):
+            first += row[index] * np.float32(weights[a, index])
+            second += row[index] * np.float32(weights[b, index])
+            third += row[index] * np.float32(weights[c, index])
+            fourth += row[index] * np.float32(weights[d, index])
+        into[a], into[b], into[c], into[d] = first, second, third, fourth

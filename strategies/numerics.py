@@ -23,6 +23,15 @@ def ascending_order(values: Floats) -> Integers:
 
 
 @kernel
+def ascending(values: Floats) -> Floats:
+    """A sorted copy of a few values."""
+    ordered, order = np.empty(len(values)), ascending_order(values)
+    for index in range(len(values)):
+        ordered[index] = values[order[index]]
+    return ordered
+
+
+@kernel
 def median(values: Floats) -> float:
     order = ascending_order(values)
     return (values[order[len(order) // 2]] + values[order[(len(order) - 1) // 2]]) / 2

@@ -9,7 +9,7 @@ from strategies.compiled import Floats, Integers, kernel
 from strategies.contract import Series, Strategy
 from strategies.distribution import LEVELS, Distribution, Quantiles
 from strategies.far import POINTS_PER_STEP, stretched_changes, wide_quantiles
-from strategies.numerics import ascending_order, sorted_quantiles
+from strategies.numerics import ascending, sorted_quantiles
 from strategies.state import State, read_array, read_int, require
 
 ERRORS = 96
@@ -20,9 +20,8 @@ STEP_COUNTS_KEPT = 6
 RECENT, MAX_RECENT_RANGES = 24, 2.0
 
 # One flat record for each step count keeps the state small and the kernel call cheap. It holds the pending
-# predictions' target counts and values, a ring of errors, those errors sorted, and the ring's oldest index.
-_TARGETS, _PREDICTIONS, _BY_AGE, _BY_SIZE = 0, PENDING, 2 * PENDING, 2 * PENDING + ERRORS
-_OLDEST = _BY_SIZE + ERRORS
+# predictions' target counts and values, a ring of errors, and the ring's oldest index.
+_TARGETS, _PREDICTIONS, _BY_AGE, _OLDEST = 0, PENDING, 2 * PENDING, 2 * PENDING + ERRORS
 
 
 class PointStrategy(Strategy):
@@ -72,8 +71,9 @@ class PointStrategy(Strategy):
     def load_arrays(self, state: State) -> None:
         steps = read_array(state, "error_steps", (None,), np.int64).tolist()
         records = read_array(state, "error_records", (len(steps), _OLDEST + 1))
-        is_sorted_copy = (np.sort(records[:, _BY_AGE:_BY_SIZE]) == records[:, _BY_SIZE:_OLDEST]).all()
-        require(is_sorted_copy and all(0 <= at < ERRORS for at in records[:, _OLDEST].tolist()), "error_records")
+        counts, oldest = records[:, _TARGETS:_PREDICTIONS], records[:, _OLDEST]
+        is_valid = np.isfinite(records).all() and (counts == counts.round()).all()
+        require(is_valid and ((oldest >= 0) & (oldest < ERRORS)).all(), "error_records")
         self.error_records, self.forecast_at = dict(zip(steps, records, strict=True)), read_int(state, "forecast_at")
 
     def _first_errors(self, series: Series, step: int) -> Floats:
@@ -87,14 +87,9 @@ class PointStrategy(Strategy):
         return values[-1 - ages] - self.replay(series, step, ages + step)
 
 
-@kernel
 def _new_record(errors: Floats) -> Floats:
     record = np.zeros(_OLDEST + 1)
-    for index in range(ERRORS):
-        error = errors[index % len(errors)]
-        record[_BY_AGE + index] = error if np.isfinite(error) else 0.0
-    for rank, index in enumerate(ascending_order(record[_BY_AGE:_BY_SIZE])):
-        record[_BY_SIZE + rank] = record[_BY_AGE + index]
+    record[_BY_AGE:_OLDEST] = np.where(np.isfinite(errors), errors, 0.0)[np.arange(ERRORS) % len(errors)]
     return record
 
 
@@ -106,7 +101,9 @@ def _quantiles_around(record: Floats, values: Floats, count: int, step: int, pre
         target = record[_TARGETS + slot]
         if 0 < target <= count:
             if count - target < len(values):
-                _replace_oldest(record, values[int(target) - count - 1] - record[_PREDICTIONS + slot])
+                oldest = int(record[_OLDEST])
+                record[_BY_AGE + oldest] = values[int(target) - count - 1] - record[_PREDICTIONS + slot]
+                record[_OLDEST] = (oldest + 1) % ERRORS
             record[_TARGETS + slot] = 0
         if record[_TARGETS + slot] == 0:
             free = slot
@@ -115,7 +112,7 @@ def _quantiles_around(record: Floats, values: Floats, count: int, step: int, pre
     if free >= 0 and np.isfinite(prediction) and count + step - newest_target >= step / PENDING:
         record[_TARGETS + free] = count + step
         record[_PREDICTIONS + free] = prediction
-    quantiles = sorted_quantiles(record[_BY_SIZE:_OLDEST])
+    quantiles = sorted_quantiles(ascending(record[_BY_AGE:_OLDEST]))
     # Errors far outside the recent range, as from a past jump, are confined to the tails.
     lowest, highest = np.inf, -np.inf
     for age in range(1, RECENT + 1):
@@ -129,20 +126,3 @@ def _quantiles_around(record: Floats, values: Floats, count: int, step: int, pre
             quantiles[index] = max(quantiles[index], lowest - margin)
         quantiles[index] += prediction
     return quantiles
-
-
-@kernel
-def _replace_oldest(record: Floats, error: float) -> None:
-    """Put a new error in the oldest one's place, in the ring and in the sorted copy."""
-    oldest = int(record[_OLDEST])
-    position = _BY_SIZE
-    while record[position] != record[_BY_AGE + oldest]:
-        position += 1
-    while position > _BY_SIZE and record[position - 1] > error:
-        record[position] = record[position - 1]
-        position -= 1
-    while position < _OLDEST - 1 and record[position + 1] < error:
-        record[position] = record[position + 1]
-        position += 1
-    record[position] = record[_BY_AGE + oldest] = error
-    record[_OLDEST] = (oldest + 1) % ERRORS

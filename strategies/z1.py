@@ -11,7 +11,7 @@ from strategies.contract import Series, Strategy, StrategyOptions
 from strategies.distribution import LEVELS, Distribution
 from strategies.kde import KernelDensity
 from strategies.state import State, read_float, read_int, require
-from strategies.z_score_model import TAILS, WINDOW, likeliest_tail, predict_score, unit_quantiles
+from strategies.z_score_model import TAILS, WINDOW, correlation_length, likeliest_tail, predict_score, unit_quantiles
 from strategies.z_streams import z_dimension
 
 POINTS_BETWEEN_FITS = 32
@@ -32,6 +32,10 @@ class Surprises(Strategy):
     def reset(self) -> None:
         self.tails: dict[int, float] = {}
         self.next_review = 0
+
+    @classmethod
+    def load_kernels(cls) -> None:
+        correlation_length(predict_score(np.zeros(2), 1, 1.0)[2])
 
     def learn(self, series: Series, fresh: int) -> None:
         if series.count >= self.next_review:

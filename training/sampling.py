@@ -11,13 +11,13 @@ from strategies.calendars import Calendar
 from strategies.compiled import Floats
 from strategies.memory import DAY, Memory
 from strategies.neural.resolution import NOTHING, Past, periods_in
+from strategies.series import MAX_RECENT_POINTS
 from training.dated_series import dated_series
 from training.game_streams import stream
 from training.long_streams import long_stream
 from training.signals import log_uniform
 from training.structural_series import structural_series
 
-RECENT = 2048
 GAME_LENGTH = 2400
 
 
@@ -41,7 +41,7 @@ def game_moments(rng: Generator) -> Iterator[Moment]:
         latest = len(values) - steps[-1]
         if latest < 400:
             return
-        known = round(log_uniform(rng, 2, 300) if rng.random() < 0.13 else log_uniform(rng, 300, RECENT))
+        known = round(log_uniform(rng, 2, 300) if rng.random() < 0.13 else log_uniform(rng, 300, MAX_RECENT_POINTS))
         end = int(rng.integers(min(known, latest), latest + 1))
         own = slice(max(end - known, 0), end)
         past = Past(times[own], values[own], calendar.gap, periods_in(values[own], calendar.gap), Memory(), NOTHING)
@@ -107,11 +107,11 @@ def _moments(
     times: Floats, values: Floats, holidays: Floats, ends: ArrayLike, steps_at: Callable[[int], ArrayLike]
 ) -> Iterator[Moment]:
     """A moment after each of `ends` rows, for those of its steps whose point came."""
-    memory, given, calendar = Memory(), 0, Calendar.learn(times[-RECENT:])
+    memory, given, calendar = Memory(), 0, Calendar.learn(times[-MAX_RECENT_POINTS:])
     for end in np.unique(np.clip(np.array(ends, int), 2, len(times) - 1)).tolist():
-        own = slice(max(end - RECENT, 0), end)
-        if end > RECENT:
-            start = max(given - RECENT, 0)
+        own = slice(max(end - MAX_RECENT_POINTS, 0), end)
+        if end > MAX_RECENT_POINTS:
+            start = max(given - MAX_RECENT_POINTS, 0)
             memory.extend(times[start:end], values[start:end], end - given, calendar.gap)
         given = end
         steps = np.unique(np.maximum(np.rint(steps_at(end)), 1).astype(int))

@@ -72,7 +72,9 @@ def _arranged(
                 stop = append_knots(new_values, new_levels, size, values[start:end], levels[start:end])
                 if first != second:
                     both = append_knots(new_values, new_levels, stop, values[other:other_end], levels[other:other_end])
-                    mixed_values, mixed_levels = mix(new_values, new_levels, np.array([size, stop, both]), np.ones(2))
+                    halves = np.empty(3, np.int64)
+                    halves[0], halves[1], halves[2] = size, stop, both
+                    mixed_values, mixed_levels = mix(new_values, new_levels, halves, np.full(2, 1.0))
                     stop = append_knots(new_values, new_levels, size, mixed_values, mixed_levels)
                 size = stop
             new_edges[target * members + member + 1] = size

@@ -23,9 +23,10 @@ class Calibration:
     def __init__(self, tracks: int) -> None:
         self.sources = np.tile(TRACKED_LEVELS, (tracks, 1))
         """The pool's level that is given out as each tracked level."""
-        self.stated_quantiles = np.zeros((tracks, SLOTS, 2, len(TRACKED_LEVELS)))
-        """Each tracked quantile as finally stated, and the share of a tie with it that counts as below."""
-        self.arrays = self.sources, self.stated_quantiles
+        self.stated_quantiles = np.zeros((tracks, SLOTS, len(TRACKED_LEVELS)))
+        """Each tracked quantile of each pending forecast, as finally stated."""
+        self.ties = np.zeros(self.stated_quantiles.shape, np.float32)
+        """The share of a tie with each of those that counts as below."""
 
 
 @kernel
@@ -48,24 +49,26 @@ def recalibrated(levels: Floats, learned: Floats, steps: int) -> Floats:
 
 
 @kernel
-def record_quantiles(values: Floats, levels: Floats, step: float, origin: float, scale: float, record: Floats) -> None:
-    """Store a forecast's tracked quantiles in `record`, to be compared with its outcome."""
+def record_quantiles(
+    values: Floats, levels: Floats, step: float, origin: float, scale: float, record: Floats, ties: Floats
+) -> None:
+    """Store a forecast's tracked quantiles in `record` and `ties`, to be compared with its outcome."""
     quantiles, radius = quantiles_at(values, levels, TRACKED_LEVELS), step / scale / 2
     for index in range(len(TRACKED_LEVELS)):
         stated = snapped(quantiles[index], step, origin, scale)
         below = mass_below(values, levels, stated - radius, False)
         tied = mass_below(values, levels, stated + radius, True) - below
-        record[0, index] = stated
-        record[1, index] = min(max((TRACKED_LEVELS[index] - below) / tied, 0.0), 1.0) if tied > 0 else 0.5
+        record[index] = stated
+        ties[index] = min(max((TRACKED_LEVELS[index] - below) / tied, 0.0), 1.0) if tied > 0 else 0.5
 
 
 @kernel
-def update_calibration(record: Floats, sources: Floats, truth: float, steps: int) -> None:
+def update_calibration(record: Floats, ties: Floats, sources: Floats, truth: float, steps: int) -> None:
     """Learn from an outcome. Forecasts that overlap in time are correlated, so each counts for less."""
     rate = LEARNING_RATE / np.sqrt(np.sqrt(min(steps, SLOTS)))
     for index in range(len(TRACKED_LEVELS)):
-        level, stated = TRACKED_LEVELS[index], record[0, index]
-        below = record[1, index] if abs(truth - stated) <= 1e-12 * abs(truth) else 1.0 * (truth < stated)
+        level, stated = TRACKED_LEVELS[index], record[index]
+        below = ties[index] if abs(truth - stated) <= 1e-12 * abs(truth) else 1.0 * (truth < stated)
         room = min(sources[index], 1 - sources[index]) / min(level, 1 - level)
         shift = DECAY * (sources[index] - level) + rate * min(room, 1.0) * (level - below)
         sources[index] = min(max(level + shift, level / 20), 1 - (1 - level) / 20)

@@ -14,6 +14,7 @@ from strategies.distribution import even_levels
 from strategies.knots import mix, quantiles_at
 
 SUMMARY_LEVELS = even_levels(16)
+SPARE_ROWS = 8
 LEARNING_RATE = 0.6
 REGRET_DECAY = 0.995
 SCORE_DECAY = 0.98
@@ -32,11 +33,16 @@ class Ensemble:
         self.regrets = np.zeros((tracks, members))
         self.losses = np.zeros((tracks, 2, members))
         """Each member's decayed sum of CRPS, and its decayed count of scores."""
-        self.summaries = np.zeros((tracks, SLOTS, members, len(SUMMARY_LEVELS)), np.float32)
-        """Each member's quantiles in each pending forecast, standardised by its frame. NaN first if it gave none."""
+        self.summaries = np.full((1, len(SUMMARY_LEVELS)), np.nan, np.float32)
+        """Members' quantiles in pending forecasts, standardised by their frames. The first row stands for none."""
+        self.rows = np.zeros((tracks, SLOTS, members), np.int32)
+        """Where each member's summary of each pending forecast is. Most have none, which spares their memory."""
         self.frames = np.zeros((tracks, SLOTS + 1, 2))
         """Each pending forecast's centre and unit. The extra slot holds the track's running mean of the spread."""
-        self.arrays = self.log_priors, self.regrets, self.losses, self.summaries, self.frames
+
+    @property
+    def arrays(self) -> tuple[np.ndarray, ...]:
+        return self.log_priors, self.regrets, self.losses, self.summaries, self.rows, self.frames
 
     def weights(self) -> Floats:
         """The weights [track, member], which sum to 1 on each track."""
@@ -64,6 +70,23 @@ def _weights(log_priors: Floats, regrets: Floats) -> Floats:
 
 
 @kernel
+def with_room(summaries: Floats, rows: Integers, wanted: int) -> tuple[Floats, int]:
+    """Summaries that end in `wanted` free rows or more, and the first of those. If they move, `rows` follows."""
+    places, free, live = rows.ravel(), 1, 1
+    for index in range(len(places)):
+        free, live = max(free, places[index] + 1), live + (places[index] > 0)
+    if free + wanted <= len(summaries):
+        return summaries, free
+    moved, free = np.full((live + wanted + SPARE_ROWS, len(SUMMARY_LEVELS)), np.nan, np.float32), 1
+    for index in range(len(places)):
+        if places[index]:
+            for level in range(len(SUMMARY_LEVELS)):
+                moved[free, level] = summaries[places[index], level]
+            places[index], free = free, free + 1
+    return moved, free
+
+
+@kernel
 def pool(
     values: Floats,
     levels: Floats,
@@ -71,11 +94,8 @@ def pool(
     roles: Integers,
     log_priors: Floats,
     regrets: Floats,
-    summaries: Floats,
-    frames: Floats,
-    slot: int,
 ) -> tuple[Floats, Floats]:
-    """The knots of one target's mixture. Unless `slot` is -1, each member's part is summarised there for scoring."""
+    """The knots of one target's mixture."""
     weights = _weights(log_priors, regrets)
     has_pooled, parts, last = False, 0, 0
     for member in range(len(weights)):
@@ -86,28 +106,42 @@ def pool(
         else:
             weights[member] = 0
     if parts == 1:
-        pooled_values, pooled_levels = values[edges[last] : edges[last + 1]], levels[edges[last] : edges[last + 1]]
-    else:
-        pooled_values, pooled_levels = mix(values, levels, edges, weights)
-    if slot < 0:
-        return pooled_values, pooled_levels
+        return values[edges[last] : edges[last + 1]], levels[edges[last] : edges[last + 1]]
+    return mix(values, levels, edges, weights)
 
-    pooled = quantiles_at(pooled_values, pooled_levels, SUMMARY_LEVELS)
+
+@kernel
+def summarise(
+    values: Floats,
+    levels: Floats,
+    edges: Integers,
+    roles: Integers,
+    pooled: Floats,
+    summaries: Floats,
+    free: int,
+    rows: Integers,
+    frames: Floats,
+    slot: int,
+) -> int:
+    """Keep each member's part for scoring, from the row `free` on, and return the next free row.
+
+    `pooled` holds the pool's quantiles at SUMMARY_LEVELS.
+    """
     centre, spread = pooled[len(pooled) // 2], (pooled[-2] - pooled[1]) / 2.6
     usual = frames[SLOTS, 1]
     usual = spread if usual == 0 else 0.95 * usual + 0.05 * min(spread, 10 * usual)
     unit = (spread + usual) / 2
     frames[SLOTS, 1] = usual
     frames[slot, 0], frames[slot, 1] = centre, unit
-    for member in range(len(weights)):
+    for member in range(len(roles)):
         start, end = edges[member], edges[member + 1]
-        summary = summaries[slot, member]
-        summary[0] = np.nan
+        rows[slot, member] = 0
         if end > start and unit > 0 and roles[member] != STAND_IN:
             own = quantiles_at(values[start:end], levels[start:end], SUMMARY_LEVELS)
             for index in range(len(own)):
-                summary[index] = min(max((own[index] - centre) / unit, -MAX_SPREADS), MAX_SPREADS)
-    return pooled_values, pooled_levels
+                summaries[free, index] = min(max((own[index] - centre) / unit, -MAX_SPREADS), MAX_SPREADS)
+            rows[slot, member], free = free, free + 1
+    return free
 
 
 @vector_kernel
@@ -122,14 +156,21 @@ def _mean_distance(first: Floats, second: Floats) -> float:
 
 @kernel
 def score(
-    log_priors: Floats, regrets: Floats, losses: Floats, summary: Floats, frame: Floats, truth: float, steps: int
+    log_priors: Floats,
+    regrets: Floats,
+    losses: Floats,
+    summaries: Floats,
+    rows: Integers,
+    frame: Floats,
+    truth: float,
+    steps: int,
 ) -> None:
     """Update one track's weights and scores from the outcome of a pending forecast."""
     centre, unit = frame[0], frame[1]
     weights = _weights(log_priors, regrets)
     present = 0.0
     for member in range(len(weights)):
-        weights[member] *= not np.isnan(summary[member, 0])
+        weights[member] *= not np.isnan(summaries[rows[member], 0])
         present += weights[member]
     if present == 0:
         return
@@ -139,10 +180,10 @@ def score(
     for member in range(len(weights)):
         if weights[member] == 0:
             continue
-        gradients[member] = error = _mean_distance(outcome, summary[member])
+        gradients[member] = error = _mean_distance(outcome, summaries[rows[member]])
         for other in range(len(weights)):
             if weights[other] > 0:
-                distance = _mean_distance(summary[member], summary[other])
+                distance = _mean_distance(summaries[rows[member]], summaries[rows[other]])
                 gradients[member] -= weights[other] / present * distance
                 if other == member:
                     loss = unit * (error - distance / 2)

@@ -30,9 +30,12 @@ class Fit:
 
 
 def own_fits(pipeline: Pipeline, sandboxes: Sequence[Sandbox | None] = ()) -> Iterator[Fit]:
-    """The fits that are due for one stream alone. `sandboxes` has an item for each member, if any is isolated."""
+    """The slow fits that are due for one stream alone. Quick ones are run at once.
+
+    `sandboxes` has an item for each member, if any is isolated.
+    """
     for index, member in enumerate(pipeline.members):
-        if member.claim_fit(pipeline.series.count):
+        if member.claim_fit(pipeline.series.count) and not member.fit_in_place(pipeline.series, pipeline.steps):
             yield _own_fit(member, pipeline, sandboxes[index] if sandboxes else None)
 
 

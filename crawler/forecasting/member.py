@@ -109,6 +109,10 @@ class Member(ABC):
         self._next_fit = count + min(self._refit_every, 2 * count)
         return True
 
+    def fit_in_place(self, series: Series, steps: Sequence[int]) -> bool:
+        """Run the fit now if it is a quick one, and tell whether it was."""
+        return False
+
     def state(self) -> State | None:
         """What is saved: named arrays for a built-in, and a pickle for a plugin. None if it is fitted again instead."""
         # A group's model would be saved once for each stream.
@@ -182,6 +186,18 @@ class LocalMember(Member):
                 strategy.adopt(fitted)
         except Exception as error:
             self.fail(series, error)
+
+    def fit_in_place(self, series: Series, steps: Sequence[int]) -> bool:
+        if self.settings.is_plugin or not (self.strategy and self.strategy.fits_quickly):
+            return False
+        try:
+            fitted = call() if (call := self.fit_call(series, steps)) else None
+        except Exception as error:
+            self._on_fault("fit_failed", series.name, f"{self.settings.name}: {described(error)}")
+        else:
+            if fitted is not None:
+                self.adopt(series, fitted)
+        return True
 
     def _caught_up(self, series: Series) -> Strategy | None:
         """The strategy, once it has learned every point."""

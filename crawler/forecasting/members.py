@@ -7,7 +7,7 @@ from crawler.forecasting.ensemble import POOLED, STAND_IN, Ensemble
 from crawler.forecasting.ensemblers import combine
 from crawler.forecasting.isolated import IsolatedMember
 from crawler.forecasting.member import FaultCallback, LocalMember, Member
-from crawler.forecasting.selection import Selection
+from crawler.forecasting.selection import Selection, shared_selection
 from crawler.forecasting.settings import Assignment
 from crawler.forecasting.targets import FIRST, SECOND, TRACK
 from strategies import Series
@@ -52,16 +52,14 @@ class Members(list[Member]):
             return
         points = min(self._reviewed_at, MAX_RECENT_POINTS)
         reaches = np.array(
-            [points // need if (need := each.settings.traits.points_per_step) else np.inf for each in self]
+            [points // need if (need := each.settings.traits.points_per_step) else np.inf for each in self], float
         )
-        selection = Selection(table, steps, self._weights, reaches, self.answered)
-        # The old one has its questions ready.
-        self._selection = self._selection if selection.matches(self._selection) else selection
+        self._selection = shared_selection(table, steps, self._weights, reaches, self.answered)
 
     def steps_for(self, member: int) -> list[int]:
         """The steps that the selection may want of one member."""
         assert self._selection is not None
-        return next((each.steps for each in self._selection.questions(True) if each.member == member), [])
+        return next((each.steps.copy() for each in self._selection.questions(True) if each.member == member), [])
 
     def forecast(self, series: Series) -> tuple[Packed, Integers, bool]:
         """The parts to pool at each selected target, their roles, and whether every member was asked."""
@@ -103,7 +101,7 @@ class Members(list[Member]):
     ) -> tuple[Packed, Integers]:
         """Add to the answers, and give their parts by target and the targets that have none. Invalid ones fail."""
         for member, steps, cells in questions:
-            packed = self[member].forecast(series, steps)
+            packed = self[member].forecast(series, steps.copy())  # other streams share the list
             self.answered[member] = packed is not None
             if packed is not None:
                 answers.append((*packed, cells))

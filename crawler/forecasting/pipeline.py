@@ -11,7 +11,7 @@ from crawler.forecasting.history import History, usable_points
 from crawler.forecasting.member import FaultCallback
 from crawler.forecasting.members import Members
 from crawler.forecasting.settings import Assignment
-from crawler.forecasting.targets import STEP, Plan, Targets, step_pairs, target_times
+from crawler.forecasting.targets import STEP, Targets, shared_plan, step_pairs, target_times
 from crawler.game.bounds import NOT_NEGATIVE, UNBOUNDED, Bounds
 from crawler.game.forecast import Forecast
 from strategies import Distribution, Series
@@ -23,7 +23,7 @@ from strategies.z_streams import z_dimension
 
 WARM_START_POINTS = 32
 """Of a new stream's history, this many points are forecast one by one, to give the ensemble a track record."""
-STATE_VERSION = 5
+STATE_VERSION = 6
 """Raise it when the built-in models' state changes meaning: they are then learned again from the history."""
 FALLBACK = "(fallback)"
 """The name, in scores, of the kernel density that is used when no member gives a forecast."""
@@ -59,7 +59,7 @@ class Pipeline:
         self.series = self.history.series
         self.members = Members(self.assignment, self._seed, self._on_fault)
         self.combiner = Combiner(self.targets, self.members.priors)
-        self._plan = Plan(self.targets, np.ones((len(self.targets), 2), np.int64))
+        self._plan = shared_plan(self.targets, np.ones((len(self.targets), 2), np.int64))
         self._planned_with: Calendar | None = None
         self._waits: list[tuple[float, int]] | None = None
         """Each target's seconds and steps ahead, while those are the same after every point."""
@@ -183,7 +183,7 @@ class Pipeline:
             pairs = step_pairs(self.targets, self.series)
             pairs[: len(self.delays)] = read_array(models, "steps", (len(self.delays), 2), np.int64)
             require(pairs.min() >= 1, "steps")
-            self._plan, self._planned_with = Plan(self.targets, pairs), self.series.calendar
+            self._plan, self._planned_with = shared_plan(self.targets, pairs), self.series.calendar
         else:
             self._warm_start()
         for member in self.members:
@@ -206,7 +206,7 @@ class Pipeline:
         if calendar is not self._planned_with or not self.targets.keep_their_length(calendar):
             pairs = step_pairs(self.targets, self.series)
             if not np.array_equal(pairs, self._plan.pairs):
-                self._plan = Plan(self.targets, pairs)
+                self._plan = shared_plan(self.targets, pairs)
             self._planned_with, self._waits = calendar, None
 
     def _next_waits(self) -> list[tuple[float, int]]:

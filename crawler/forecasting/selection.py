@@ -1,5 +1,7 @@
 """Chooses the members of each target's pool, and so the steps that each member is asked for."""
 
+from weakref import WeakValueDictionary
+
 import numpy as np
 
 from crawler.forecasting.answers import Question
@@ -14,15 +16,19 @@ MIN_WEIGHT = 0.06
 class Selection:
     """The members' roles at each target of a plan's table, and the questions that follow from them."""
 
-    __slots__ = ("_key", "_questions", "_wanted", "answered", "is_whole", "roles", "steps", "table")
+    __slots__ = ("__weakref__", "_questions", "_wanted", "answered", "is_whole", "roles", "steps", "table")
 
     def __init__(
-        self, table: Integers, steps: Integers, weights: Floats, reaches: Floats, answered: list[bool]
+        self,
+        table: Integers,
+        steps: Integers,
+        answered: list[bool],
+        roles: Integers,
+        wanted: np.ndarray,
+        is_whole: bool,
     ) -> None:
-        """`weights` are by track and member, and `reaches` are the furthest steps that the members support."""
         self.table, self.steps, self.answered = table, steps, answered.copy()
-        self.roles, self._wanted, self.is_whole = _select(table, steps, weights, reaches, np.array(answered))
-        self._key = self.roles.tobytes(), self._wanted.tobytes(), self.is_whole
+        self.roles, self._wanted, self.is_whole = roles, wanted, is_whole
         self._questions: dict[bool, list[Question]] = {}
 
     def questions(self, to_score: bool) -> list[Question]:
@@ -33,10 +39,22 @@ class Selection:
             self._questions[to_score] = [each for each in found if each.steps]
         return self._questions[to_score]
 
-    def matches(self, other: "Selection | None") -> bool:
-        if other is None or self.table is not other.table or self.answered != other.answered:
-            return False
-        return self._key == other._key
+
+_SELECTIONS: WeakValueDictionary[tuple[object, ...], Selection] = WeakValueDictionary()
+
+
+def shared_selection(
+    table: Integers, steps: Integers, weights: Floats, reaches: Floats, answered: list[bool]
+) -> Selection:
+    """The selection, which is one object for all the streams that come to the same.
+
+    `weights` are by track and member, and `reaches` are the furthest steps that the members support.
+    """
+    roles, wanted, is_whole = _select(table, steps, weights, reaches, np.array(answered))
+    key = id(table), roles.tobytes(), wanted.tobytes(), is_whole, *answered
+    if (selection := _SELECTIONS.get(key)) is None:
+        selection = _SELECTIONS[key] = Selection(table, steps, answered, roles, wanted, is_whole)
+    return selection
 
 
 @kernel

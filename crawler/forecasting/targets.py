@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -83,7 +84,7 @@ class Targets:
 class Plan:
     """The steps ahead of each target. Irregular arrivals can give a delay two, which are equally likely."""
 
-    __slots__ = ("pairs", "steps", "table", "tracked_steps")
+    __slots__ = ("__weakref__", "pairs", "steps", "table", "tracked_steps")
 
     def __init__(self, targets: Targets, pairs: Integers) -> None:
         self.pairs = pairs
@@ -94,6 +95,15 @@ class Plan:
         self.table = np.column_stack([columns.reshape(-1, 2), typical, tracks, targets.tracks == np.arange(len(pairs))])
         """For each target: where its two steps are in `steps`, their mean, its track, and whether it is scored."""
         self.tracked_steps = typical[targets.tracked]
+
+
+_PLANS: WeakValueDictionary[tuple[Targets, bytes], Plan] = WeakValueDictionary()
+
+
+def shared_plan(targets: Targets, pairs: Integers) -> Plan:
+    """The plan for these steps, which is one object for all the streams that have them."""
+    key = targets, pairs.tobytes()
+    return _PLANS.get(key) or _PLANS.setdefault(key, Plan(targets, pairs))
 
 
 def step_pairs(targets: Targets, series: Series) -> Integers:

@@ -71,5 +71,5 @@ def classic_noise_scale(scenarios: Floats) -> float:
 
 def with_classic_noise(scenarios: Floats, rng: np.random.Generator) -> Floats:
     """The scenarios as a classic exchange stores them, with its noise added."""
-    draws = rng.standard_normal(2 * len(scenarios) + 50)
-    return scenarios + classic_noise_scale(scenarios) * np.resize(draws[np.abs(draws) > 0.1], len(scenarios))
+    draws = rng.standard_normal(2 * len(scenarios) + 50)  # 92% are kept, so there are always enough
+    return scenarios + classic_noise_scale(scenarios) * draws[np.abs(draws) > 0.1][: len(scenarios)]

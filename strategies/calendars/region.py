@@ -61,13 +61,15 @@ class Region:
 
     def _offsets(self, times: Floats, local: bool) -> Floats:
         table = self._table
-        if self._observed is None and times.size and (times.max() if times.ndim else float(times)) > FAR:
+        latest = (times.max() if times.ndim else float(times)) if times.size else 0.0
+        if self._observed is None and latest > FAR:
             table = transitions(self.name, FAR + CYCLE)
             times = np.where(times > FAR, FAR + (times - FAR) % CYCLE, times)
+            latest = times.max()
         moments = table.local if local else table.utc
         if times.size > 256:
             # Most long arrays hold no transition, and then need no search for each time.
-            first, last = moments.searchsorted((times.min(), times.max()), "right")
+            first, last = moments.searchsorted((times.min(), latest), "right")
             if first == last:
                 return table.offsets[first]
         return table.offsets[moments.searchsorted(times, "right")]

@@ -61,6 +61,7 @@ def _optimise(module: Any, machine: Any) -> None:
     # Pairs of reference counts go first, since they would keep loops from being vectorised.
     first = llvm.create_new_module_pass_manager()
     first.add_global_dead_code_eliminate_pass()
+    first.add_lower_atomic_pass()  # no two threads share an array's reference count
     first.add_sroa_pass()
     first.add_instruction_combine_pass()
     first.add_simplify_cfg_pass()

@@ -18,7 +18,7 @@ from strategies.compiled import kernel
 
 
 def with_primitives(names: dict[str, Any]) -> dict[str, Any]:
-    """A module's globals, in which `min` and `max` of numbers, `np.empty` and `np.zeros` are the stand-ins."""
+    """A module's globals, in which `min` and `max` of numbers, `np.empty`, `np.zeros` and `np.full` are ours."""
     return _BUILTINS | {name: _NUMPY if value is np else value for name, value in names.items()}
 
 
@@ -59,7 +59,11 @@ def _emit_clearing(context: Any, builder: Any, signature: Any, arguments: Any) -
     return context.get_dummy_value()
 
 
-_allocate = _primitive(lambda shape, dtype: types.Array(parse_dtype(dtype), parse_shape(shape), "C"), _emit_allocation)
+def _array_type(shape: Any, dtype: Any, default: Any = None) -> Any:
+    return types.Array(default if dtype is types.none else parse_dtype(dtype), parse_shape(shape), "C")
+
+
+_allocate = _primitive(_array_type, _emit_allocation)
 _clear = _primitive(lambda array: types.none, _emit_clearing)
 
 
@@ -75,6 +79,15 @@ def _zeros(shape: Any, dtype: Any = np.float64) -> Any:
     return array
 
 
+@kernel
+def _full(shape: Any, value: Any, dtype: Any = None) -> Any:
+    array = _allocate(shape, dtype, value)
+    items = array.ravel()
+    for index in range(len(items)):
+        items[index] = value
+    return array
+
+
 _BUILTINS = {"min": _extreme(operator.lt), "max": _extreme(operator.gt)}
 _NUMPY = ModuleType("numpy")
-vars(_NUMPY).update(vars(np), empty=_empty, zeros=_zeros)
+vars(_NUMPY).update(vars(np), empty=_empty, zeros=_zeros, full=_full)

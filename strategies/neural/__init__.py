@@ -1,18 +1,22 @@
 """A small network, trained beforehand across synthetic streams, that turns simple forecasts into a distribution."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
+from strategies.calendars import Region
 from strategies.compiled import Floats, Integers
 from strategies.contract import Series, Strategy
 from strategies.distribution import Distribution, Quantiles
 from strategies.memory import DAY, Memory
 from strategies.network import load_layers, run
+from strategies.neural.breaks import resets_on_schedule
 from strategies.neural.circle import find_circle, unwound, wound
 from strategies.neural.head import quantiles_from
 from strategies.neural.inputs import INPUTS
 from strategies.neural.resolution import NOTHING, Past, described, periods_in
+from strategies.series import MAX_RECENT_POINTS
 from strategies.state import State, read_array, read_int, require
 
 REVIEW = 48
@@ -29,10 +33,14 @@ class CrossStreamNetwork(Strategy):
         self.circle: tuple[float, float] | None = None
         self.next_review = 0
 
+    @classmethod
+    def load_kernels(cls) -> None:
+        resets_on_schedule(np.zeros(1), 1.0)
+
     def forecast(self, series: Series, steps: Sequence[int]) -> Sequence[Distribution]:
         values, memory = series.values, series.memory
         if is_due := series.count >= self.next_review:
-            self.circle = find_circle(values)
+            self.circle = find_circle(values, series.calendar.gap)
             self.next_review = series.count + min(REVIEW, series.count // 8)
         circle = self.circle if self.circle and 0 <= values[-1] - self.circle[0] <= self.circle[1] else None
         if circle:
@@ -51,7 +59,7 @@ class CrossStreamNetwork(Strategy):
         if region.holiday_code:
             first = int(times[-1] // DAY) - HOLIDAYS_BACK
             days = min(int(targets[-1] // DAY) + 1, int(times[-1] // DAY) + HOLIDAYS_AHEAD) - first
-            holidays = first + np.flatnonzero(region.holidays(first, days)).astype(float)
+            holidays = _holidays(region, first, days)
         past = Past(times, values, calendar.gap, self.periods, memory, holidays)
         inputs, candidates, frames = described(past, steps.astype(float), targets)
         return quantiles_from(run(load_layers(__name__, INPUTS), inputs), candidates, frames)[order.argsort()]
@@ -63,5 +71,11 @@ class CrossStreamNetwork(Strategy):
         self.periods, self.next_review = read_array(state, "periods", (2,), np.int64), read_int(state, "next_review")
         circle = read_array(state, "circle", (None,)).tolist()
         require(len(circle) == 0 or (len(circle) == 2 and circle[1] > 0), "circle")
-        require(((self.periods >= 0) & (self.periods < 2048)).all(), "periods")
+        require(((self.periods >= 0) & (self.periods < MAX_RECENT_POINTS)).all(), "periods")
         self.circle = (circle[0], circle[1]) if circle else None
+
+
+@lru_cache(maxsize=32)
+def _holidays(region: Region, first: int, days: int) -> Floats:
+    """The numbers of the holidays among these days. Streams that are forecast on the same day share them."""
+    return first + np.flatnonzero(region.holidays(first, days)).astype(float)

@@ -4,12 +4,13 @@ import numpy as np
 
 from strategies.compiled import Floats
 from strategies.distribution import Distribution
+from strategies.neural.breaks import resets_on_schedule
 
 MIN_WRAPS = 4
 MAX_TURNS = 4
 
 
-def find_circle(values: Floats) -> tuple[float, float] | None:
+def find_circle(values: Floats, gap: float) -> tuple[float, float] | None:
     """Where the circle starts and its length, if leaps across the range are just small moves over its ends."""
     low, length = float(values.min()), float(np.ptp(values))
     moves = np.abs(np.diff(values))
@@ -20,6 +21,8 @@ def find_circle(values: Floats) -> tuple[float, float] | None:
     inside = np.mean(np.abs(values - low - length / 2) < 0.3 * length)
     if inside < 0.15 or np.median(around[leaps]) > length / 6 or around.mean() > length / 10:
         return None
+    if resets_on_schedule(-np.append(0.0, leaps).cumsum(), gap):
+        return None  # a sawtooth, such as a total for the year so far, is a cycle
     # The two ends are neighbours, not one value.
     distinct = np.unique(values)
     return low, length + float(np.median(np.diff(distinct)))

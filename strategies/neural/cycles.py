@@ -93,10 +93,11 @@ def _row_positions(times: Floats, count: int, gap: float, leads: Floats) -> Floa
         gaps = (times[index] - times[index - 1]) / gap
         whole += abs(gaps - round(gaps)) < 0.2 and gaps > 0.5
     is_regular = whole > 0.9 * min(count - 1, 64) and times[count - 1] - times[0] < 1.3 * gap * count
-    positions[0] = 0
+    positions[0] = position = 0.0
     for index in range(1, count):
-        missed = is_regular and times[index] - times[index - 1] > 1.5 * gap
-        positions[index] = positions[index - 1] + (np.rint((times[index] - times[index - 1]) / gap) if missed else 1)
+        apart = times[index] - times[index - 1]
+        position += np.rint(apart / gap) if is_regular and apart > 1.5 * gap else 1.0
+        positions[index] = position
     for target in range(len(leads)):
         positions[count + target] = positions[count - 1] + leads[target]
     return positions
@@ -173,8 +174,9 @@ def _cycle(
     origin = first_turn * period
     # A turn to spare lets a smoother look past the newest point, into the turn before.
     cells = np.full((int((positions[count - 1] + 0.5) // period) + 2 - first_turn) * period, np.nan, np.float32)
-    for index in range(max(origin - older_first, 0), min(len(older), origin + len(cells) - older_first)):
-        cells[older_first + index - origin] = older[index]
+    source, place = older[max(origin - older_first, 0) :], cells[max(older_first - origin, 0) :]
+    for index in range(min(len(source), len(place))):
+        place[index] = source[index]
     own = np.empty(len(positions))
     for index in range(len(positions)):
         own[index] = positions[index] - origin

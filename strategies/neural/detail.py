@@ -63,46 +63,65 @@ def details_of(
 def _deviations(cycle: Cycle, window: float) -> tuple[Floats, Floats, float, float]:
     """The usual deviation from a moving average, [class, phase]; what it leaves of each cell; and the mean size of
     that, also as a share of the deviations'."""
-    cells, period = cycle.cells, cycle.period
-    sums, counts = np.zeros(len(cells) + 1), np.zeros(len(cells) + 1)
-    first, last = len(cells), 0
-    for cell in range(len(cells)):
-        is_filled = cells[cell] == cells[cell]
-        sums[cell + 1], counts[cell + 1] = sums[cell] + (cells[cell] if is_filled else 0), counts[cell] + is_filled
-        first, last = (min(first, cell), cell) if is_filled else (first, last)
-    reach = max(min(round(window / 2), (last - first) // 4), 1)
-    left, moments = np.full(len(cells), np.nan, np.float32), np.zeros((2, period, 4))
-    for turn in range(len(cycle.classes)):
-        own, weight = moments[cycle.classes[turn]], TURN_FADING ** ((len(cycle.classes) - turn) * min(period / 200, 1))
-        for cell in range(max(turn * period, first + reach), min((turn + 1) * period, last + 1 - reach)):
-            if cells[cell] == cells[cell]:
-                # The two ends count half, which centres an even window.
-                high, low = cell + reach, cell - reach
-                total = sums[high + 1] + sums[high] - sums[low + 1] - sums[low]
-                left[cell] = value = cells[cell] - total / (
-                    counts[high + 1] + counts[high] - counts[low + 1] - counts[low]
-                )
-                phase = cell - turn * period
-                own[phase, 0], own[phase, 1] = own[phase, 0] + 1, own[phase, 1] + weight
-                own[phase, 2], own[phase, 3] = own[phase, 2] + weight * value, own[phase, 3] + weight * value * value
+    period, turns = cycle.period, len(cycle.classes)
+    left, moments = _less_moving_average(cycle.cells, window), np.zeros((2, 4, period))
+    weight = fading = TURN_FADING ** min(period / 200, 1)
+    for turn in range(turns - 1, -1, -1):
+        kind, start = cycle.classes[turn], np.uint64(turn * period)
+        for phase in range(np.uint64(period)):
+            value = np.float64(left[start + phase])
+            seen, value = (1.0, value) if value == value else (0.0, 0.0)
+            moments[kind, 0, phase] += seen
+            moments[kind, 1, phase] += weight * seen
+            moments[kind, 2, phase] += weight * value
+            moments[kind, 3, phase] += weight * value * value
+        weight *= fading
     profile = np.zeros((2, period), np.float32)
     for kind in range(2):
         for phase in range(period):
-            seen, weight = moments[kind, phase, 0], moments[kind, phase, 1]
+            seen, weight = moments[kind, 0, phase], moments[kind, 1, phase]
             if seen > 1:
-                mean = moments[kind, phase, 2] / weight
-                variance = max(moments[kind, phase, 3] / weight - mean * mean, 0.0) / (seen - 1)
+                mean = moments[kind, 2, phase] / weight
+                variance = max(moments[kind, 3, phase] / weight - mean * mean, 0.0) / (seen - 1)
                 profile[kind, phase] = mean**3 / (mean * mean + 3 * variance + 1e-18)
     before = after = filled = 1e-9
-    for turn in range(len(cycle.classes)):
-        for phase in range(period):
-            value = left[turn * period + phase]
-            if value == value:
-                rest = left[turn * period + phase] = value - profile[cycle.classes[turn], phase]
-                before, after, filled = before + abs(value), after + abs(rest), filled + 1
+    for turn in range(turns):
+        kind, start = cycle.classes[turn], np.uint64(turn * period)
+        for phase in range(np.uint64(period)):
+            value = left[start + phase]
+            rest = left[start + phase] = value - profile[kind, phase]
+            before += abs(value) if value == value else 0.0
+            after += abs(rest) if value == value else 0.0
+            filled += 1.0 if value == value else 0.0
     # A profile from few turns fits their noise.
     after *= 1 + period / max(filled, period)
     return profile, left, after / filled, after / before
+
+
+@vector_kernel
+def _less_moving_average(cells: Floats, window: float) -> Floats:
+    """Each cell less the mean of a window around it. NaN if it is empty, or within half a window of an end."""
+    sums, counts = np.empty(len(cells) + 1), np.empty(len(cells) + 1, np.int32)
+    total, count, first, last = 0.0, 0, 0, len(cells) - 1
+    for cell in range(len(cells)):
+        sums[cell], counts[cell] = total, count
+        is_filled = cells[cell] == cells[cell]
+        total, count = total + (cells[cell] if is_filled else 0), count + is_filled
+    sums[-1], counts[-1] = total, count
+    while first < last and cells[first] != cells[first]:
+        first += 1
+    while first < last and cells[last] != cells[last]:
+        last -= 1
+    reach = max(min(round(window / 2), (last - first) // 4), 1)
+    left = np.full(len(cells), np.nan, np.float32)
+    own, into = cells[first + reach :], left[first + reach :]
+    low, high = sums[first:], sums[first + 2 * reach :]
+    low_count, high_count = counts[first:], counts[first + 2 * reach :]
+    for cell in range(last + 1 - first - 2 * reach):
+        # The two ends count half, which centres an even window.
+        inside = high_count[cell + 1] + high_count[cell] - low_count[cell + 1] - low_count[cell]
+        into[cell] = own[cell] - (high[cell + 1] + high[cell] - low[cell + 1] - low[cell]) / inside
+    return left
 
 
 @vector_kernel

@@ -4,11 +4,12 @@ import numpy as np
 
 from strategies.compiled import Floats, Integers, vector_kernel
 from strategies.memory import DAY, HOUR
-from strategies.neural.tracks import dot
 
 SHORT_SPAN, LONG_SPAN = 8, 400
 MAX_SHARP, MAX_BROAD = 400, 900
 MIN_BROAD_STRENGTH = 0.17
+BLOCK = 32
+"""A loop over a multiple of this many values leaves none over for slow, single instructions."""
 
 
 @vector_kernel
@@ -38,23 +39,30 @@ def find_periods(scaled: Floats, gap: float) -> Integers:
 def _correlations(scaled: Floats, span: int, lags: int) -> Floats:
     """The autocorrelations of what is left after a moving average over `span`, with extremes clipped."""
     count = len(scaled)
-    left = np.empty(count, np.float32)
+    left = np.zeros(count + BLOCK + 4, np.float32)
     average, size = 0.0, 1e-12
     for index in range(count):
         average += (scaled[index] - average) * (1 / min(index + 1, span))
         left[index] = scaled[index] - average
-        size += abs(left[index]) / count
+        size += abs(left[index]) * (1 / count)
     mean = 0.0
     for index in range(count):
         left[index] = min(max(left[index] / size, -4), 4)
-        mean += left[index] / count
+        mean += left[index] * (1 / count)
     for index in range(count):
         left[index] -= mean
-    variance = dot(left, left) / count + 1e-12
-    found = np.empty(lags)
+    found = np.empty(lags + 4)
+    for lag in range(0, lags, 4):
+        first = second = third = fourth = np.float32(0)
+        later = left[lag:]
+        for index in range(-((lag - count) // BLOCK) * BLOCK):
+            first, second = first + left[index] * later[index], second + left[index] * later[index + 1]
+            third, fourth = third + left[index] * later[index + 2], fourth + left[index] * later[index + 3]
+        found[lag], found[lag + 1], found[lag + 2], found[lag + 3] = first, second, third, fourth
+    variance = found[0] / count + 1e-12
     for lag in range(lags):
-        found[lag] = dot(left[lag:], left) / ((count - lag / 2) * variance)
-    return found
+        found[lag] /= (count - lag / 2) * variance
+    return found[:lags]
 
 
 @vector_kernel

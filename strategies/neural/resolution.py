@@ -1,11 +1,12 @@
 """Chooses for each target whether it is forecast on the points or on bins, and describes it there."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from strategies.compiled import Floats, Integers, kernel
-from strategies.memory import BIN_LEAD, DAY, FIVE_MINUTES, HOUR, MINUTE, Memory
+from strategies.memory import BIN_LEAD, DAY, FIVE_MINUTES, HOUR, MINUTE, Memory, Tier
 from strategies.network import input_width
 from strategies.neural.features import describe
 from strategies.neural.inputs import CANDIDATES, INPUTS
@@ -42,9 +43,18 @@ class Description(NamedTuple):
     """The origin and the unit, in the stream's own terms."""
 
 
+class Bins(NamedTuple):
+    """The bins of one width that are not empty."""
+
+    middles: Floats
+    means: Floats
+    occupancy: float
+    """Their share of all the bins lately."""
+
+
 def periods_in(values: Floats, gap: float) -> Integers:
     """The periods that autocorrelation finds."""
-    return find_periods(standardised(values, NOTHING, 0.0)[0], gap)
+    return find_periods(standardised(values, NOTHING, gap, 0.0)[0], gap)
 
 
 def described(past: Past, steps: Floats, times: Floats) -> Description:
@@ -54,65 +64,81 @@ def described(past: Past, steps: Floats, times: Floats) -> Description:
     tier = past.memory.tiers.get(FIVE_MINUTES)
     older, older_last = (tier.means.astype(float), tier.last) if tier else (NOTHING, 0)
     frames, end = [], 0
-    for size, bins in _views(past, steps, times):
+    for size, bins in _views(past, older, steps, times):
         own = slice(end, end := end + size)
         points = (np.concatenate((past.times, times[own])), past.values, past.gap, past.periods, steps[own])
         frames.append(describe(points, bins, older, older_last, past.holidays, inputs[own], candidates[own]))
     return Description(inputs, candidates, frames[0] if len(frames) == 1 else np.concatenate(frames))
 
 
-def _views(past: Past, steps: Floats, times: Floats) -> list[tuple[int, Rows]]:
+def _views(past: Past, older: Floats, steps: Floats, times: Floats) -> Iterator[tuple[int, Rows]]:
     """The targets in runs, each as its size and the bins that it is forecast on."""
-    views, rows, leads, gap = [], NO_ROWS, steps, past.gap
+    bins, leads, gap = None, steps, past.gap
     for width in WIDTHS:
         reach = MAX_STEP if gap < MIN_SLOW_GAP else MAX_SLOW_STEP
         if leads[-1] <= reach:
             break
         if width < 3 * gap:
             continue
-        bin_times, means, occupancy = _bins(past, width)
-        if len(means) < MIN_BINS:
+        wider = _bins(past, older, width)
+        if len(wider.means) < MIN_BINS:
             continue
-        near = int(leads.searchsorted(reach, "right"))
-        if near:
-            views.append((near, _first_targets(rows, near)))
-        times, gap = times[near:], float(width)
-        leads = (times - bin_times[-1]) * (occupancy / width)
-        rows = (np.concatenate((bin_times, times)), means, gap, periods_in(means, gap), leads)
-    return [*views, (len(leads), rows)]
+        if near := int(leads.searchsorted(reach, "right")):
+            yield near, _rows(bins, gap, times[:near], leads[:near])
+        bins, times, gap = wider, times[near:], float(width)
+        leads = (times - bins.middles[-1]) * (bins.occupancy / width)
+    yield len(leads), _rows(bins, gap, times, leads)
 
 
-def _first_targets(rows: Rows, count: int) -> Rows:
-    times, values, gap, periods, leads = rows
-    return times[: len(values) + count], values, gap, periods, leads[:count]
+def _rows(bins: Bins | None, width: float, times: Floats, leads: Floats) -> Rows:
+    if bins is None:
+        return NO_ROWS
+    return np.concatenate((bins.middles, times)), bins.means, width, periods_in(bins.means, width), leads
 
 
-def _bins(past: Past, width: int) -> tuple[Floats, Floats, float]:
-    """The middle and mean of each bin that is not empty, from whichever source reaches furthest; and their share."""
-    times, values, spacing = past.times, past.values, past.gap
+def _bins(past: Past, older: Floats, width: int) -> Bins:
+    """The bins from whichever source reaches furthest. `older` is the five-minute tier's means in 64 bits."""
+    oldest, source = past.times.item(0), None
     for own in (width, FIVE_MINUTES) if width == HOUR else (width,):
-        if (tier := past.memory.tiers.get(own)) and (points := tier.points())[0][0] < times[0]:
-            (times, values), spacing = points, float(own)
+        if tier := past.memory.tiers.get(own):
+            means = older if own == FIVE_MINUTES else tier.means.astype(float)
+            first = _middle(tier, 0 if means[0] == means[0] else int(np.isnan(means).argmin()), len(means))
+            if first < oldest:
+                oldest, source = first, (NOTHING, means, _middle(tier, 0, len(means)), float(own))
+    times, values, start, spacing = source or (past.times, past.values, 0.0, past.gap)
     # Days run from midnight, and today is left out until it is over. Shorter bins end at the newest point.
-    end = (past.times[-1] + past.gap + BIN_LEAD) // DAY * DAY - BIN_LEAD if width == DAY else times[-1] + spacing / 2
-    return _bin_means(times, values, end, float(width), width == DAY)
+    if width == DAY:
+        end = (past.times.item(-1) + past.gap + BIN_LEAD) // DAY * DAY - BIN_LEAD
+    else:
+        end = (start + (len(values) - 1) * spacing if source else times.item(-1)) + spacing / 2
+    return Bins(*_bin_means(times, values, start, spacing, end, float(width)))
+
+
+def _middle(tier: Tier, index: int, size: int) -> float:
+    return (tier.last - size + index + 1.5) * tier.width - BIN_LEAD
 
 
 @kernel
-def _bin_means(times: Floats, values: Floats, end: float, width: float, are_days: bool) -> tuple[Floats, Floats, float]:
+def _bin_means(
+    times: Floats, values: Floats, first_time: float, spacing: float, end: float, width: float
+) -> tuple[Floats, Floats, float]:
+    """The fields of `Bins`. With no `times`, the values lie `spacing` apart from `first_time`, and may be NaN."""
     middles, means = np.empty(SLOW_TRACKED), np.empty(SLOW_TRACKED)
-    index, free = len(times) - 1, SLOW_TRACKED
-    while index >= 0 and times[index] >= end:
-        index -= 1
-    while index >= 0 and free:
-        start = end - width * np.ceil((end - times[index]) / width)
-        total, count = values[index], 1
-        while index - count >= 0 and times[index - count] >= start:
-            total, count = total + values[index - count], count + 1
-        index, free = index - count, free - 1
-        middles[free], means[free] = start + width / 2, total / count
+    free, start, total, count = SLOW_TRACKED, np.inf, 0.0, 0
+    for index in range(len(values) - 1, -1, -1):
+        time, value = times[index] if len(times) else first_time + index * spacing, values[index]
+        if value != value or (time >= end and not count):
+            continue
+        if time < start:
+            if count:
+                means[free] = total / count
+            if not free:
+                break
+            start, free, total, count = end - width * np.ceil((end - time) / width), free - 1, 0.0, 0
+            middles[free] = start + width / 2
+        total, count = total + value, count + 1
     # The oldest bin is seldom full.
     first = min(free + 1, SLOW_TRACKED)
-    recent = min(SLOW_TRACKED - first - 1, 140 if are_days else 336)
+    recent = min(SLOW_TRACKED - first - 1, 140 if width == DAY else 336)
     occupancy = recent * width / (middles[-1] - middles[-1 - recent]) if recent > 0 else 1.0
     return middles[first:], means[first:], occupancy if occupancy < 0.85 else 1.0

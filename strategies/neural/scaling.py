@@ -3,14 +3,13 @@
 import numpy as np
 
 from strategies.compiled import Floats, kernel, vector_kernel
+from strategies.neural.breaks import without_breaks
 
 MAX_SCALED = 1e6
 MAX_WILD = 6
 """The most values that may lie beyond MAX_SCALED units, and so be clipped."""
 MOVES_IN_A_UNIT = 48
-MIN_POINTS_AFTER_JUMP = 8
-MAX_RESET_MOVES = 4
-"""A series that falls more often than this is a sawtooth, whose falls are forecast, and no counter."""
+LANES = 64
 
 
 @kernel
@@ -20,12 +19,12 @@ def middle_of(first: float, second: float, third: float) -> float:
 
 
 @vector_kernel
-def standardised(values: Floats, older: Floats, min_unit: float) -> tuple[Floats, Floats, float, float]:
+def standardised(values: Floats, older: Floats, gap: float, min_unit: float) -> tuple[Floats, Floats, float, float]:
     """`values` and the means of `older` bins as (value - centre) / unit; then the centre and the unit.
 
     The unit is a typical move, or 0 if nothing has ever moved.
     """
-    joined = _without_breaks(values)
+    joined = without_breaks(values, gap)
     count = len(values)
     centre = middle_of(joined[count - 1], joined[max(count - 2, 0)], joined[max(count - 3, 0)])
     unit = max(_typical_move(joined) or _typical_move(older), min_unit)
@@ -81,13 +80,18 @@ def _scaled(values: Floats, centre: float, per_unit: float) -> Floats:
 @vector_kernel
 def _usual_range(scaled: Floats) -> tuple[float, float]:
     """The range of all values but the two extremes, widened by three times itself on each side."""
+    # The two greatest and the two least are found in each of many lanes at once, and then among those.
+    tops, bottoms = np.full(2 * LANES, -MAX_SCALED, np.float32), np.full(2 * LANES, MAX_SCALED, np.float32)
+    for start in range(0, len(scaled), LANES):
+        for lane in range(min(LANES, len(scaled) - start)):
+            value, high, low = scaled[np.uint64(start + lane)], tops[lane], bottoms[lane]
+            tops[lane], tops[LANES + lane] = max(high, value), max(tops[LANES + lane], min(value, high))
+            bottoms[lane], bottoms[LANES + lane] = min(low, value), min(bottoms[LANES + lane], max(value, low))
     top = second_top = np.float32(-MAX_SCALED)
     bottom = second_bottom = np.float32(MAX_SCALED)
-    for value in scaled:
-        if value > second_top:
-            top, second_top = max(top, value), min(top, value)
-        if value < second_bottom:
-            bottom, second_bottom = min(bottom, value), max(bottom, value)
+    for lane in range(2 * LANES):
+        top, second_top = max(top, tops[lane]), max(second_top, min(top, tops[lane]))
+        bottom, second_bottom = min(bottom, bottoms[lane]), min(second_bottom, max(bottom, bottoms[lane]))
     margin = 3.0 * max(float(second_top - second_bottom), 0.0)
     return float(second_bottom) - margin, float(second_top) + margin
 
@@ -99,29 +103,3 @@ def _clip(scaled: Floats, low: float, high: float) -> None:
     for index in range(len(scaled)):
         value = scaled[index]
         scaled[index] = floor if value < floor else ceiling if value > ceiling else value
-
-
-@vector_kernel
-def _without_breaks(values: Floats) -> Floats:
-    """The values with their past moved to the present level, across a counter's resets or one huge, lasting jump."""
-    count, rises, falls, at = len(values), 0, 0, 0
-    largest = second = 0.0
-    for index in range(1, count):
-        move = values[index] - values[index - 1]
-        rises, falls = rises + (move > 0), falls + (move < 0)
-        if abs(move) > second:
-            largest, second, at = max(largest, abs(move)), min(largest, abs(move)), index if abs(move) > largest else at
-    is_counter = 0 < falls <= MAX_RESET_MOVES and rises > 10 * falls
-    if not (is_counter or (largest > 20 * second > 0 and count - at >= MIN_POINTS_AFTER_JUMP)):
-        return values
-    joined, shift = values.copy(), 0.0
-    for index in range(count - 1, 0, -1):
-        before, move = values[index - 1], values[index] - values[index - 1]
-        gain = before - values[max(index - 2, 0)]
-        # In a mean over a bin a reset is two falls. A fall that only undoes a spike is no reset.
-        if is_counter and move < -0.05 * before and -move > 3 * gain and values[index] >= 0:
-            shift += move - max(gain, 0.0)
-        elif index == at and not is_counter:
-            shift += move
-        joined[index - 1] = before + shift
-    return joined

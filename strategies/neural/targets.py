@@ -89,7 +89,7 @@ def expert_forecasts(view: View, then: Floats, past: Replay, lead: float) -> Flo
                 value += past.coefficients[fit, term] * terms[term, 0]
             value = min(max(value, positions[LOWEST] - leeway), positions[HIGHEST] + leeway)
             forecasts[FIRST_REGRESSION + fit, 0] = value
-    return forecasts.reshape(EXPERTS)
+    return forecasts.ravel()
 
 
 @vector_kernel

@@ -20,26 +20,47 @@ TINY = np.float32(1e-15)
 def smoothed(scaled: Floats, zero: float) -> Floats:
     """Each smoother as it stood after each point, [track, point]. `zero` is where the value 0 lies."""
     tracks = np.empty((TRACKS, len(scaled)), np.float32)
-    before = earlier = first = second = third = fourth = fifth = fast = slow = lately = scaled[0]
-    slope = slow_slope = drift = bend = growth = age = lately_age = np.float32(0)
-    volatility = fast_reach = slow_reach = one = np.float32(1)
-    floor = np.float32(zero)
+    # In two passes, since a processor's cache holds only so many rows that lie a power of two apart.
+    _smooth_levels(scaled, tracks)
+    _smooth_changes(scaled, zero, tracks)
+    return tracks
+
+
+@vector_kernel
+def _smooth_levels(scaled: Floats, tracks: Floats) -> None:
+    before = earlier = first = second = third = fourth = fifth = fast = slow = scaled[0]
+    fast_reach = slow_reach = one = np.float32(1)
     for index in range(len(scaled)):
         value, young = scaled[index] + TINY, one / np.float32(index + 1)
-        slowest, lately_rate = max(np.float32(0.008), young), max(np.float32(0.025), young * (2 * one - young))
         first += max(np.float32(0.5), young) * (value - first)
         second += max(np.float32(0.25), young) * (value - second)
         third += max(np.float32(0.1), young) * (value - third)
         fourth += max(np.float32(0.03), young) * (value - fourth)
-        fifth += slowest * (value - fifth)
-        lately += lately_rate * (value - lately)
-        age, lately_age = (one - slowest) * (age + one), (one - lately_rate) * (lately_age + one)
+        fifth += max(np.float32(0.008), young) * (value - fifth)
         pull = min(max(value - fast, -fast_reach), fast_reach)
         fast += max(np.float32(0.3), young) * pull
         fast_reach += np.float32(0.2) * (np.float32(1.6) * abs(pull) + np.float32(0.02) - fast_reach)
         pull = min(max(value - slow, -slow_reach), slow_reach)
         slow += max(np.float32(0.06), young) * pull
         slow_reach += np.float32(0.08) * (np.float32(1.4) * abs(pull) + np.float32(0.02) - slow_reach)
+        tracks[VALUE, index], tracks[MEDIAN, index] = scaled[index], middle_of(value, before, earlier)
+        tracks[MEAN_2, index], tracks[MEAN_4, index], tracks[MEAN_10, index] = first, second, third
+        tracks[MEAN_33, index], tracks[MEAN_125, index] = fourth, fifth
+        tracks[ROBUST_FAST, index], tracks[ROBUST_SLOW, index] = fast, slow
+        before, earlier = value, before
+
+
+@vector_kernel
+def _smooth_changes(scaled: Floats, zero: float, tracks: Floats) -> None:
+    before = lately = scaled[0]
+    slope = slow_slope = drift = bend = growth = age = lately_age = np.float32(0)
+    volatility = one = np.float32(1)
+    floor = np.float32(zero)
+    for index in range(len(scaled)):
+        value, young = scaled[index] + TINY, one / np.float32(index + 1)
+        slowest, lately_rate = max(np.float32(0.008), young), max(np.float32(0.025), young * (2 * one - young))
+        lately += lately_rate * (value - lately)
+        age, lately_age = (one - slowest) * (age + one), (one - lately_rate) * (lately_age + one)
         change, young = value - before + TINY, one / np.float32(max(index, 1))
         turn = np.float32(0.35) * (change - slope)
         slope += turn
@@ -49,24 +70,10 @@ def smoothed(scaled: Floats, zero: float) -> Floats:
         volatility += max(np.float32(0.08), young) * (abs(change) - volatility)
         share = 2 * one * change / (abs(value - floor) + abs(before - floor) + np.float32(1e-3))
         growth += max(np.float32(0.12), young) * (share + TINY - growth)
-        tracks[VALUE, index], tracks[MEDIAN, index] = scaled[index], middle_of(value, before, earlier)
-        tracks[MEAN_2, index], tracks[MEAN_4, index], tracks[MEAN_10, index] = first, second, third
-        tracks[MEAN_33, index], tracks[MEAN_125, index] = fourth, fifth
-        tracks[ROBUST_FAST, index], tracks[ROBUST_SLOW, index] = fast, slow
         tracks[CHANGE, index], tracks[SLOPE_FAST, index], tracks[SLOPE_SLOW, index] = change, slope, slow_slope
         tracks[DRIFT, index], tracks[BEND, index], tracks[VOLATILITY, index] = drift, bend, volatility
         # Two means of different ages lie on the line.
-        line_slope = (lately - fifth) / (age - lately_age + np.float32(1e-6))
+        line_slope = (lately - tracks[MEAN_125, index]) / (age - lately_age + np.float32(1e-6))
         tracks[LINE, index], tracks[LINE_SLOPE, index] = lately + lately_age * line_slope, line_slope
         tracks[GROWTH, index] = growth
-        before, earlier = value, before
-    return tracks
-
-
-@vector_kernel
-def dot(first: Floats, second: Floats) -> float:
-    """The inner product, over the length of `first`."""
-    total = np.float32(0)
-    for index in range(len(first)):
-        total += first[index] * second[index]
-    return total  # type: ignore[return-value]
+        before = value

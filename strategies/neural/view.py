@@ -97,7 +97,7 @@ def view_of(points: Rows, bins: Rows, older: Floats, older_last: int, holidays: 
     count, is_slow = len(values), gap >= MIN_SLOW_GAP
     size = min(count, SLOW_REPLAYED if is_slow else REPLAYED)
     scaled, scaled_older, centre, scale = standardised(
-        points[1], older[:0] if is_slow and not is_binned else older, 0.0
+        points[1], older[:0] if is_slow and not is_binned else older, points[2], 0.0
     )
     own_size = SLOW_TRACKED if is_binned else size
     cycles = lay_out(points[0], scaled, points[2], scaled_older, older_last, points[3], own_size, points[4], holidays)
@@ -106,7 +106,9 @@ def view_of(points: Rows, bins: Rows, older: Floats, older_last: int, holidays: 
     if is_binned:
         point_values, point_centre, point_scale = scaled, centre, scale
         # The means of bins may all be equal although the points are not.
-        scaled, scaled_older, centre, scale = standardised(values, older[:0] if is_slow else older, 1e-4 * point_scale)
+        scaled, scaled_older, centre, scale = standardised(
+            values, older[:0] if is_slow else older, gap, 1e-4 * point_scale
+        )
         shift, ratio = min(max((point_centre - centre) / (scale or 1), -1e9), 1e9), point_scale / (scale or 1)
         details, noise, local_noise = details_of(cycles, point_values, gap / points[2], DAY / gap, ratio)
         hidden = np.sqrt(max(1 - points[2] * cycles[MINOR].period / DAY, 0.0)) if gap < DAY else 0.0
@@ -118,7 +120,8 @@ def view_of(points: Rows, bins: Rows, older: Floats, older_last: int, holidays: 
     sizes = sizes_of(tracks, round(DAY / gap) if is_slow and gap < MIN_DAILY_GAP else 12 if gap < DAY else 7)
     traits = traits_of(times[count - tracks.shape[1] :], tracks, gap, sizes[USUAL_MOVE], positions[LOWEST], zero)
     curves = _level_curves(scaled)
-    medians = np.array([curves[MIDDLE_LEVELS, MIDDLE], curves[FAR_LEVELS, MIDDLE]])
+    medians = np.empty(2, np.float32)
+    medians[0], medians[1] = curves[MIDDLE_LEVELS, MIDDLE], curves[FAR_LEVELS, MIDDLE]
     if is_binned:
         _use_points(curves, under, gap / points[2], DAY / gap)
     similar = similar_turns(cycles[MINOR], count)

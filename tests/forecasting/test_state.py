@@ -6,8 +6,9 @@ import pickle
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
-from crawler.forecasting.fits import run_fits
+from crawler.forecasting.fits import own_fits, run_fits
 from crawler.forecasting.group import Group
 from crawler.forecasting.pipeline import Pipeline
 from crawler.forecasting.settings import Assignment
@@ -104,6 +105,13 @@ def test_built_ins_are_saved_without_pickle_and_resume_exactly(database, entry):
     assert not restored.events.faults
 
 
+def test_the_order_of_ar_is_chosen_without_a_worker(database):
+    shocks, pipeline = np.random.default_rng(0).normal(size=600), Run(database, use=["ar"]).pipeline
+    pipeline.observe(stamps(600), lfilter([1], [1, 0, 0, 0, 0, -0.8], shocks))
+    assert list(own_fits(pipeline)) == []
+    assert pipeline.members[0].strategy.order == 5
+
+
 def test_a_learner_is_fitted_again_at_once(database):
     use = [{"strategy": "neighbours", "options": {"pooled": False}}]
     played(database, use=use)
@@ -146,6 +154,7 @@ def first_member(models):
     [
         lambda models: models["combiner"].update(pending_spans=np.zeros((2, 8, 2))),
         lambda models: models["combiner"].update(regrets=np.zeros((2, 1), np.int64)),
+        lambda models: models["combiner"].update(pending_members=models["combiner"]["pending_members"][:2]),
         lambda models: models.update(steps=[[-3], [2]]),
         lambda models: first_member(models).update(order=99),
         lambda models: first_member(models).update(sums=np.zeros((2, 2, 2))),

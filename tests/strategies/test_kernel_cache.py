@@ -3,7 +3,10 @@ import sys
 from pathlib import Path
 
 import numba
+import numpy as np
 import pytest
+
+from strategies.knots import mass_below
 
 SOURCES = {
     "cached_constants": "import numpy as np\nSIZE = 3\nTABLE = np.zeros(2000)\nSHIFT = 0",
@@ -92,3 +95,11 @@ def test_kernels_run_on_a_full_disk(start, monkeypatch):
 
     monkeypatch.setattr(Path, "write_bytes", refuse)
     assert [start(), start()] == [(7, False), (7, False)]
+
+
+def test_a_read_only_array_needs_no_code_of_its_own():
+    values, levels = np.array([0.0, 4.0]), np.array([0.0, 1.0])
+    assert mass_below(values, levels, 1.0, True) == 0.25
+    signatures, values.flags.writeable = mass_below.dispatcher.signatures, False
+    assert mass_below(values, levels, 3.0, True) == mass_below(values, levels, 3.0, True) == 0.75
+    assert mass_below.dispatcher.signatures == signatures

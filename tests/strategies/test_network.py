@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from strategies.network import dense, flattened, load_layers, packed_layer, run, save_weights
+from strategies.network import dense, load_layers, packed_layer, run, save_weights
 
 INPUTS = np.dtype([("level", "f4"), ("lags", "f4", 3)])
 
@@ -24,7 +24,8 @@ def weights(tmp_path):
 def test_blocks_reach_the_network_in_their_declared_order(weights):
     blocks = np.zeros(1, INPUTS)
     blocks["lags"], blocks["level"] = [10, 0, 1], 100
-    assert run(load_layers("strategies", INPUTS, weights), flattened(blocks)).item() == pytest.approx(124.5, abs=0.01)
+    rows = blocks.view(np.float32).reshape(1, -1)
+    assert run(load_layers("strategies", INPUTS, weights), rows).item() == pytest.approx(124.5, abs=0.01)
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from strategies.calendars import Region
 from strategies.memory import DAY, Memory
 from strategies.network import block_widths, load_layers, run
 from strategies.neural import CrossStreamNetwork
+from strategies.neural.breaks import resets_on_schedule
 from strategies.neural.cycles import BROAD, MAJOR, lay_out
 from strategies.neural.head import OUTPUTS, quantiles_from
 from strategies.neural.inputs import INPUTS
@@ -48,6 +49,34 @@ def test_a_cycle_of_any_period_is_found(period):
         + rng.normal(0, 0.1, 700).cumsum()
     )
     assert find_periods(np.float32(values), 1.0)[0] == period
+
+
+@pytest.mark.parametrize("growth", [0, 1])
+@pytest.mark.parametrize("months", [30, 36, 48, 60, 120])
+def test_a_total_for_the_year_so_far_starts_again_in_january(months, growth):
+    rows = np.arange(months + 12)
+    truth = (10 + growth * (rows // 12)) * (1 + rows % 12)
+    values = truth[:months] + np.random.default_rng(0).normal(0, 1, months)
+    found = forecasts(values, pd.date_range("2015-01-01", periods=months, freq="MS"), steps=12)
+    assert [each.median for each in found] == pytest.approx(truth[months:], abs=0.08 * truth.max())
+
+
+@pytest.mark.parametrize(
+    ("runs", "gap", "expected"),
+    [
+        ([12, 12], 30.4 * DAY, True),
+        ([9, 12], 30.4 * DAY, False),
+        ([5, 40, 40, 17], 7.0, True),
+        ([5, 40, 41, 17], 7.0, False),
+        ([5, 40, 40, 41], 7.0, False),
+        ([5, 40, 17], 7.0, False),
+        ([20, 31, 28, 31, 9], DAY, True),
+        ([100, 288, 200], 300.0, True),
+        ([100, 280, 200], 300.0, False),
+    ],
+)
+def test_only_resets_that_keep_to_a_schedule_are_a_cycle(runs, gap, expected):
+    assert resets_on_schedule(np.concatenate([np.arange(float(run)) for run in runs]), float(gap)) == expected
 
 
 def test_missing_rows_do_not_shift_the_phase():

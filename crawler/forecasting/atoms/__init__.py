@@ -52,9 +52,11 @@ def _all_candidates(
     returns: Floats,
 ) -> tuple[Floats, Floats, Integers]:
     """Every forecast's candidates and their features, end to end, and the edges between them."""
-    atoms = np.empty(MAX_CANDIDATES * np.count_nonzero(steps))
-    features, atom_edges = np.empty((len(atoms), FEATURES), np.float32), np.zeros(len(edges), np.int64)
-    size = 0
+    room = 0
+    for step in steps:
+        room += MAX_CANDIDATES if step else 0
+    atoms, features = np.empty(room), np.empty((room, FEATURES), np.float32)
+    atom_edges, size = np.zeros(len(edges), np.int64), 0
     for part in range(len(steps)):
         if steps[part]:
             knots = values[edges[part] : edges[part + 1]], levels[edges[part] : edges[part + 1]]

@@ -86,12 +86,12 @@ def candidates(
 
     body = quantiles_at(values, levels, _BODY)
     width = body[1] - body[0] + tick
-    atoms, blocks = np.empty(chosen), np.empty(chosen, INPUTS)
+    atoms, features = np.empty(chosen), np.empty((chosen, FEATURES), np.float32)
     row = low = high = 0
     for index in range(size):
         if estimates[index] <= threshold:
             continue
-        value, own, out = distinct[index], table[index], blocks[row]
+        value, own, out = distinct[index], table[index], np.frombuffer(features[row], INPUTS)[0]
         atoms[row] = value
         row += 1
         radius = 0.15 * width
@@ -122,11 +122,11 @@ def candidates(
         out["inverse_run"] = 1 / points[count - 1, 1]
         out["relative_tick"], out["distinct_share"] = tick / (width + 1e-300), size / count
         out["nearness_to_last"], out["isolation"] = 1 / (1 + abs(index - last)), 1 / (high - low)
-    features = blocks.view(np.float32)
-    for index in range(len(features)):
-        # All are shares; the fourth root is near enough to a logarithm.
-        features[index] = 4 * np.sqrt(np.sqrt(max(features[index], np.float32(0)))) - 2
-    return atoms, features.reshape(chosen, FEATURES)
+    shares = features.ravel()
+    for index in range(len(shares)):
+        # The fourth root is near enough to a logarithm.
+        shares[index] = 4 * np.sqrt(np.sqrt(max(shares[index], np.float32(0)))) - 2
+    return atoms, features
 
 
 @kernel
