@@ -69,7 +69,8 @@ class History:
         self.last_time = -np.inf
         self.lowest, self.highest = np.inf, -np.inf
         """The extremes of all its points, including those that are no longer kept."""
-        self._times, self._values = np.empty(0), np.empty(0)
+        self._times: Floats = np.empty(0)
+        self._values: Floats = np.empty(0)
         self._end = self._next_review = 0
 
     def extend(self, times: Floats, values: Floats) -> None:

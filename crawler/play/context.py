@@ -70,11 +70,11 @@ class Context:
 
     def new_pipeline(self, name: str, listing: Listing) -> Pipeline:
         region, bounds = region_and_bounds(name, listing.facts, self.plan.data)
-        assignment, targets = assignment_for(name, self.plan.strategies), self.targets_for(listing, name)
+        assignment, targets = assignment_for(name, self.plan.strategies), self.targets_for(name, listing)
         criteria = self.watcher.criteria(name, listing)
         return Pipeline(name, assignment, targets, self.plan.seed, self.events.fault, region, bounds, criteria)
 
-    def targets_for(self, listing: Listing, name: str = "") -> Targets:
+    def targets_for(self, name: str, listing: Listing) -> Targets:
         """All that a stream is forecast at. A watched one has the watcher's horizons and the next point."""
         delays, asked = () if listing.facts.is_discovered else self.delays(), self.plan.targets
         if not asked and self.watcher.watches(name, listing):

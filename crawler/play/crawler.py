@@ -116,7 +116,7 @@ class Crawler:
         for name, stream in context.streams.items():
             if old := stream.pipeline:
                 was, now = (region_and_bounds(name, stream.listing.facts, data) for data in (before, plan.data))
-                wanted = assignment_for(name, plan.strategies), context.targets_for(stream.listing, name), now
+                wanted = assignment_for(name, plan.strategies), context.targets_for(name, stream.listing), now
                 criteria, detector = self.watcher.criteria(name, stream.listing), old.history.detector
                 if (old.assignment, old.targets, was) != wanted or (criteria is None) != (detector is None):
                     self._checkpoints.keep(old)

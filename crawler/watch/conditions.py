@@ -29,6 +29,8 @@ def review_anomaly(stream: WatchedStream, alerts: AlertLog) -> None:
         value, usual, start, end = distinct_numbers(stream.value, expected, low, high)
         came = {"frozen": f"has been {value} for {duration(verdict.frozen_seconds)}, though it usually moves"}
         came["erratic"] = f"is swinging more than usual, and is {value}"
+        if low <= stream.value <= high:  # no one point is odd
+            came |= {kind: f"has stayed {kind}, and is {value}" for kind in ("high", "low")}
         summary = f"{came.get(verdict.kind, f'is {value}')}; expected {usual}"
         summary += f" ({start} to {end})" if start != end else ""
         alert = _alert(stream, "anomaly", verdict.kind, stream.time, summary)

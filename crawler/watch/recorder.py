@@ -14,7 +14,7 @@ from crawler.watch.records import CHARTS_TOPIC, WatchRecords
 from crawler.watch.stream import WatchedStream
 from crawler.watch.watcher import Watcher
 
-RECORDS_PER_SECOND = 20
+RECORDS_PER_SECOND, MAX_RECORD_AGE = 2, 3600.0
 """With more streams than this rate allows, the unremarkable ones are stored less often."""
 REMARKABLE_SCORE = 0.75
 FIRING_PRIORITY = 1e6
@@ -43,7 +43,7 @@ class WatchRecorder:
     def _record(self, stream: WatchedStream) -> None:
         now, priority = self._clock.now(), self._priority(stream)
         stored_at, before = self._stored.get(stream.name, (-math.inf, 0.0))
-        is_due = not 0 <= now - stored_at < len(self._watcher.streams) / RECORDS_PER_SECOND
+        is_due = not 0 <= now - stored_at < min(len(self._watcher.streams) / RECORDS_PER_SECOND, MAX_RECORD_AGE)
         if is_due or max(priority, before) >= REMARKABLE_SCORE:
             self._stored[stream.name] = now, priority
             self._records.keep(stream.name, priority, stream.as_json(self._watcher.settings.levels))
