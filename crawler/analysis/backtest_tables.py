@@ -164,7 +164,7 @@ def alerts(result: Result) -> Iterator[Table]:
     if (rows := result.get("alerts")) is not None:
         yield Table(
             f"{len(rows):,} alert{'s' * (len(rows) != 1)}",
-            ["series", "began (UTC)", "kind", "at the start, it", "lasted"],
+            ["series", "began (UTC)", "kind", "summary", "lasted"],
             [
                 (
                     row["series"],

@@ -55,13 +55,13 @@ def _show_alerts(alerts: list[dict[str, Any]]) -> None:
     if firing := [each for each in alerts if each["ended"] is None]:
         rows = [(each["stream"], each["kind"], each["summary"], ago(each["started"])) for each in firing[:FIRING_SHOWN]]
         cut = f" (the newest {FIRING_SHOWN}; --json has all)" if len(firing) > FIRING_SHOWN else ""
-        print_table(f"Firing{cut}", ["stream", "kind", "at the start, it", "began"], rows, words=3)
+        print_table(f"Firing{cut}", ["stream", "kind", "summary", "began"], rows, words=3)
     if resolved := [each for each in alerts if each["ended"] is not None]:
         ended = [
             (x["stream"], x["summary"], x["outcome"], duration(x["ended"] - x["started"]), ago(x["ended"]))
             for x in resolved
         ]
-        print_table("Resolved", ["stream", "at the start, it", "outcome", "lasted", "ended"], ended, words=3)
+        print_table("Resolved", ["stream", "summary", "outcome", "lasted", "ended"], ended, words=3)
 
 
 def _show_limits(streams: list[dict[str, Any]]) -> None:

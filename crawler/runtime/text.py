@@ -18,7 +18,7 @@ def duration(seconds: float) -> str:
     """A rough length of time, in the largest unit of which there are at least two."""
     units = (("years", 365 * 86400), ("days", 86400), ("hours", 3600), ("minutes", 60))
     unit, size = next((each for each in units if seconds >= 2 * each[1]), ("seconds", 1))
-    return f"{seconds / size:,.0f} {unit}"
+    return "1 second" if round(seconds) == 1 else f"{seconds / size:,.0f} {unit}"
 
 
 def ago(moment: float) -> str:

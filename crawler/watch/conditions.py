@@ -13,6 +13,8 @@ CLEAR_MARGIN = 1.5
 """A limit's alert ends once the crossing is this many times `warn_within` away, so that it does not flap."""
 CLEAR_POINTS = 10
 """And once the last so many values are all inside the limit."""
+TRUSTED_SPANS = 10
+"""A crossing raises no alert while it is further off than this many times the stream's history."""
 
 
 def review_anomaly(stream: WatchedStream, alerts: AlertLog) -> None:
@@ -48,7 +50,9 @@ def review_limit(stream: WatchedStream, side: Side, alerts: AlertLog) -> None:
         recent = stream.pipeline.series.values[-CLEAR_POINTS:]
         if wait > CLEAR_MARGIN * within and (recent.max() < limit if side == "above" else recent.min() > limit):
             alerts.resolve(stream.name, side, stream.time, "the limit is no longer near")
-    elif crossing and wait <= within and (wait > 0 or _has_stayed_past(stream, side, limit)):
+    elif (
+        crossing and wait <= min(within, _trusted_reach(stream)) and (wait > 0 or _has_stayed_past(stream, side, limit))
+    ):
         value, shown = distinct_numbers(stream.value, limit)
         summary = f"is {value}, at or {side} its limit of {shown}"
         if wait > 0:
@@ -63,6 +67,11 @@ def silence_alert(stream: WatchedStream, since: float) -> Alert:
     quiet, gap = since - stream.seen_at, stream.pipeline.gap or stream.facts.period
     usual = f"; expected one every {duration(gap)}" if gap else ""
     return _alert(stream, "silence", "silent", since, f"has had no value for {duration(quiet)}{usual}")
+
+
+def _trusted_reach(stream: WatchedStream) -> float:
+    series = stream.pipeline.series
+    return TRUSTED_SPANS * series.count * (stream.pipeline.gap or 0.0)
 
 
 def _has_stayed_past(stream: WatchedStream, side: Side, limit: float) -> bool:

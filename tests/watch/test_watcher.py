@@ -172,3 +172,9 @@ def test_status_and_the_report_open_with_the_stream_that_is_firing(tmp_path):
     assert (chart["stream"], max(chart["values"])) == ("b", stuck()[: PAST + 31].max())
     assert chart["future"][0] == chart["times"][-1] < chart["future"][-1]
     world.close()
+
+
+def test_one_tick_of_a_young_stream_is_no_reason_to_expect_its_limit():
+    recording = make_recording("disk.json", np.repeat([29.8, 29.9], 40), start=START, every=1)
+    world = watching([recording], {"above": 99, "warn_within": "30d"}).run(79)
+    assert (world.changes, list(world.watcher.streams["disk"].crossings)) == ([], ["above"])

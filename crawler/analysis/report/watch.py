@@ -40,7 +40,7 @@ def _incidents(firing: Rows, resolved: Rows) -> Iterator[Table]:
     def cut(alerts: Rows, shown: int) -> str:
         return f"These are the newest {shown} of {len(alerts):,}." if len(alerts) > shown else ""
 
-    headings = ["stream", "began", "kind", "at the start, it"]
+    headings = ["stream", "began", "kind", "summary"]
     if firing:
         rows = [(*start(each), each["severity"]) for each in firing[:FIRING_SHOWN]]
         yield Table("Firing", [*headings, "severity"], rows, 5, cut(firing, FIRING_SHOWN))

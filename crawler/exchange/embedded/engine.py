@@ -313,7 +313,10 @@ class Engine:
     def _points_added(self, stream: Stream, new_points: int) -> None:
         if not new_points:
             return
+        before = len(stream.times)
         self.trim(stream)
+        if before - len(stream.times) > new_points:  # it had been kept long, and so had its snapshot
+            self.journal.stream_changed(stream, 0)
         stream.touched = self.clock.now()
         self.journal.stream_changed(stream, new_points)
         for callback in self.on_arrival:
