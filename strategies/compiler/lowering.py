@@ -16,6 +16,7 @@ from numba.core.types.functions import BaseFunction
 from numba.core.typing.templates import fold_arguments
 
 from strategies.compiled import Kernel
+from strategies.compiler.context import new_context
 from strategies.compiler.linking import Executable, Unoptimised
 from strategies.compiler.primitives import function_type, with_primitives
 
@@ -74,7 +75,7 @@ def _lowered(kernel: Kernel, argument_types: tuple[Any, ...]) -> Any:
     flags.nrt = flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
     flags.error_model, flags.fastmath = "numpy", FastMathOptions(kernel.fastmath or False)
     function = FunctionType(own.__code__, with_primitives(own.__globals__), None, own.__defaults__, own.__closure__)
-    typing, target = cpu_target.typing_context, cpu_target.target_context
+    typing, target = cpu_target.typing_context, new_context()
     library = Unoptimised(target.codegen(), own.__name__)
     with _remembering_signatures(bool(kernel.fastmath)):
         lowered = compiler.compile_extra(typing, target, function, argument_types, None, flags, {}, library, _Pipeline)
