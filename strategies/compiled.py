@@ -68,7 +68,7 @@ def _writable(argument_type: Any) -> Any:
     if isinstance(argument_type, types.Array):
         return argument_type.copy(readonly=False)
     if isinstance(argument_type, types.BaseAnonymousTuple):
-        return types.Tuple([_writable(each) for each in argument_type])
+        return types.Tuple([_writable(each) for each in cast(Any, argument_type)])
     return argument_type
 
 

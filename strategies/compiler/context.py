@@ -54,7 +54,9 @@ class _Context(CPUContext):
         pointer = builder.gep(self._field(builder, array_type, array, "data"), [offset], inbounds=True)
         if not value:
             return load_item(self, builder, array_type, pointer)
-        return store_item(self, builder, array_type, self.cast(builder, *value, *value_type, array_type.dtype), pointer)
+        return store_item(
+            self, builder, array_type, self.cast(builder, value[0], value_type[0], array_type.dtype), pointer
+        )
 
     def _field(self, builder: Any, array_type: Any, array: Any, name: str, *inner: int) -> Any:
         return builder.extract_value(array, [self.data_model_manager[array_type].get_field_position(name), *inner])
@@ -69,7 +71,7 @@ class _Runtime(NRTContext):
 
 
 def _is_one_number(array: Any, index: Any) -> bool:
-    indices = index.types if isinstance(index, types.BaseTuple) else [index]
+    indices: Any = index if isinstance(index, types.BaseTuple) else [index]
     is_plain = type(array) is types.Array and array.layout == "C" and isinstance(array.dtype, types.Number)
     return is_plain and array.ndim == len(indices) > 0 and all(isinstance(each, types.Integer) for each in indices)
 

@@ -71,9 +71,10 @@ def type_of(kernel: Kernel) -> Any:
 
 @cache
 def _lowered(kernel: Kernel, argument_types: tuple[Any, ...]) -> Any:
-    flags, own = compiler.Flags(), kernel.function
+    flags: Any = compiler.Flags()
     flags.nrt = flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
     flags.error_model, flags.fastmath = "numpy", FastMathOptions(kernel.fastmath or False)
+    own = kernel.function
     function = FunctionType(own.__code__, with_primitives(own.__globals__), None, own.__defaults__, own.__closure__)
     typing, target = cpu_target.typing_context, new_context()
     library = Unoptimised(target.codegen(), own.__name__)
@@ -108,8 +109,9 @@ def _remembering_signatures(fastmath: bool) -> Iterator[None]:
         return signature
 
     # Numba's lock keeps other threads' compilations out meanwhile.
-    before, types.Function.get_call_type = types.Function.get_call_type, get_call_type
+    patched: Any = types.Function
+    before, patched.get_call_type = patched.get_call_type, get_call_type
     try:
         yield
     finally:
-        types.Function.get_call_type = before
+        patched.get_call_type = before

@@ -69,8 +69,8 @@ def _deviations(cycle: Cycle, window: float) -> tuple[Floats, Floats, float, flo
     for turn in range(turns - 1, -1, -1):
         kind, start = cycle.classes[turn], np.uint64(turn * period)
         for phase in range(np.uint64(period)):
-            value = np.float64(left[start + phase])
-            seen, value = (1.0, value) if value == value else (0.0, 0.0)
+            cell = left[start + phase]
+            seen, value = 1.0 if cell == cell else 0.0, cell if cell == cell else 0.0
             moments[kind, 0, phase] += seen
             moments[kind, 1, phase] += weight * seen
             moments[kind, 2, phase] += weight * value

@@ -18,7 +18,7 @@ WIDTHS = (MINUTE, FIVE_MINUTES, HOUR, DAY)
 MAX_STEP, MAX_SLOW_STEP = 96, 750
 """A target further ahead than this many rows moves to wider bins. Rows half an hour apart still show the day."""
 MIN_BINS = 48
-NOTHING = np.empty(0)
+NOTHING: Floats = np.empty(0)
 NO_ROWS: Rows = (NOTHING, NOTHING, 1.0, np.zeros(2, np.int64), NOTHING)
 
 

@@ -1,9 +1,13 @@
 """The warm-up reaches every kernel that play does. Calls are compared, since other tests have loaded kernels."""
 
+import importlib
+import subprocess
+
 import numba
 import numpy as np
 import pytest
 
+from crawler.forecasting import warm_up as module
 from crawler.forecasting.anomalies import Criteria
 from crawler.forecasting.crossing import find_crossing
 from crawler.forecasting.fits import own_fits
@@ -93,11 +97,21 @@ def test_no_stream_needs_a_kernel_that_the_warm_up_left_out(calls, rules):
     ids=lambda entry: str(entry["use"][0])[:24],
 )
 def test_no_named_strategy_needs_a_kernel_that_the_warm_up_left_out(calls, entry):
-    for strategy, module in (("forest", "sklearn"), ("lstm", "torch")):
+    for strategy, library in (("forest", "sklearn"), ("lstm", "torch")):
         if strategy in str(entry):
-            pytest.importorskip(module)
+            pytest.importorskip(library)
     assignments = [Assignment.model_validate(entry)]
     warm_up(Terms(), lambda: None, True, assignments)
     loaded = set(calls)
     play(calls, "a.json", 60 * ROWS[:200], NOISE[:200], Terms(), assignments, [70])
     assert calls - loaded == set()
+
+
+def test_other_processes_are_given_the_compiling_and_what_they_leave_is_done_here(tmp_path, monkeypatch):
+    (tmp_path / "new.py").write_text("from strategies.compiled import kernel\n@kernel\ndef twice(x): return 2 * x")
+    monkeypatch.syspath_prepend(tmp_path)
+    twice, happened, wait = importlib.import_module("new").twice, [], subprocess.Popen.wait
+    monkeypatch.setattr(module, "_load_network", lambda: happened.append(("result", twice(4))))
+    monkeypatch.setattr(subprocess.Popen, "wait", lambda process: happened.append(("exit", wait(process))))
+    warm_up(Terms(), lambda: happened.append("notice"))
+    assert (happened[0], set(happened[1:-1]), happened[-1]) == ("notice", {("exit", 0)}, ("result", 8))

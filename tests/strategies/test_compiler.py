@@ -25,6 +25,21 @@ def last_of_many(size):
     return kept
 
 
+@kernel
+def moved(table, source, target):
+    table[target] = table[source] + len(table)
+
+
+@pytest.mark.parametrize("dtype", [np.int16, float])
+def test_indices_count_from_either_end(dtype):
+    rng, ours = np.random.default_rng(0), np.arange(24).reshape(2, 3, 4).astype(dtype)
+    theirs = ours.copy()
+    for source, target in rng.integers([-2, -3, -4], [2, 3, 4], (40, 2, 3)).tolist():
+        moved(ours, tuple(source), tuple(target))
+        moved.function(theirs, tuple(source), tuple(target))
+    np.testing.assert_array_equal(ours, theirs)
+
+
 def test_min_and_max_treat_nan_as_python_does():
     for numbers in np.random.default_rng(0).choice([np.nan, -1.0, 2.0, np.inf], (50, 3)).tolist():
         np.testing.assert_equal(extremes(*numbers), extremes.function(*numbers))
