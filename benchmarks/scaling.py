@@ -1,8 +1,9 @@
-"""Times each strategy, post-processor, feed, route and command on a small input and on one ten times the usual."""
+"""Times each strategy, post-processor, feed, route, command and call on a small input and on a large one."""
 
 import asyncio
 import contextlib
 import json
+import pickle
 import subprocess
 import sys
 import tempfile
@@ -15,10 +16,12 @@ from urllib.parse import urlencode
 
 import click
 import numpy as np
+import pandas as pd
 import structlog
 from aiohttp import web
 from threadpoolctl import threadpool_limits
 
+import crawler
 from crawler.exchange.embedded.factory import create_exchange
 from crawler.exchange.feeds.feed import Cursor
 from crawler.exchange.feeds.settings import FeedSettings
@@ -151,7 +154,7 @@ def routes(streams: int) -> Timings:
     api = Api(engine, ServerSettings(requests_per_second=1e9), database, rng, LogAggregator())
     engine.join(key.code, "Player")
     for index in range(streams):
-        engine.publish(made := engine.open_stream(f"s{index}.json", key.code), 0.0)
+        engine.publish(made := engine.open_stream(f"s{index}.json", key.code if index < 2 else "sponsor"), 0.0)
         for pool in made.pools.values():
             engine.submit(key.code, pool.horizon, rng.standard_normal(225))
     clock.stall(4000)
@@ -165,7 +168,8 @@ def routes(streams: int) -> Timings:
         *(f"GET /{route}/{name}" for route in ("live", "lagged", "cdf", "crowd", "forecast", "leaderboards")),
         *(f"GET /{route}/{name}" for route in ("predictions", "samples")),
         *(f"GET /{route}/KEY" for route in ("active", "account", "balance", "performance", "transactions")),
-        *(f"GET /{route}/KEY" for route in ("confirms", "errors", "warnings", "repository")),
+        *(f"GET /{route}/KEY" for route in ("confirms", "errors", "warnings", "repository", "accuracy")),
+        "GET /",
         *(f"{method}/{name}" for method in ("PUT /live", "PATCH /live", "PUT /submit", "DELETE /submit")),
         "PUT /copula/",
     ]
@@ -193,6 +197,9 @@ def commands(size: int) -> Timings:
         folder = Path(name)
         rows, state = write_stream(folder / "rows.csv", size, seed=3), ["--state-dir", folder / "state"]
         (folder / "c.yaml").write_text(f"streams: {{exclude: {[f'p{index}*' for index in range(size // 10)]}}}")
+        (folder / "last.yaml").write_text("strategies: [{use: [last]}]")
+        (table := pd.read_csv(rows)).to_parquet(folder / "rows.parquet")
+        table.to_excel(folder / "rows.xlsx", index=False)
         (folder / "quick.yaml").write_text("exchange: {rivals: [baseline]}")
         lines = (
             f"s{index},{1_700_000_000 + 60 * row},{row * index % 7}\n" for row in range(16) for index in range(size)
@@ -214,9 +221,37 @@ def commands(size: int) -> Timings:
             "export": state,
             "withdraw": [*state, "s1.json"],
             "forecast": [rows],
+            "forecast --steps": [size, rows],
+            "forecast --horizons": ["1h,1d,1w", rows],
+            "forecast --until": [1e6, rows],
+            "forecast --plot": [folder / "next.png", rows],
+            "forecast (Parquet)": [folder / "rows.parquet"],
+            "forecast (workbook)": [folder / "rows.xlsx"],
             "backtest": [rows],
+            "backtest --steps": [12, rows],
+            "backtest --against": [folder / "last.yaml", rows],
+            "backtest --alerts-out": [folder / "alerts.csv", rows],
         }.items():
-            yield label, seconds(lambda: run(label, *arguments), 2)  # noqa: B023
+            command = label.partition(" (")[0].split()
+            yield label, seconds(lambda: run(*command, *arguments), 1 + (command[0] != "backtest"))  # noqa: B023
+
+
+def calls(rows: int) -> Timings:
+    """The Python interface, by the number of rows. A table has series of 100 rows."""
+    whole, times = series(rows + REPEATS), pd.date_range("2000-01-01", periods=100, freq="MS")
+    forecaster, later = crawler.Forecaster(steps=12), iter(range(rows, rows + REPEATS))
+    forecaster.update(whole.values[:rows], whole.times[:rows])
+
+    def point() -> None:
+        forecaster.update(whole.values[row := next(later)], whole.times[row])
+        forecaster.forecast()
+
+    table = pd.DataFrame(whole.values[:rows].reshape(-1, 100).T, times)
+    yield "forecast", seconds(lambda: crawler.forecast(whole.values, whole.times))
+    yield "forecast_frame", seconds(lambda: crawler.forecast_frame(table), 1)
+    yield "Forecaster: a point", seconds(point, REPEATS)
+    yield "Forecaster.until", seconds(lambda: forecaster.until(1e6))
+    yield "Forecaster: save and load", seconds(lambda: pickle.loads(pickle.dumps(forecaster)))
 
 
 SIZES = {
@@ -225,6 +260,7 @@ SIZES = {
     feeds: (100, 10_000),
     routes: (100, 10_000),
     commands: (1000, 10_000),
+    calls: (1000, 100_000),
 }
 
 

@@ -133,7 +133,7 @@ def main(streams: int, history: int, minutes: int, together: bool) -> None:
                 time.sleep(PERIOD)
                 counts = bench.news()["counts"]
                 print(f"restart: submitting in {waited:.1f} s; in the next minute {dict(counts)}")
-            official, sent = official_costs(bench.url, min(streams, 30))
+            official, sent = official_costs(bench.url, min(streams, 150))
             print(f"official: {1000 * official:.1f} ms a submission, {sent:.0f} B for four horizons")
             print(f"ours over official: CPU 1/{official / each:.1f}, bytes 1/{sent / traffic:.1f}")
         finally:
