@@ -76,7 +76,8 @@ def reporting_compilation(on_compile: Callable[[], None]) -> Iterator[None]:
     def share(can_share: bool) -> None:
         on_compile()
         if can_share and _has_spare_core():
-            stack.enter_context(_compiling("nearest", REST))
+            process = stack.enter_context(_compiling("nearest", REST))
+            os.setpriority(os.PRIO_PROCESS, process.pid, 19)  # on a busy machine it must not hold this one up
 
     with contextlib.ExitStack() as stack, _at_first_compilation(share):
         yield
