@@ -11,11 +11,12 @@ from joblib import Parallel, delayed
 
 from benchmarks.peers import PEERS, playing_rows, typical_steps
 from crawler.analysis.backtest import backtest
-from crawler.analysis.scores import coverage, score_scenarios
+from crawler.analysis.scores import coverage
 from crawler.config import Config, load_config
 from crawler.files import Recording, read_recordings
 from crawler.forecasting.grid_detection import find_grid
 from crawler.game.rules import DELAYS, SCENARIOS, Rules
+from crawler.game.scenario_scores import score_scenarios
 from crawler.game.settlement import classic_noise_scale, settle, with_classic_noise
 from strategies.compiled import Floats
 

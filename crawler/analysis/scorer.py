@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from crawler.analysis.error_bars import standard_error
-from crawler.analysis.scores import Outcomes, accuracy, score_scenarios
+from crawler.analysis.scores import Outcomes, accuracy
 from crawler.exchange.embedded.state import Player, Stream
 from crawler.exchange.interface import Earnings
 from crawler.forecasting.group import GroupForecast
 from crawler.game.names import Horizon
 from crawler.game.rules import Terms
+from crawler.game.scenario_scores import score_scenarios
 from strategies import Series
 from strategies.calendars import LATENCY
 from strategies.compiled import Floats

@@ -5,24 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crawler.analysis.error_bars import standard_error
-from strategies.compiled import Floats, Integers, kernel
+from strategies.compiled import Floats, Integers
 
 INTERVALS = (50, 90, 98)
-
-
-@kernel
-def score_scenarios(ordered: Floats, truth: float, tie_break: float) -> tuple[float, float]:
-    """The CRPS of ascending scenarios, and the truth's percentile among them, with ties broken by a random number."""
-    count = len(ordered)
-    crps, below, equal = 0.0, 0, 0
-    for rank in range(count):
-        gap = ordered[rank] - truth
-        crps += gap * ((gap > 0) - (rank + 0.5) / count)
-        below += gap < 0
-        equal += gap == 0
-    # Scenarios stand at the middles of their slices, so a truth between two of them is within half a slice.
-    low, high = (below, below + equal) if equal else (max(below - 0.5, 0.0), min(below + 0.5, count))
-    return 2 * crps / count, (low + tie_break * (high - low)) / count
 
 
 def coverage(percentiles: Floats) -> dict[int, float]:

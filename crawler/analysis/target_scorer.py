@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from crawler.analysis.leads import Lead
-from crawler.analysis.scores import Outcomes, accuracy, score_scenarios
+from crawler.analysis.scores import Outcomes, accuracy
 from crawler.analysis.traces import FAN_LEVELS, RING_SIZE
 from crawler.files import Recording
 from crawler.forecasting.group import GroupForecast
 from crawler.forecasting.pipeline import Pipeline
 from crawler.game.forecast import Forecast
 from crawler.game.rules import MAX_VALUE
+from crawler.game.scenario_scores import score_scenarios
 from strategies import Series
 from strategies.compiled import Floats, Integers
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crawler.analysis.scores import score_scenarios
 from crawler.forecasting.group import GroupForecast
 from crawler.forecasting.pending import claim_slot, live_slot, new_spans
+from crawler.game.scenario_scores import score_scenarios
 from crawler.runtime.database import Database, Urgency, has_table
 from strategies import Series
 from strategies.compiled import Floats

@@ -82,7 +82,7 @@ def command(
     if alerts_out:
         _check_alerts_file(alerts_out, has_targets=bool(targets))
     recordings = read_recordings(paths, file_format, say_note)
-    warm_up(settings.terms(), say_compiling)
+    warm_up(settings.terms(), say_compiling, assignments=config.strategies)
     with _progress() as on_progress:
         result = backtest(
             recordings,

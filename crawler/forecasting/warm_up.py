@@ -14,10 +14,12 @@ import numpy as np
 
 from crawler.forecasting.anomalies import Criteria
 from crawler.forecasting.ensemblers import combine
+from crawler.forecasting.pending import claim_slot, live_slot, new_spans
 from crawler.forecasting.pipeline import Pipeline
 from crawler.forecasting.settings import Assignment, assignment_for, default_assignments
 from crawler.game.placement import place
 from crawler.game.rules import Terms
+from crawler.game.scenario_scores import score_scenarios
 from crawler.runtime.children import end_with
 from strategies import Distribution, Series, Strategy
 from strategies.distribution import pack
@@ -133,7 +135,9 @@ def _load_rest(terms: Terms, watches: bool) -> None:
     for member in others.use:
         _ask(member.found)
     place(forecast, terms)
-    forecast.scenarios(terms.scenarios)
+    score_scenarios(forecast.scenarios(terms.scenarios), 0.0, 0.0)
+    live_slot(spans := new_spans(1)[0], 0.0)
+    claim_slot(spans, 0.0, 1, True)
     distribution = Distribution.mixture([forecast.distribution], [1.0])
     distribution.cdf(0.0)
     is_valid(distribution.values, distribution.levels)

@@ -5,7 +5,7 @@ import pytest
 from scipy.signal import lfilter
 
 from crawler.analysis.error_bars import standard_error
-from crawler.analysis.scores import score_scenarios
+from crawler.game.scenario_scores import score_scenarios
 from tests.support import crawler, write_csv
 
 

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from crawler.analysis.scores import coverage, score_scenarios
+from crawler.analysis.scores import coverage
+from crawler.game.scenario_scores import score_scenarios
 from strategies import Distribution
 from strategies.distribution import even_levels
 from tests.support import pipeline, stamps
