@@ -29,7 +29,7 @@ extras: .venv/installed-dev
 lowest: .venv/installed-dev
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
 	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable .
-	$(BIN)/uv pip install --quiet --python $(LOWEST) pytest hypothesis
+	$(BIN)/uv pip install --quiet --python $(LOWEST) pytest hypothesis openpyxl
 	PYTHONDONTWRITEBYTECODE= NUMBA_CACHE_DIR=$(abspath $(LOWEST))/kernels $(LOWEST)/bin/pytest --quiet $(SMOKE)
 
 $(BIN)/python:
