@@ -18,6 +18,10 @@ def overload_job(context: Context, queue: StreamQueue, interval_scale: float) ->
         for stream, due in queue.ready():
             if now - due < max(GRACE_PERIODS * stream.poller.period, GRACE_SECONDS):
                 continue
+            if stream.listing.facts.is_discovered:
+                context.events.fault(
+                    "overloaded", stream.name, "it is not being watched; narrow the query, or add shards"
+                )
             for horizon in (Horizon(stream.name, delay) for delay in context.delays()):
                 entry = context.ledger.entries.get(horizon)
                 if entry and entry.playing:

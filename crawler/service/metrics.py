@@ -97,6 +97,8 @@ async def _streamed(request: web.BaseRequest, content_type: str, parts: Iterable
     response = web.StreamResponse(headers={"Content-Type": content_type})
     await response.prepare(request)
     for part in () if request.method == "HEAD" else parts:
+        if request.transport is None or request.transport.is_closing():
+            break  # the rest would cost as much with nobody reading
         if part:
             await response.write(part)
         await asyncio.sleep(0)

@@ -2,6 +2,7 @@ import asyncio
 
 import numpy as np
 
+from crawler.exchange.interface import StreamFacts
 from crawler.play.overload import SHED
 from tests.support import START, World, make_recording
 
@@ -39,3 +40,12 @@ def test_the_least_valuable_streams_are_shed_and_come_back():
 
     world.exchange.seconds = 0
     assert len(world.run(200).playing()) == 12
+
+
+def test_discovered_series_that_get_no_turn_are_reported():
+    recordings = [make_recording(f"{n}.json", np.arange(120.0), start=START - 2999) for n in range(12)]
+    world = World(recordings, {"strategies": [{"use": ["last"]}]}, wrap=SlowClient)
+    world.engine.facts.update({each.name: StreamFacts(feed="query", is_discovered=True) for each in recordings})
+    assert not world.run(200).events.faults
+    world.exchange.seconds = 30
+    assert (world.run(1200).events.faults["overloaded"] > 0, world.playing()) == (True, set())
