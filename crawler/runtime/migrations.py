@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from crawler.runtime.array_codec import encode
+from crawler.runtime.database import has_table
 from crawler.runtime.inert_pickle import dump_inert, load_inert
 
 _BUILT_IN_KEY = re.compile(
@@ -35,7 +36,7 @@ def _to_format_2(connection: sqlite3.Connection) -> None:
 
 def _pack_points(connection: sqlite3.Connection) -> None:
     """The exchange's rows of points become one snapshot for each stream."""
-    if not connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'exchange_points'").fetchone():
+    if not has_table(connection, "exchange_points"):
         return
     connection.execute(
         """CREATE TABLE exchange_snapshots (
@@ -51,7 +52,7 @@ def _pack_points(connection: sqlite3.Connection) -> None:
 
 def _split_checkpoints(connection: sqlite3.Connection) -> None:
     """Each stream's pickle gives up its history and its plugins' state. Built-in models are relearned."""
-    if not connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'checkpoints'").fetchone():
+    if not has_table(connection, "checkpoints"):
         return
     connection.execute(
         """CREATE TABLE stream_histories (

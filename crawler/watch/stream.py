@@ -61,26 +61,30 @@ class WatchedStream:
         """The labels of the horizons, such as 1h."""
         return list(map(str, self.pipeline.targets.horizons))
 
+    @property
+    def gap(self) -> float:
+        """The seconds between its points, or infinity while that is unknown."""
+        return self.facts.period or self.pipeline.gap or math.inf
+
     def is_stale(self, now: float) -> bool:
         """Whether it has missed so many points that its forecasts should not be served as current."""
-        gap = self.facts.period or self.pipeline.gap or math.inf
-        if now - self.time <= MIN_SILENT_POINTS * gap:
+        if now - self.time <= MIN_SILENT_POINTS * self.gap:
             return False
         calendar = self.pipeline.series.calendar
         return not calendar.has_closures or now > float(calendar.times_after(self.time, MIN_SILENT_POINTS))
 
-    def silent_from(self) -> float:
-        """When it will have been quiet for unusually long. Times at which its calendar has no points do not count."""
+    def allowed_silence(self) -> float:
+        """The seconds after which it is unusually quiet. Times at which its calendar has no points do not count."""
         series = self.pipeline.series
         if series.count <= MIN_SILENT_POINTS:
-            return self.seen_at + SILENT_POINTS * (self.facts.period or math.inf)
+            return SILENT_POINTS * (self.facts.period or math.inf)
         calendar = series.calendar
         points = min(max(round(SILENT_SECONDS / calendar.gap), MIN_SILENT_POINTS), SILENT_POINTS)
         wait = float(calendar.times_after(self.time, points)) - self.time
         if not calendar.has_closures:
             # Pauses that have come three times are the stream's habit. One or two were incidents.
             wait = max(wait, 3 * float(np.partition(np.diff(series.times), -3)[-3]))
-        return self.seen_at + wait
+        return wait
 
     def update(self, forecasts: Sequence[Forecast], levels: Floats, now: float) -> None:
         """Take the forecasts for the pipeline's horizons and steps, made from its newest point."""
@@ -95,8 +99,6 @@ class WatchedStream:
         self.verdict = pipeline.history.detector.verdict if pipeline.history.detector else NORMAL
         if self.verdict.kind:
             self.expected = np.clip(self.verdict.normal_quantiles(levels), *pipeline.bounds)
-        elif self.expected is not None and len(self.expected) != len(levels):
-            self.expected = None
         if limits := self.limits:
             self._update_crossings(limits)
 

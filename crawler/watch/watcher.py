@@ -76,7 +76,7 @@ class Watcher:
         stream.update(forecasts, self._levels, now)
         if facts.is_discovered and stream.seen_at > (before := self._feeds_seen_at.get(facts.feed, -math.inf)):
             self._feeds_seen_at[facts.feed] = stream.seen_at
-            if stream.seen_at > before + 2 * _gap(stream):
+            if stream.seen_at > before + 2 * stream.gap:
                 self._feeds_resumed_at[facts.feed] = stream.seen_at
         for subject in (name, facts.feed or name) if alerts.firing else ():
             # After a restart the stored points come again, and they end no silence.
@@ -120,7 +120,7 @@ class Watcher:
                     self.alerts.resolve(stream.name, "silence", now, SWITCHED_OFF)
             elif (feed, "silence") not in firing and (since := self._silent_since(stream, now)) is not None:
                 alert = silence_alert(stream, since)
-                if feed and sizes[feed] > 1 and self._feeds_seen_at[feed] < stream.seen_at + 1.5 * _gap(stream):
+                if feed and sizes[feed] > 1 and self._feeds_seen_at[feed] < stream.seen_at + 1.5 * stream.gap:
                     # The whole query has stopped, which is one incident.
                     newest = max(each.time for each in self.streams.values() if each.facts.feed == feed)
                     summary = f"{alert.summary}, for any of its {sizes[feed]:,} series"
@@ -131,14 +131,10 @@ class Watcher:
         """When the stream's silence became an incident, if it has. Only the time in which we could hear it counts."""
         wanted = stream.rule.silence
         start = max(stream.seen_at, self._awake_since, self._feeds_resumed_at.get(stream.facts.feed, -math.inf))
-        if wanted is False or (wanted is True and now - start <= MIN_SILENT_POINTS * _gap(stream)):
+        if wanted is False or (wanted is True and now - start <= MIN_SILENT_POINTS * stream.gap):
             return None
-        allowed = stream.silent_from() - stream.seen_at if wanted is True else wanted.mean_seconds
+        allowed = stream.allowed_silence() if wanted is True else wanted.mean_seconds
         return start + allowed if now > start + allowed else None
-
-
-def _gap(stream: WatchedStream) -> float:
-    return stream.facts.period or stream.pipeline.gap or math.inf
 
 
 def _criteria(rule: AlertRule) -> Criteria:
