@@ -48,7 +48,7 @@ class ProcessWorkers:
 
 
 class InlineWorkers:
-    """An executor for a virtual clock: it does the work at once, and returns the result a fixed time later."""
+    """An executor for a virtual clock, or for quick work: it works at once, and answers a fixed time later."""
 
     def __init__(self, lands_after: float = 0.5) -> None:
         self._lands_after = lands_after

@@ -52,7 +52,10 @@ async def open_connection(
             record_sponsor(process.database, sponsor)
             await start_remote_feeds(process, exchange, sponsor, clock, own)
         return exchange, clock
-    engine = await open_live_exchange(process, shard) if replay is None else _start_replay(process, replay)
+    if replay is None:
+        engine = await open_live_exchange(process, shard, is_served=port is not None)
+    else:
+        engine = _start_replay(process, replay)
     if port is not None:
         await serve(process, engine, port)
     return EmbeddedClient(engine, key.code, key.animal or key.code), engine.clock

@@ -1,6 +1,5 @@
 """Runs the embedded exchange in real time, with its feeds and its server."""
 
-import contextlib
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -20,7 +19,7 @@ from crawler.game.keys import WriteKey
 from crawler.game.shards import Shard
 from crawler.runtime.clock import Clock, WallClock
 from crawler.runtime.jobs import Job
-from crawler.runtime.workers import ProcessWorkers
+from crawler.runtime.workers import InlineWorkers, ProcessWorkers, Workers
 from crawler.service.notify import watchdog_job
 from crawler.service.process import ServiceProcess
 from crawler.service.replay_state import end_replay
@@ -32,7 +31,7 @@ FLUSH_SECONDS = 2.0
 
 async def host(process: ServiceProcess, port: int, duration: float | None) -> None:
     """The `crawler exchange` process."""
-    engine = await open_live_exchange(process)
+    engine = await open_live_exchange(process, is_served=True)
     await serve(process, engine, port)
     heartbeats, last_summary = 0, engine.clock.now()
 
@@ -55,16 +54,19 @@ async def host(process: ServiceProcess, port: int, duration: float | None) -> No
     await process.run_jobs(1.0, duration)
 
 
-def open_engine(process: ServiceProcess, clock: Clock, live: bool) -> Engine:
-    workers, rng = process.stack.enter_context(contextlib.closing(ProcessWorkers())), np.random.default_rng()
+def open_engine(process: ServiceProcess, clock: Clock, live: bool, demo_only: bool = False) -> Engine:
+    # A rival's work on the few demo streams is too little to be worth the memory of a process.
+    workers: Workers = InlineWorkers(lands_after=0.0) if demo_only else ProcessWorkers()
+    process.stack.callback(workers.close)
+    rng = np.random.default_rng()
     engine, jobs = create_exchange(process.config.exchange, clock, rng, workers, process.database, live=live)
     process.jobs += jobs
     return engine
 
 
-async def open_live_exchange(process: ServiceProcess, shard: Shard | None = None) -> Engine:
+async def open_live_exchange(process: ServiceProcess, shard: Shard | None = None, is_served: bool = False) -> Engine:
     settings, clock = process.config.exchange, WallClock()
-    engine = open_engine(process, clock, live=True)
+    engine = open_engine(process, clock, live=True, demo_only=not (is_served or process.config.feeds))
     end_replay(process.database, engine)
     demo = (
         settings.demo

@@ -4,7 +4,6 @@ import contextlib
 import functools
 import importlib
 import io
-import random
 import sys
 import warnings
 from collections.abc import Sequence
@@ -14,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from crawler.exchange.embedded.engine import Engine
+from crawler.exchange.embedded.official_sampler import OfficialSampler
 from crawler.exchange.embedded.state import Stream
 from crawler.exchange.interface import Refused
 from crawler.game.names import Horizon
@@ -33,7 +33,7 @@ _Points = tuple[str, Floats, Floats]
 
 
 class OfficialRival:
-    """A built-in player that runs the official sampler in a worker. When behind, it skips to the newest points."""
+    """A built-in player that submits the official sampler's scenarios. When behind, it skips to the newest points."""
 
     def __init__(self, engine: Engine, workers: Workers, rng: np.random.Generator) -> None:
         self._engine, self._workers, self._rng = engine, workers, rng
@@ -46,7 +46,7 @@ class OfficialRival:
 
     def _on_arrival(self, stream: Stream) -> None:
         engine, facts = self._engine, self._engine.facts.get(stream.name)
-        # It takes far more CPU than the crawler, so it plays a user's feeds only if it was asked for.
+        # It takes more CPU than the crawler, so it plays a user's feeds only if it was asked for.
         if facts and facts.feed and (facts.is_discovered or "rivals" not in engine.settings.model_fields_set):
             return
         entered_z_stream = z_dimension(stream.name) and CODE in stream.pools[self._engine.terms.delays[0]].newest
@@ -91,11 +91,9 @@ def _import_samplers() -> ModuleType:
 
 
 def _sample_all(batch: list[_Points], delays: Sequence[int], count: int, seed: int) -> list[tuple[Horizon, Floats]]:
-    random.seed(seed)
-    np.random.seed(seed)
-    answers = []
-    for name, times, values in batch:
-        for delay in delays:
-            with contextlib.suppress(ArithmeticError, LookupError, ValueError):
-                answers.append((Horizon(name, delay), official_scenarios(name, times, values, delay, count)))
-    return answers
+    sampler = OfficialSampler(seed)
+    return [
+        (Horizon(name, delay), sampler.scenarios(name, times, values, delay, count))
+        for name, times, values in batch
+        for delay in delays
+    ]
