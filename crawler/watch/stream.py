@@ -29,6 +29,7 @@ class WatchedStream:
 
     name: str
     """Without `.json`."""
+    full_name: str
     facts: StreamFacts
     rule: AlertRule
     pipeline: Pipeline
@@ -36,6 +37,8 @@ class WatchedStream:
     value: float = math.nan
     seen_at: float = -math.inf
     """When, by our clock, the newest point came, or watching began."""
+    may_be_quiet_until: float = -math.inf
+    """A time before which its silence is no incident. The watcher sets it, and a point or a new rule clears it."""
     quantiles: Floats = field(default_factory=lambda: np.empty((0, 0)))
     """By horizon and level; then, in the last row, for the next point."""
     target_times: Sequence[float] = ()
@@ -94,6 +97,7 @@ class WatchedStream:
             follows = series.count > 1 and series.times.item(-2) == self.time and pipeline.targets.steps
             self.expected = self.quantiles[-1].copy() if follows else None
             self.time, self.value, self.seen_at = last, series.values.item(-1), now
+        self.may_be_quiet_until = -math.inf
         self.quantiles = np.array([each.ascending_quantiles(levels) for each in forecasts[: horizons + 1]])
         self.target_times = [each.timestamp for each in forecasts[: horizons + 1]]
         self.verdict = pipeline.history.detector.verdict if pipeline.history.detector else NORMAL
@@ -104,7 +108,7 @@ class WatchedStream:
 
     def adopt(self, rule: AlertRule) -> None:
         if rule != self.rule:
-            self.crossings = {}
+            self.crossings, self.may_be_quiet_until = {}, -math.inf
         self.rule = rule
 
     def as_json(self, levels: Sequence[float]) -> dict[str, Any]:

@@ -2,7 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -71,7 +72,7 @@ class Watcher:
         name, now, alerts = pipeline.series.name.removesuffix(".json"), self._clock.now(), self.alerts
         if (stream := self.streams.get(name)) is None:
             rule = self.settings.rule_for(name, dict(facts.labels))
-            stream = self.streams[name] = WatchedStream(name, facts, rule, pipeline)
+            stream = self.streams[name] = WatchedStream(name, pipeline.series.name, facts, rule, pipeline)
         stream.facts, stream.pipeline = facts, pipeline
         stream.update(forecasts, self._levels, now)
         if facts.is_discovered and stream.seen_at > (before := self._feeds_seen_at.get(facts.feed, -math.inf)):
@@ -97,44 +98,63 @@ class Watcher:
             if not 0 <= now - self._reviewed_at <= every + MAX_PAUSE_SECONDS * self._clock.speed:
                 self._awake_since = now
             self._reviewed_at = now
-            self._drop_gone(now)
-            self._find_silence(now)
+            self._review(now)
 
         return Job("watch", review, every, due=lambda: -math.inf if self.streams or self.alerts.firing else math.inf)
 
-    def _drop_gone(self, now: float) -> None:
-        gone = {name for name, each in self.streams.items() if not self._is_followed(each.pipeline.series.name)}
+    def _review(self, now: float) -> None:
+        """Pass over the streams once, and look closely only at those that have gone or may be silent."""
+        is_followed, gone, quiet = self._is_followed, set(), []
+        for stream in self.streams.values():
+            if not is_followed(stream.full_name):
+                gone.add(stream.name)
+            elif now > stream.may_be_quiet_until:
+                quiet.append(stream)
         for name in gone:
             del self.streams[name]
-        feeds = {each.facts.feed for each in self.streams.values()} if self.alerts.firing else set()
-        for name, topic in list(self.alerts.firing):
-            if name not in self.streams and name not in feeds and (name in gone or not self.is_starting()):
+        self._end_orphaned_alerts(gone, now)
+        self._find_silence(quiet, now)
+
+    def _end_orphaned_alerts(self, gone: Collection[str], now: float) -> None:
+        """End the alerts that belong to no watched stream, nor to the feed of one."""
+        orphans = [(name, topic) for name, topic in self.alerts.firing if name not in self.streams]
+        feeds = {each.facts.feed for each in self.streams.values()} if orphans else set()
+        for name, topic in orphans:
+            if name not in feeds and (name in gone or not self.is_starting()):
                 self.alerts.resolve(name, topic, now, GONE)
 
-    def _find_silence(self, now: float) -> None:
-        sizes = Counter(each.facts.feed for each in self.streams.values() if each.facts.is_discovered)
-        for stream in self.streams.values():
+    def _find_silence(self, quiet: Sequence[WatchedStream], now: float) -> None:
+        sizes = cache(lambda: Counter(each.facts.feed for each in self.streams.values() if each.facts.is_discovered))
+        for stream in quiet:
             feed, firing = stream.facts.feed, self.alerts.firing
             if (stream.name, "silence") in firing:
                 if not stream.rule.silence:
                     self.alerts.resolve(stream.name, "silence", now, SWITCHED_OFF)
-            elif (feed, "silence") not in firing and (since := self._silent_since(stream, now)) is not None:
+            elif (feed, "silence") not in firing:
+                since = stream.may_be_quiet_until = self._silence_deadline(stream, now)
+                if now <= since:
+                    continue
                 alert = silence_alert(stream, since)
-                if feed and sizes[feed] > 1 and self._feeds_seen_at[feed] < stream.seen_at + 1.5 * stream.gap:
+                if feed and sizes()[feed] > 1 and self._feeds_seen_at[feed] < stream.seen_at + 1.5 * stream.gap:
                     # The whole query has stopped, which is one incident.
                     newest = max(each.time for each in self.streams.values() if each.facts.feed == feed)
-                    summary = f"{alert.summary}, for any of its {sizes[feed]:,} series"
+                    summary = f"{alert.summary}, for any of its {sizes()[feed]:,} series"
                     alert = Alert(feed, "silence", "silent", since, newest, summary, alert.severity)
                 self.alerts.fire(alert)
 
-    def _silent_since(self, stream: WatchedStream, now: float) -> float | None:
-        """When the stream's silence became an incident, if it has. Only the time in which we could hear it counts."""
+    def _silence_deadline(self, stream: WatchedStream, now: float) -> float:
+        """When the stream's silence becomes an incident, or an earlier time that is still to come.
+
+        Only the time in which we could hear it counts.
+        """
         wanted = stream.rule.silence
         start = max(stream.seen_at, self._awake_since, self._feeds_resumed_at.get(stream.facts.feed, -math.inf))
-        if wanted is False or (wanted is True and now - start <= MIN_SILENT_POINTS * stream.gap):
-            return None
-        allowed = stream.allowed_silence() if wanted is True else wanted.mean_seconds
-        return start + allowed if now > start + allowed else None
+        if wanted is False:
+            return math.inf
+        if wanted is not True:
+            return start + wanted.mean_seconds
+        earliest = start + MIN_SILENT_POINTS * stream.gap
+        return earliest if now <= earliest else start + stream.allowed_silence()
 
 
 def _criteria(rule: AlertRule) -> Criteria:
@@ -142,7 +162,7 @@ def _criteria(rule: AlertRule) -> Criteria:
     return Criteria(
         math.sqrt(rule.sensitivity),  # the thresholds are only twice the noise's peaks
         {"both": 0.0, "up": 1.0, "down": -1.0}[rule.direction],
-        least.absolute,
+        least.absolute if rule.anomalies else math.inf,  # or a jump would hide the freeze that follows it
         least.relative,
         rule.resolve_after.mean_seconds if rule.resolve_after else 0.0,
         rule.accept_after.mean_seconds if rule.accept_after else 0.0,

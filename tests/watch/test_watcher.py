@@ -178,3 +178,13 @@ def test_one_tick_of_a_young_stream_is_no_reason_to_expect_its_limit():
     recording = make_recording("disk.json", np.repeat([29.8, 29.9], 40), start=START, every=1)
     world = watching([recording], {"above": 99, "warn_within": "30d"}).run(79)
     assert (world.changes, list(world.watcher.streams["disk"].crossings)) == ([], ["above"])
+
+
+@pytest.mark.parametrize(
+    ("rule", "alerts"),
+    [({}, [("high", 20)]), ({"anomalies": False}, [("frozen", 34)]), ({"anomalies": False, "frozen": False}, [])],
+)
+def test_a_value_that_jumps_and_freezes_is_frozen_where_the_jump_does_not_count(rule, alerts):
+    values = noise(PAST + 100)
+    values[PAST + 20 :] = 97
+    assert [(each["kind"], minute(each["started"])) for each in watching(values, rule).run(60 * 60).changes] == alerts
