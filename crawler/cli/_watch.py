@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from crawler.cli._tables import print_table
-from crawler.runtime.text import ago, distinct_numbers, duration, printable
+from crawler.runtime.text import ago, band_text, distinct_numbers, duration, printable
 
 FIRING_SHOWN = 20
 
@@ -25,8 +25,8 @@ def show_watch(watch: dict[str, Any], condition: str) -> None:
                 each["stream"],
                 f"{each['score']:.2f}",
                 *distinct_numbers(each["value"]),
-                _band(each["expected"]),
-                *(_band(forecast["quantiles"]) for forecast in each["forecasts"][: len(horizons)]),
+                band_text(each["expected"]),
+                *(band_text(forecast["quantiles"]) for forecast in each["forecasts"][: len(horizons)]),
                 ago(each["time"]),
             )
             for each in streams
@@ -82,12 +82,6 @@ def _wait(limit: dict[str, Any], key: str) -> str:
     if limit[key] is None:
         return f"over {duration(max(limit['searched_until'] - time.time(), 0))}"
     return duration(wait) if (wait := limit[key] - time.time()) > 0 else "now"
-
-
-def _band(quantiles: dict[str, float] | None) -> str | None:
-    if not quantiles:
-        return None
-    return "{} ({} to {})".format(*distinct_numbers(quantiles["0.5"], min(quantiles.values()), max(quantiles.values())))
 
 
 def _band_meaning(stream: dict[str, Any]) -> str:

@@ -32,3 +32,10 @@ def distinct_numbers(*numbers: float) -> list[str]:
         if len(set(texts)) == len(set(numbers)):
             break
     return texts
+
+
+def band_text(quantiles: dict[str, float] | None) -> str | None:
+    """The median and the outermost of these quantiles, which are keyed by level."""
+    if not quantiles:
+        return None
+    return "{} ({} to {})".format(*distinct_numbers(quantiles["0.5"], min(quantiles.values()), max(quantiles.values())))

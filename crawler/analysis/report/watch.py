@@ -6,7 +6,7 @@ from typing import Any
 
 from crawler.analysis.table import Table, utc_time
 from crawler.runtime.queries import Rows
-from crawler.runtime.text import distinct_numbers, duration
+from crawler.runtime.text import band_text, distinct_numbers, duration
 from crawler.watch.alerts import MAX_RESOLVED, read_alerts
 from crawler.watch.records import read_charts
 
@@ -58,7 +58,7 @@ def _most_abnormal(streams: Rows) -> Iterator[Table]:
     for each in streams:
         forecasts = {own["horizon"]: own["quantiles"] for own in each["forecasts"]}
         now = _named(each), utc_time(each["time"]), f"{each['score']:.2f}", *distinct_numbers(each["value"])
-        rows.append((*now, _band(each["expected"]), *(_band(forecasts.get(horizon)) for horizon in horizons)))
+        rows.append((*now, band_text(each["expected"]), *(band_text(forecasts.get(horizon)) for horizon in horizons)))
     yield Table(
         "The most abnormal streams",
         ["stream", "as of", "score", "value", "expected", *(f"in {each}" for each in horizons)],
@@ -86,9 +86,3 @@ def _limits(streams: Rows) -> Iterator[Table]:
 def _named(record: dict[str, Any]) -> str:
     labels = ", ".join(f"{name}={text}" for name, text in record["labels"].items() if name != "__name__")
     return f"{record['stream']} ({labels})" if labels else record["stream"]
-
-
-def _band(quantiles: dict[str, float] | None) -> str | None:
-    if not quantiles:
-        return None
-    return "{} ({} to {})".format(*distinct_numbers(quantiles["0.5"], min(quantiles.values()), max(quantiles.values())))
