@@ -20,6 +20,8 @@ class Progress:
     late_turns: int = 0
     """Turns that began more than one of the stream's periods after they were due."""
     backlog: int = 0
+    late_streams: int = 0
+    """Those of the backlog that have waited too long: see `OverloadMonitor`."""
     heartbeats: int = 0
     """Rises whenever the loop finishes a turn or finds no stream waiting."""
 

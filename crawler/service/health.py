@@ -14,13 +14,14 @@ from crawler.runtime.text import duration
 
 CHECK_SECONDS = 2.0
 STUCK_SECONDS = 60.0
+STUCK = "the loop is not making progress"
 SILENT_PERIODS, MIN_SILENCE_SECONDS = 3, 60.0
 FINDINGS = ("surprise", "alert_firing")
 """Warnings about the streams, which are no faults of the daemon."""
 
 
 class HealthMonitor:
-    """A monitor that notices a stuck loop, a silent exchange or feed, and stores a heartbeat and the latest faults."""
+    """A monitor that notices a stuck or late loop and a silent exchange or feed, and stores a pulse and faults."""
 
     def __init__(self, crawler: Crawler, database: Database, feeds: Collection[FeedStatus] = ()) -> None:
         self._feeds = feeds
@@ -39,15 +40,20 @@ class HealthMonitor:
 
         return Job("health", run, CHECK_SECONDS, wall_clock=True)
 
+    def is_stuck(self) -> bool:
+        """Whether the loop has stopped, which is the one trouble that a restart can cure."""
+        return time.monotonic() - self._heartbeat_at >= STUCK_SECONDS
+
     def trouble(self) -> str | None:
         """What keeps the daemon from playing, or its forecasts from being fresh, if anything does."""
-        now = time.monotonic()
-        if now - self._heartbeat_at >= STUCK_SECONDS:
-            return "the loop is not making progress"
-        if now - self._answered_at >= STUCK_SECONDS:
+        if self.is_stuck():
+            return STUCK
+        if time.monotonic() - self._answered_at >= STUCK_SECONDS:
             return "the exchange is not answering"
-        if not self._snapshot().account:
+        if not (snapshot := self._snapshot()).account:
             return "the exchange has yet to answer"
+        if late := snapshot.progress.late_streams:
+            return f"it is overloaded: {late:,} of {len(snapshot.streams):,} streams have waited too long for a turn"
         if silent := self.silent_feeds():
             name = max(silent, key=silent.__getitem__)
             others = f", and {len(silent) - 1} more are silent" if len(silent) > 1 else ""

@@ -16,7 +16,7 @@ from crawler.exchange.feeds.publisher import Publisher
 from crawler.game.names import stem_of
 from crawler.play.crawler import Crawler
 from crawler.runtime.http_server import serving
-from crawler.service.health import FINDINGS, HealthMonitor
+from crawler.service.health import FINDINGS, STUCK, HealthMonitor
 from crawler.service.stream_metrics import StreamMetrics, json_parts
 
 HOST = "127.0.0.1"
@@ -119,8 +119,8 @@ async def serving_metrics(collector: MetricsCollector, health: HealthMonitor, po
         if request.path == "/forecasts":
             patterns = tuple(request.query.getall("match", ()))
             return await _streamed(request, "application/json", collector.json_parts(patterns))
-        if request.path == "/health":
-            trouble = health.trouble()
+        if request.path in ("/health", "/health/live"):
+            trouble = health.trouble() if request.path == "/health" else STUCK if health.is_stuck() else None
             return web.json_response({"healthy": not trouble, "trouble": trouble}, status=503 if trouble else 200)
         return web.Response(status=404, text="Try /metrics, /forecasts or /health.")
 

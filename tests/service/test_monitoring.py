@@ -87,7 +87,7 @@ def test_health_fails_when_the_loop_or_the_exchange_stops(world, monkeypatch):
         now[0] += 61
         act()
         monitor.check()
-        assert monitor.trouble() == expected
+        assert (monitor.trouble(), monitor.is_stuck()) == (expected, expected == health.STUCK)
 
 
 def test_health_fails_while_a_feed_is_silent(world):
@@ -118,7 +118,9 @@ def test_the_endpoint_names_a_feed_that_has_gone_silent(tmp_path):
         while "broken.json" not in (reply := requests.get(f"{url}/health")).text:
             time.sleep(0.2)
         metrics = requests.get(f"{url}/metrics").text
+        is_live = requests.get(f"{url}/health/live").ok
         daemon.terminate()
+    assert is_live, "a restart would not cure a silent feed"
     assert (reply.status_code, "crawler_silent_feeds 1.0" in metrics) == (503, True)
 
 
