@@ -108,7 +108,7 @@ class ForecastTables:
                 "delay": each.forecast.delay,
                 **({"horizon": label} if label else {}),
                 "quantiles": dict(zip(map(str, levels), each.forecast.quantiles(levels).tolist(), strict=True)),
-                "scenarios": each.forecast.scenarios(scenarios).tolist(),
+                "scenarios": each.forecast.scenarios(scenarios),
                 **({"uncertainty": each.uncertainty, "sits_out": each.sits_out} if each.uncertainty else {}),
             }
 

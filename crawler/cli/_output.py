@@ -28,7 +28,17 @@ def write_file(path: Path, content: str | bytes) -> None:
 
 def print_json(document: Any) -> None:
     """Print a document as JSON, with null for NaN."""
-    click.echo(json.dumps(json.loads(json.dumps(document), parse_constant=lambda _: None), indent=2))
+    import orjson
+
+    def prepared(value: Any) -> Any:
+        """Text is left to the standard encoder, which escapes all that is not ASCII. So are integers of any size."""
+        if isinstance(value, dict):
+            return {printable(str(key)): prepared(each) for key, each in value.items()}
+        if isinstance(value, list | tuple):
+            return list(map(prepared, value))
+        return orjson.Fragment(json.dumps(value)) if isinstance(value, str | int) else value
+
+    click.echo(orjson.dumps(prepared(document), option=orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY))
 
 
 def say_note(text: str) -> None:
