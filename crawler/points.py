@@ -8,7 +8,8 @@ import numpy as np
 
 from crawler.errors import InputError
 from crawler.files.series import last_at_each_time
-from crawler.files.spelling import read_date
+from crawler.files.spelling import read_dates
+from crawler.files.times import from_datetimes
 from strategies.compiled import Floats
 
 MAX_TIME = 1e11
@@ -67,15 +68,11 @@ def _read_times(times: Any) -> tuple[Floats, Floats | None, str | None]:
         index = pd.Index(times)
         index = index.to_timestamp() if isinstance(index, pd.PeriodIndex) else index
         if not isinstance(index, pd.DatetimeIndex):
-            seconds, offsets = np.array([read_date(str(each)) for each in index]).T
+            seconds, offsets = read_dates(list(map(str, index.tolist())))
             if (np.isnan(seconds) & index.notna() & (index != "")).any():
                 raise ValueError
             return seconds, offsets, None
-        moments = index.as_unit("us")
+        seconds, offsets = from_datetimes(index)
     except (TypeError, ValueError):
         raise InputError("The times must be epoch seconds, datetimes or ISO 8601 text.") from None
-    seconds = np.where(moments.isna(), np.nan, moments.asi8 / 1e6)
-    if index.tz is None:
-        return seconds, np.full(len(seconds), np.nan), None
-    offsets = (index.tz_localize(None).as_unit("us").asi8 - moments.asi8) / 1e6
     return seconds, offsets, index.tz.key if isinstance(index.tz, ZoneInfo) else getattr(index.tz, "zone", None)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -14,7 +14,7 @@ import numpy as np
 
 from crawler.errors import InputError
 from crawler.files.model import FileFormat
-from crawler.files.spelling import MONTH, read_date, read_number
+from crawler.files.spelling import MONTH, read_date, read_dates, read_number, read_numbers
 
 _MISSING = frozenset(
     {"", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "..", "...", ":", "?", "\\n", "missing", "none", "null", "nil"}
@@ -22,14 +22,16 @@ _MISSING = frozenset(
     | {"#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
     | {"unavailable", "unknown", "undefined", "no data", "***", "****"}
 )
+_AS_NAN = {spelled: "nan" for each in _MISSING for spelled in (each, each.upper(), each.title()) if "inf" not in each}
 
 
 class Convention(NamedTuple):
-    """Something that locales write in one of two ways, and the reader of a cell, given either."""
+    """Something that locales write in one of two ways, and the readers of a cell and of many, given either."""
 
     name: str
     choices: tuple[str, str]
     read: Callable[[str, str], tuple[float, Any]]
+    read_all: Callable[[Sequence[str], str], tuple[np.ndarray, np.ndarray]]
     failure: str
 
     def fitting(self, cell: str) -> list[str]:
@@ -43,8 +45,12 @@ class Convention(NamedTuple):
         return None, [cell for cell in cells if len({self.read(cell, each)[0] for each in self.fitting(cell)}) > 1]
 
 
-DECIMAL = Convention("decimal mark", (".", ","), read_number, "is not a number. Correct or empty the cell.")
-ORDER = Convention("date order", ("dmy", "mdy"), read_date, "is not a date. Write it like 2024-01-31 14:30:00+01:00.")
+DECIMAL = Convention(
+    "decimal mark", (".", ","), read_number, read_numbers, "is not a number. Correct or empty the cell."
+)
+ORDER = Convention(
+    "date order", ("dmy", "mdy"), read_date, read_dates, "is not a date. Write it like 2024-01-31 14:30:00+01:00."
+)
 
 
 @lru_cache(2**12)
@@ -59,13 +65,33 @@ def kind_of(cell: object) -> str:
     return "date" if ORDER.fitting(text) else "clock" if re.match(r"\d\d?:\d\d", text) else "text"
 
 
+@dataclass(frozen=True)
+class DateCells(Sequence[str]):
+    """A pandas DatetimeIndex as cells of text, which are written only when they are looked at."""
+
+    moments: Any
+
+    def __len__(self) -> int:
+        return len(self.moments)
+
+    def __getitem__(self, at: Any) -> Any:
+        return DateCells(self.moments[at]) if isinstance(at, slice) else self._text(self.moments[at])
+
+    def __iter__(self) -> Iterator[str]:
+        return map(self._text, self.moments)
+
+    @staticmethod
+    def _text(moment: object) -> str:
+        return str(moment).replace("NaT", "")
+
+
 @dataclass(frozen=True, eq=False)
 class Column:
     """One column's cells, with their places in the file for error messages."""
 
     name: str  # "" where the file gives none
     position: int  # counted from 1
-    cells: Any  # a list of text, or an array of floats from a typed table
+    cells: Any  # a list of text; from a typed table also DateCells or an array of floats
     places: Sequence[int]
     format: FileFormat
     separator: str = ""  # of a delimited file, whose places are lines
@@ -90,15 +116,14 @@ class Column:
 
     def parse(self, convention: Convention, choice: str, is_strict: bool = True) -> tuple[np.ndarray, np.ndarray]:
         """Both things that the convention reads in each cell. If strict, only a missing cell may give NaN."""
-        read = lru_cache(2**16)(lambda cell: convention.read(cell, choice))
-        pairs = np.fromiter(map(read, self.cells), "f8,O", len(self.cells))
-        for row in np.flatnonzero(np.isnan(pairs["f0"]) & is_strict).tolist():
+        found, qualifiers = convention.read_all(self.cells, choice)
+        for row in np.flatnonzero(np.isnan(found) & is_strict).tolist():
             if kind_of(self.cells[row]) != "missing":
                 if not convention.fitting(self.cells[row]):
                     raise self.error(row, convention.failure)
                 shown = (self.locate(at) for at, cell in enumerate(self.cells) if convention.fitting(cell) == [choice])
                 raise self.error(row, f"has another {convention.name} than {next(shown, repr(choice))}.")
-        return pairs["f0"].copy(), pairs["f1"]
+        return found, qualifiers
 
     def find_decimal(self) -> str | None:
         """The decimal mark, or None if it makes no difference. Raises InputError if no cell shows it."""
@@ -113,13 +138,22 @@ class Column:
         """The cells as float64, with NaN where a number is missing."""
         if isinstance(self.cells, np.ndarray):
             return self.cells
-        if decimal == "." or (not decimal and self.separator not in (";", "\t")) or "." not in "".join(self.cells):
+        has_no_point = "." not in "".join(self.cells)
+        if decimal == "." or (not decimal and self.separator not in (";", "\t")) or has_no_point:
             with suppress(ValueError):
-                return np.array([cell or "nan" for cell in self.cells], float)
-        numbers, units = self.parse(DECIMAL, decimal or self.find_decimal() or ".")
+                return _plain_numbers(self.cells)
+        if (decimal := decimal or self.find_decimal() or ".") == "," and has_no_point:
+            with suppress(ValueError):
+                return _plain_numbers([cell.replace(",", ".") for cell in self.cells])
+        numbers, units = self.parse(DECIMAL, decimal)
         is_money = set(units) <= {"", *"$€£¥"}  # Spreadsheets put a currency's sign on some rows only.
         rows = np.flatnonzero((np.abs(numbers) > 0) & ((units != "") | (not is_money)))
         if len(others := rows[units[rows] != units[rows[:1]]]):
             first = f"{self.locate(rows[0])}, {self.cells[rows[0]][:60]!r}"
             raise self.error(others[0], f"is in another unit than {first}. Export the numbers in one unit.")
         return numbers
+
+
+def _plain_numbers(cells: Sequence[str]) -> np.ndarray:
+    """The cells as Python reads them, with NaN for a missing one. Raises ValueError."""
+    return np.fromiter(map(float, map(_AS_NAN.get, cells, cells)), float, len(cells))

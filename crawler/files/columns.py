@@ -162,11 +162,17 @@ def _complete_time(time: list[Column], free: list[Column]) -> tuple[list[Column]
         time = time[:1] + _among(time[1:] + free, "text", names={"month", "quarter"})[:1]
         by_month = time[1:] or numbers.keys() & {"month", "day"}
         wanted[:0] = ["month", "day"] if by_month else ["week"] if "week" in numbers else ["quarter"]
-    elif len(time) != 1 or time[0].kind != "date" or re.search("[1-9].?:|:.?[1-9]", " ".join(time[0].cells)):
+    elif len(time) != 1 or time[0].kind != "date":
         wanted = []
     elif clocks := list(filter(_is_clock, free)):
-        time, wanted = [*time, clocks[0]], []
+        time, wanted = time if _has_clock(time[0]) else [*time, clocks[0]], []
+    elif numbers.keys() & wanted and _has_clock(time[0]):
+        wanted = []
     return time, {name: numbers[name] for name in wanted if name in numbers}
+
+
+def _has_clock(dates: Column) -> bool:
+    return bool(re.search("[1-9].?:|:.?[1-9]", " ".join(dates.cells)))
 
 
 def _is_clock(column: Column) -> bool:

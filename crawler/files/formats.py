@@ -15,7 +15,7 @@ import numpy as np
 from charset_normalizer import from_bytes
 
 from crawler.errors import InputError
-from crawler.files.cells import Column, kind_of
+from crawler.files.cells import Column, DateCells, kind_of
 from crawler.files.model import FileFormat, NoteCallback
 from crawler.files.table import HEAD_ROWS, Row, check_limit, check_size, find_table, has_data
 
@@ -62,10 +62,14 @@ def with_index_columns(frame: Any) -> Any:
 
 
 def frame_columns(frame: Any, format: FileFormat) -> list[Column]:
+    import pandas as pd
+
     columns = []
     for position, (name, cells) in enumerate(frame.items(), 1):
         if cells.dtype.kind in "fb":
             cells = cells.to_numpy(float, na_value=np.nan)
+        elif isinstance(cells.array, pd.arrays.DatetimeArray) and 1 <= cells.min().year <= cells.max().year <= 9999:
+            cells = DateCells(pd.DatetimeIndex(cells))
         else:
             codes, distinct = (cells.map(str, na_action="ignore") if cells.dtype == object else cells).factorize()
             distinct = distinct.to_timestamp() if hasattr(distinct, "qyear") else distinct

@@ -1,11 +1,16 @@
-"""Reads one cell as a number or a date, however its locale writes them."""
+"""Reads cells as numbers or dates, however their locale writes them."""
 
 import math
 import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
+from itertools import count, repeat
+from operator import itemgetter
 
 import dateutil.parser
+import numpy as np
 
 _TYPOGRAPHY = str.maketrans("\u2212\u2013\uff0d\uff0e\u2019\u00a0\u202f\u2009", "---.'   ")
 _NUMBERS = {
@@ -23,6 +28,7 @@ _CLOCK = re.compile(
     r"(?i)(?:,? +|T|:)(\d\d?)([:.])(\d\d)(?:\2(\d\d(?:[.,]\d+)?))?(?![\d.]) ?([AP]M)? ?(Z|UTC|GMT)?([-+][\d:]+)?( UTC)?"
 )
 _YEAR_FIRST = re.compile(r"(?i)(\d{4})[-/.年 ](Q?)M?(\d\d?)月?(?:[-/.]?(\d\d?)日?)?")
+_DAY_AND_CLOCK = re.compile(r"([-/.\w]+)([ T])\d\d?:\d\d(?::\d\d(?:\.0+)?)?(?: [AP]M)?(?: ?(?:Z|UTC|[-+][\d:]{2,5}))?")
 MONTH = "(?i:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)"
 _INTERVAL = re.compile(" (?:-|\N{EN DASH}|to) |/(?=[0-9]{4}-..-)")
 YEAR_LAST = re.compile(r"\s*(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?!\d)")
@@ -51,6 +57,40 @@ def read_date(cell: str, order: str | None = None) -> tuple[float, float]:
     if (offset := moment.utcoffset()) is None:
         return (moment - _EPOCH).total_seconds(), math.nan
     return (moment - _UTC_EPOCH).total_seconds(), offset.total_seconds()
+
+
+def read_numbers(cells: Sequence[str], decimal: str) -> tuple[np.ndarray, np.ndarray]:
+    """What `read_number` gives for each cell."""
+    return _read_distinct(cells, lambda cell: read_number(cell, decimal), object)
+
+
+def read_dates(cells: Sequence[str], order: str | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """What `read_date` gives for each cell. Days and clocks repeat where cells do not, so they are read apart."""
+    seconds, offsets = np.full((2, len(cells)), np.nan)
+    if len(cells) and (first := _DAY_AND_CLOCK.fullmatch(cells[0])):
+        mark = first[2]
+        days, clocks = (map(itemgetter(part), map(str.partition, cells, repeat(mark))) for part in (0, 2))
+        seconds, _ = _read_distinct(days, lambda day: _read_part(day, mark, "00:00", order))
+        since_midnight, offsets = _read_distinct(clocks, lambda clock: _read_part("1970-01-01", mark, clock, None))
+        seconds += since_midnight
+    rows = np.flatnonzero(np.isnan(seconds))
+    seconds[rows], offsets[rows] = _read_distinct(map(cells.__getitem__, rows.tolist()), lambda x: read_date(x, order))
+    return seconds, offsets
+
+
+def _read_part(day: str, mark: str, clock: str, order: str | None) -> tuple[float, float]:
+    found = _DAY_AND_CLOCK.fullmatch(day + mark + clock)
+    return read_date(found[0], order) if found and found[1] == day else (math.nan, math.nan)
+
+
+def _read_distinct(
+    cells: Iterable[str], read: Callable[[str], tuple[float, object]], kind: type = float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The two results of each cell, the second of this kind. A cell that repeats is read once."""
+    codes = defaultdict[str, int](count().__next__)
+    rows = np.fromiter(map(codes.__getitem__, cells), np.intp)
+    pairs = np.fromiter(map(read, codes), [("first", float), ("second", kind)], len(codes))
+    return pairs["first"][rows], pairs["second"][rows]
 
 
 def _read_spelled(text: str, order: str | None) -> datetime:

@@ -4,10 +4,11 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from crawler.files.cells import ORDER, Column
+from crawler.files.cells import ORDER, Column, DateCells
 from crawler.files.model import TIME_UNITS
 from crawler.files.spelling import SHORT_YEAR, YEAR_LAST, read_date
 
@@ -81,11 +82,22 @@ def parse_times(column: Column) -> Times | None:
         return from_numbers(column, column.numbers(format.decimal if "," in str(column.cells[0]) else None))
     if column.kind == "clock":
         return None
+    if isinstance(column.cells, DateCells):
+        return from_datetimes(column.cells.moments)
     seconds, offsets = column.parse(ORDER, format.date_order or find_order(column) or "dmy")
     for row in np.flatnonzero(seconds >= read_date("2050-01-01")[0]).tolist():
         if SHORT_YEAR.match(column.cells[row]):
             raise column.error(row, "may be in either century. Write the year in full.")
-    return seconds, offsets.astype(float)
+    return seconds, offsets
+
+
+def from_datetimes(index: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The times of a pandas DatetimeIndex."""
+    moments = index.as_unit("us")
+    seconds = np.where(moments.isna(), np.nan, moments.asi8 / 1e6)
+    if index.tz is None:
+        return seconds, np.full(len(seconds), np.nan)
+    return seconds, (moments.tz_localize(None).asi8 - moments.asi8) / 1e6
 
 
 def from_numbers(column: Column, numbers: np.ndarray) -> Times | None:
