@@ -55,7 +55,7 @@ def backtests(rows: int) -> Timings:
         monthly_panel(rows // 100).to_csv(folder / "panel.csv", index=False)
         (folder / "kde.yaml").write_text("strategies: [{use: [kde]}]")
         options = ("", "--steps 12", "--horizons 1h,1d", "--rules classic", "--scenarios-out out", "--alerts-out b.csv")
-        options += ("--against kde.yaml --jobs 1", "--sweep seed=1,2 --jobs 1")
+        options += ("--against kde.yaml --jobs 1", "--sweep ar.lags=4,8 --jobs 1")
         yield from timed(*(f"backtest a.csv {each}" for each in options), "report a.csv")
         yield from timed(*(f"backtest panel.csv --steps 1 --jobs 1 {each}" for each in ("", "--confidence")))
 

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 PATH = click.Path(path_type=Path)
 
 
-class Finite(click.FloatRange):
-    """An option type for finite numbers in a range."""
+class Finite(click.types.FloatParamType):
+    """An option type for finite numbers."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
         number = super().convert(value, param, ctx)
@@ -29,7 +29,11 @@ class Finite(click.FloatRange):
         return number
 
 
-POSITIVE = Finite(0, min_open=True)
+class FiniteRange(click.FloatRange, Finite):
+    """An option type for finite numbers in a range."""
+
+
+POSITIVE = FiniteRange(0, min_open=True)
 
 config_option = click.option("--config", "config_path", type=PATH, help="A YAML configuration.")
 state_option = click.option(
@@ -59,7 +63,7 @@ _FILE_OPTIONS = [
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
     click.option("--encoding", help="The text encoding."),
     click.option("--time-unit", type=click.Choice(TIME_UNITS), help="Of numeric times."),
-    click.option("--every", type=Finite(1e-6, 1e9), help="Seconds between rows, for a file without times."),
+    click.option("--every", type=FiniteRange(1e-6, 1e9), help="Seconds between rows, for a file without times."),
     click.option("--sheet", help="A workbook's sheet.  [default: the longest]"),
     click.option(
         "--missing",

@@ -46,4 +46,4 @@ def say_note(text: str) -> None:
 
 
 def say_compiling() -> None:
-    click.echo("Compiling the numerical kernels. This happens once, and takes about 20 seconds.", err=True)
+    click.echo("Compiling the numerical kernels that this needs. Later runs reuse them.", err=True)

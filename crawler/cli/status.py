@@ -53,7 +53,8 @@ def _show(status: dict[str, Any]) -> None:
         _show_faults(status)
         return
     rank = ", rank {rank} of {players}".format(**status) if status["rank"] else ""
-    click.secho(f"{status['name']} on {status['url'] or 'the embedded exchange'}: {_condition(status)}", bold=True)
+    name, host = status["name"] or "A new crawler", status["url"] or "the embedded exchange"
+    click.secho(f"{name} on {host}: {_condition(status)}", bold=True)
     click.echo(
         "Balance {balance:+,.2f} (skill {skill:+,.2f}, subsidy {subsidy:+,.2f}){}\n"
         "Playing {horizons:,} horizons; {streams:,} streams entered, {submissions:,} submissions, "
