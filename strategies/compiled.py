@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Callable
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -19,6 +20,7 @@ class Kernel:
     def __init__(self, function: Callable[..., Any], fastmath: set[str]) -> None:
         self.function = function
         self.fastmath = fastmath
+        self.uses_scratch = False
         self.__module__ = function.__module__
 
     def __reduce__(self) -> str:
@@ -58,8 +60,8 @@ class Kernel:
 
         return compile_kernel(self, tuple(argument_types))
 
-    def __call__(self, *arguments: Any) -> Any:
-        return self.dispatcher(*arguments)
+    # A method would add a Python frame to every call.
+    __call__ = property(attrgetter("dispatcher"))
 
 
 def _writable(argument_type: Any) -> Any:
@@ -80,3 +82,13 @@ def kernel(function: Function) -> Function:
 def vector_kernel(function: Function) -> Function:
     """Compile a function whose sums may be reordered, so that its loops use vector instructions."""
     return cast(Function, Kernel(function, {"reassoc", "contract", "nsz"}))
+
+
+def with_scratch(compiled: Function) -> Function:
+    """Have a kernel, and all that it calls, take its arrays from scratch memory, which is far quicker than the heap.
+
+    It may return only numbers, make arrays only by `np.empty`, `np.zeros` and `np.full`, and need no more than
+    `compiler.scratch.SIZE` at once. Its inner kernels give their memory back if they too return only numbers.
+    """
+    cast(Kernel, compiled).uses_scratch = True
+    return compiled

@@ -13,12 +13,14 @@ from pathlib import Path
 
 import numpy as np
 
-from strategies.compiled import Floats, Integers, vector_kernel
+from strategies.compiled import Floats, Integers, vector_kernel, with_scratch
+from strategies.numerics import copy_into
 
-MIN_BLAS_ROWS = 64
+ROWS_AT_ONCE = 4
 
 Layer = tuple[Integers, float, Floats]
-"""Weights [output, input] in 16 bits, so that they stay in the processor's cache; their scale; the biases."""
+"""Weights [input, output] in 16 bits, so that they stay in the processor's cache; their scale; the biases."""
+Layers = tuple[Layer, ...]
 
 
 def block_widths(inputs: np.dtype) -> dict[str, int]:
@@ -39,7 +41,7 @@ def save_weights(path: Path, inputs: np.dtype, parameters: Sequence[Floats]) -> 
 
 
 @cache
-def load_layers(package: str, inputs: np.dtype, name: str = "weights.npz") -> list[Layer]:
+def load_layers(package: str, inputs: np.dtype, name: str = "weights.npz") -> Layers:
     """The layers in one of a package's files. Raises ValueError if they were trained for other inputs."""
     with (files(package) / name).open("rb") as file, np.load(file) as stored:
         trained = list(zip(stored["input_names"].tolist(), stored["input_widths"].tolist(), strict=True))
@@ -48,72 +50,58 @@ def load_layers(package: str, inputs: np.dtype, name: str = "weights.npz") -> li
         if blocks[0] != blocks[1]:
             theirs, ours = (f"the block {each[0]!r} of width {each[1]}" if each else "no block" for each in blocks)
             raise ValueError(f"{name} of {package} was trained for {theirs} where the code has {ours}; train it again")
-    return [packed_layer(*pair) for pair in zip(arrays[::2], arrays[1::2], strict=True)]
+    return tuple(packed_layer(*pair) for pair in zip(arrays[::2], arrays[1::2], strict=True))
 
 
 def packed_layer(weights: Floats, biases: Floats) -> Layer:
-    """A layer with its weights quantised to 16-bit integers."""
+    """A layer, given its weights [output, input]."""
     scale = float(np.abs(weights).max()) / 32767
-    return np.rint(weights / scale).astype(np.int16), scale, biases
+    return np.rint(weights.T / scale).astype(np.int16, order="C"), scale, biases
 
 
-def run(layers: list[Layer], inputs: Floats) -> Floats:
+def run(layers: Layers, inputs: Floats) -> Floats:
     """The outputs for float32 inputs [row, feature]: ReLU layers, and then a linear one."""
-    apply = dense if len(inputs) < MIN_BLAS_ROWS else _dense_by_blas
-    for layer in layers[:-1]:
-        inputs = apply(inputs, *layer, 0.0)
-    return apply(inputs, *layers[-1], -np.inf)
-
-
-def _dense_by_blas(inputs: Floats, weights: Integers, scale: float, biases: Floats, floor: float) -> Floats:
-    outputs = inputs @ (weights * np.float32(scale)).T
-    outputs += biases
-    return np.maximum(outputs, floor, out=outputs)
-
-
-@vector_kernel
-def dense(inputs: Floats, weights: Integers, scale: float, biases: Floats, floor: float) -> Floats:
-    """One layer's outputs, none below `floor`.
-
-    It takes four rows by two outputs at a time: for so few rows that beats BLAS, which first repacks the weights.
-    """
-    rows, width = inputs.shape
-    outputs = np.empty((rows, len(biases)), np.float32)
-    if rows % 4 == 1:
-        _products(inputs[-1], weights, outputs[-1])
-    for a in range(0, rows - (rows % 4 == 1), 4):
-        b, c, d = min(a + 1, rows - 1), min(a + 2, rows - 1), min(a + 3, rows - 1)
-        for left in range(0, len(biases), 2):
-            right = min(left + 1, len(biases) - 1)
-            a_left = b_left = c_left = d_left = a_right = b_right = c_right = d_right = np.float32(0)
-            for index in range(width):
-                first, second = np.float32(weights[left, index]), np.float32(weights[right, index])
-                a_left += first * inputs[a, index]
-                b_left += first * inputs[b, index]
-                c_left += first * inputs[c, index]
-                d_left += first * inputs[d, index]
-                a_right += second * inputs[a, index]
-                b_right += second * inputs[b, index]
-                c_right += second * inputs[c, index]
-                d_right += second * inputs[d, index]
-            outputs[a, left], outputs[b, left], outputs[c, left], outputs[d, left] = a_left, b_left, c_left, d_left
-            outputs[a, right], outputs[b, right] = a_right, b_right
-            outputs[c, right], outputs[d, right] = c_right, d_right
-    for row in range(rows):
-        for output in range(len(biases)):
-            outputs[row, output] = max(outputs[row, output] * np.float32(scale) + biases[output], np.float32(floor))
+    outputs = np.empty((len(inputs), len(layers[-1][2])), np.float32)
+    _run(layers, inputs, outputs)
     return outputs
 
 
+@with_scratch
 @vector_kernel
-def _products(row: Floats, weights: Integers, into: Floats) -> None:
-    """The weighted sums of a row that is left over, four outputs at a time."""
-    for a in range(0, len(into), 4):
-        b, c, d = min(a + 1, len(into) - 1), min(a + 2, len(into) - 1), min(a + 3, len(into) - 1)
-        first = second = third = fourth = np.float32(0)
-        for index in range(len(row)):
-            first += row[index] * np.float32(weights[a, index])
-            second += row[index] * np.float32(weights[b, index])
-            third += row[index] * np.float32(weights[c, index])
-            fourth += row[index] * np.float32(weights[d, index])
-        into[a], into[b], into[c], into[d] = first, second, third, fourth
+def _run(layers: Layers, inputs: Floats, into: Floats) -> None:
+    for first in range(0, len(inputs), ROWS_AT_ONCE):
+        _run_rows(layers, inputs[first : first + ROWS_AT_ONCE], into[first : first + ROWS_AT_ONCE])
+
+
+@vector_kernel
+def _run_rows(layers: Layers, rows: Floats, into: Floats) -> None:
+    for index in range(len(layers)):
+        weights, scale, biases = layers[index]
+        sums, is_last = np.zeros((ROWS_AT_ONCE, len(biases)), np.float32), index == len(layers) - 1
+        _add_products(rows, weights, sums)
+        rows, floor = sums[: len(rows)], np.float32(-np.inf if is_last else 0)
+        for row in range(len(rows)):
+            for output in range(len(biases)):
+                sums[row, output] = max(sums[row, output] * np.float32(scale) + biases[output], floor)
+    copy_into(rows.ravel(), into.ravel())
+
+
+@vector_kernel
+def _add_products(rows: Floats, weights: Integers, sums: Floats) -> None:
+    """It skips the inputs that are zero in every row, as most are after a ReLU, and takes the others four at a time."""
+    width, last = rows.shape[1], len(rows) - 1
+    used, factors, count = np.zeros(width + 4, np.uint32), np.zeros((width + 4, ROWS_AT_ONCE), np.float32), np.uint64(0)
+    for index in range(width):
+        a, b, c, d = rows[0, index], rows[min(1, last), index], rows[min(2, last), index], rows[last, index]
+        used[count], factors[count, 0], factors[count, 1], factors[count, 2], factors[count, 3] = index, a, b, c, d
+        count += np.uint64((a != 0) | (b != 0) | (c != 0) | (d != 0))
+    for at in range(0, np.int64(count), 4):
+        (i, j, k, m), (a0, a1, a2, a3), (b0, b1, b2, b3) = used[at : at + 4], factors[at], factors[at + 1]
+        (c0, c1, c2, c3), (d0, d1, d2, d3) = factors[at + 2], factors[at + 3]
+        for output in range(sums.shape[1]):
+            a, b = np.float32(weights[i, output]), np.float32(weights[j, output])
+            c, d = np.float32(weights[k, output]), np.float32(weights[m, output])
+            sums[0, output] += a0 * a + b0 * b + c0 * c + d0 * d
+            sums[1, output] += a1 * a + b1 * b + c1 * c + d1 * d
+            sums[2, output] += a2 * a + b2 * b + c2 * c + d2 * d
+            sums[3, output] += a3 * a + b3 * b + c3 * c + d3 * d

@@ -5,18 +5,41 @@ import numpy as np
 from strategies.compiled import Floats, Integers, kernel, vector_kernel
 from strategies.distribution import LEVELS
 
+LANES = 16
+"""A loop over a multiple of this many values leaves none over for slow, single instructions."""
+
+
+@kernel
+def copy_into(source: Floats, into: Floats) -> None:
+    """Copy the source to the start of `into`."""
+    for index in range(len(source)):
+        into[index] = source[index]
+
+
+@kernel
+def padded(size: int) -> int:
+    """The next multiple of LANES."""
+    return (size + LANES - 1) // LANES * LANES
+
+
+@vector_kernel
+def count_below(values: Floats) -> Integers:
+    """For each value, how many are smaller. Up to a few hundred values this beats a sort, having no branches."""
+    own, counts = np.full(padded(len(values)), np.inf, values.dtype), np.zeros(padded(len(values)), np.int32)
+    copy_into(values, own)
+    for at in range(0, len(values), 4):
+        a, b, c, d = own[at : at + 4]
+        for index in range(len(own)):
+            value = own[index]
+            counts[index] += np.int32(a < value) + np.int32(b < value) + np.int32(c < value) + np.int32(d < value)
+    return counts[: len(values)]
+
 
 @vector_kernel
 def ascending_order(values: Floats) -> Integers:
-    """A stable argsort, by counting. Up to a few hundred values it beats a real sort, having no branches."""
-    size = len(values)
-    order = np.zeros(size, np.int64)
-    ties = np.zeros(size, np.int64)
-    for index in range(size):
-        value = values[index]
-        rank = 0
-        for other in range(size):
-            rank += values[other] < value
+    """A stable argsort of up to a few hundred values."""
+    order, ties = np.zeros(len(values), np.int64), np.zeros(len(values), np.int64)
+    for index, rank in enumerate(count_below(values)):
         order[rank + ties[rank]] = index
         ties[rank] += 1
     return order
@@ -60,25 +83,29 @@ def sorted_quantiles(ordered: Floats) -> Floats:
 def solve_ridge(gram: Floats, moment: Floats, ridge: float) -> Floats:
     """Least squares from the lower triangle of X'X and from X'y, the diagonal grown by the share `ridge`."""
     size = len(moment)
-    factor = np.zeros((size, size))
-    solution = np.empty(size)
+    # Gaussian elimination on the upper triangle, with the moments as the column after it.
+    width = (size + 8) // 8 * 8
+    upper, reciprocals, solution = np.zeros((size + 1, width)), np.zeros(size + 1), np.zeros(width)
     for row in range(size):
-        for column in range(row + 1):
-            remainder = float(gram[row, column]) * (1 + ridge if column == row else 1.0)
-            for inner in range(column):
-                remainder -= factor[row, inner] * factor[column, inner]
-            if column < row:
-                factor[row, column] = remainder * factor[column, column]
-            elif remainder > 1e-300:
-                # The diagonal holds reciprocals; 0 drops a feature that never varied.
-                factor[row, row] = 1 / np.sqrt(remainder)
-        remainder = float(moment[row])
-        for inner in range(row):
-            remainder -= factor[row, inner] * solution[inner]
-        solution[row] = remainder * factor[row, row]
+        for column in range(row, size):
+            upper[row, column] = gram[column, row]
+        upper[row, row], upper[row, size] = upper[row, row] * (1 + ridge), moment[row]
+    for pivot in range(0, size, 2):
+        first, second = upper[pivot], upper[pivot + 1]
+        # A reciprocal of 0 drops a feature that never varied.
+        reciprocals[pivot] = 1 / first[pivot] if first[pivot] > 1e-300 else 0.0
+        share = first[pivot + 1] * reciprocals[pivot]
+        for column in range(width):
+            second[column] -= share * first[column]
+        reciprocals[pivot + 1] = 1 / second[pivot + 1] if second[pivot + 1] > 1e-300 else 0.0
+        for row in range(pivot + 2, size):
+            own, share, other = upper[row], first[row] * reciprocals[pivot], second[row] * reciprocals[pivot + 1]
+            # Whole vectors are quicker than the exact triangle. What lands left of the diagonal is never used.
+            for column in range(np.uint64(row // 8 * 8), np.uint64(width)):
+                own[column] -= share * first[column] + other * second[column]
     for row in range(size - 1, -1, -1):
-        remainder = solution[row]
-        for inner in range(row + 1, size):
-            remainder -= factor[inner, row] * solution[inner]
-        solution[row] = remainder * factor[row, row]
-    return solution
+        remainder = upper[row, size]
+        for column in range(width):
+            remainder -= upper[row, column] * solution[column]
+        solution[row] = remainder * reciprocals[row]
+    return solution[:size]

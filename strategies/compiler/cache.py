@@ -22,6 +22,7 @@ from numba.core.serialize import dumps
 
 from strategies import source_digests
 from strategies.compiled import Kernel
+from strategies.compiler import scratch  # noqa: F401  (cached code refers to its memory)
 
 _CHECKSUM_BYTES = 32
 
@@ -87,7 +88,7 @@ def _dependencies(value: Any, names: tuple[str, ...], seen: set[Kernel]) -> Iter
     children: Any = ()
     if isinstance(value, Kernel):
         function = value.function
-        yield function.__module__, function.__name__, sorted(value.fastmath)
+        yield function.__module__, function.__name__, sorted(value.fastmath), value.uses_scratch
         if value not in seen:
             seen.add(value)
             names = tuple(_names(function.__code__))

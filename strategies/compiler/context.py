@@ -11,24 +11,31 @@ from numba.core.registry import cpu_target
 from numba.core.runtime.context import NRTContext
 from numba.np.arrayobj import fix_integer_index, load_item, store_item
 
+from strategies.compiler import scratch
+from strategies.compiler.primitives import emit_view
+
 
 def new_context() -> Any:
     """A target context that shares its definitions and its machine code with numba's own."""
     cpu_target.target_context.refresh()
     context = copy.copy(cpu_target.target_context)
-    context.__class__ = _Context
+    context.__class__, context.enable_nrt = _Context, True
     return context
 
 
 class _Context(CPUContext):
     @property
     def nrt(self) -> NRTContext:
-        return _Runtime(self, self.enable_nrt)
+        return _Runtime(self, True) if self.enable_nrt else scratch.Lists(self, False)
 
     def get_function(self, function: Any, signature: Any, _firstcall: bool = True) -> Any:
         key = getattr(function, "typing_key", None)
         if key in (operator.getitem, operator.setitem) and _is_one_number(*signature.args[:2]):
             return partial(self._emit_access, signature.args)
+        if key is operator.setitem and isinstance(signature.args[0], types.List) and not self.enable_nrt:
+            raise TypeError("a list in scratch memory cannot be changed")
+        if key == "array.ravel" and signature.recvr.layout == "C":
+            return lambda builder, arguments, place=None: emit_view(self, builder, signature.as_function(), arguments)
         if key is len and type(signature.args[0]) is types.Array:
             return lambda builder, arguments, place=None: self._field(
                 builder, signature.args[0], arguments[0], "shape", 0

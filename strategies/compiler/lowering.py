@@ -8,17 +8,28 @@ from functools import cache
 from types import FunctionType
 from typing import Any
 
-from numba.core import compiler, typed_passes, types, untyped_passes
-from numba.core.compiler_machinery import PassManager
+from numba.core import compiler, targetconfig, typed_passes, types, untyped_passes
+from numba.core.compiler_machinery import PassManager, register_pass
 from numba.core.cpu_options import FastMathOptions
 from numba.core.registry import cpu_target
 from numba.core.types.functions import BaseFunction
 from numba.core.typing.templates import fold_arguments
 
 from strategies.compiled import Kernel
+from strategies.compiler import scratch
 from strategies.compiler.context import new_context
 from strategies.compiler.linking import Executable, Unoptimised
 from strategies.compiler.primitives import function_type, with_primitives
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _ScratchLowering(typed_passes.NativeLowering):
+    _name, lowering_class = "scratch_lowering", scratch.Lowering
+
+    def run_pass(self, state: Any) -> Any:
+        state.targetctx.enable_nrt = False  # any sooner, and type inference would refuse to return a new array
+        return super().run_pass(state)
+
 
 PASSES = (
     untyped_passes.TranslateByteCode,
@@ -29,10 +40,8 @@ PASSES = (
     typed_passes.NopythonTypeInference,
     typed_passes.PreLowerStripPhis,
     typed_passes.IRLegalization,
-    typed_passes.NativeLowering,
-    typed_passes.NoPythonBackend,
 )
-"""Numba's passes, without those for comprehensions, inner functions and `with`, which kernels may not use."""
+"""Numba's passes before lowering, without those for comprehensions, inner functions and `with`, which kernels may not use."""
 _SIGNATURES: dict[Any, Any] = {}
 
 
@@ -41,7 +50,9 @@ def compile_kernel(kernel: Kernel, argument_types: tuple[Any, ...]) -> Any:
     was_collecting = gc.isenabled()
     gc.disable()  # a full collection would search the compiler's objects again and again
     try:
-        lowered = _lowered(kernel, argument_types)
+        lowered = _lowered(kernel, argument_types, not kernel.uses_scratch)
+        if kernel.uses_scratch and not scratch.holds_only_numbers(lowered.signature.return_type):
+            raise TypeError(f"{kernel.function.__name__} uses scratch memory, so it can return only numbers")
         description, environment = lowered.fndesc, lowered.environment
         context = lowered.target_context.subtarget(environment=environment, fndesc=description)
         library = Executable(lowered.library, description)
@@ -59,10 +70,10 @@ def type_of(kernel: Kernel) -> Any:
 
     def resolve(*given: Any, **named: Any) -> Any:
         folded = fold_arguments(parameters, given, named, lambda *at: at[-1], lambda *at: types.Omitted(at[-1]), None)
-        return _lowered(kernel, folded).signature.replace(pysig=parameters)
+        return _lowered(kernel, folded, targetconfig.ConfigStack().top().nrt).signature.replace(pysig=parameters)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        lowered = _lowered(kernel, signature.args)
+        lowered = _lowered(kernel, signature.args, context.enable_nrt)
         context.add_linking_libs([lowered.library])
         return context.call_internal(builder, lowered.fndesc, signature, arguments)
 
@@ -70,15 +81,16 @@ def type_of(kernel: Kernel) -> Any:
 
 
 @cache
-def _lowered(kernel: Kernel, argument_types: tuple[Any, ...]) -> Any:
+def _lowered(kernel: Kernel, argument_types: tuple[Any, ...], uses_heap: bool) -> Any:
     flags: Any = compiler.Flags()
-    flags.nrt = flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+    flags.nrt = uses_heap
+    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
     flags.error_model, flags.fastmath = "numpy", FastMathOptions(kernel.fastmath or False)
     own = kernel.function
     function = FunctionType(own.__code__, with_primitives(own.__globals__), None, own.__defaults__, own.__closure__)
     typing, target = cpu_target.typing_context, new_context()
     library = Unoptimised(target.codegen(), own.__name__)
-    with _remembering_signatures(bool(kernel.fastmath)):
+    with _remembering_signatures(bool(kernel.fastmath), uses_heap):
         lowered = compiler.compile_extra(typing, target, function, argument_types, None, flags, {}, library, _Pipeline)
     lowered.fndesc.global_dict = lowered.fndesc.typemap = lowered.fndesc.calltypes = None
     lowered = lowered._replace(call_helper=None, metadata=None)
@@ -89,18 +101,19 @@ def _lowered(kernel: Kernel, argument_types: tuple[Any, ...]) -> Any:
 class _Pipeline(compiler.CompilerBase):
     def define_pipelines(self) -> list[PassManager]:
         manager = PassManager("kernel")
-        for each in PASSES:
+        lowering = typed_passes.NativeLowering if self.state.flags.nrt else _ScratchLowering
+        for each in (*PASSES, lowering, typed_passes.NoPythonBackend):
             manager.add_pass(each)
         manager.finalize()
         return [manager]
 
 
 @contextmanager
-def _remembering_signatures(fastmath: bool) -> Iterator[None]:
+def _remembering_signatures(fastmath: bool, uses_heap: bool) -> Iterator[None]:
     """A block in which numba searches for the signature of an operator or a function once, and not at each use."""
 
     def get_call_type(function: Any, context: Any, given: Any, named: Any) -> Any:
-        key = fastmath, function, tuple(given), tuple(dict(named).items())
+        key = fastmath, uses_heap, function, tuple(given), tuple(dict(named).items())
         if key not in _SIGNATURES:
             signature = BaseFunction.get_call_type(function, context, given, named)
             _SIGNATURES[key] = signature, function.get_impl_key(signature)

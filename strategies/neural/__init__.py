@@ -1,7 +1,7 @@
 """A small network, trained beforehand across synthetic streams, that turns simple forecasts into a distribution."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from strategies.compiled import Floats, Integers
 from strategies.contract import Series, Strategy
 from strategies.distribution import Distribution, Quantiles
 from strategies.memory import DAY, Memory
-from strategies.network import load_layers, run
+from strategies.network import Layers, load_layers, run
 from strategies.neural.breaks import resets_on_schedule
 from strategies.neural.circle import find_circle, unwound, wound
 from strategies.neural.head import quantiles_from
@@ -48,21 +48,23 @@ class CrossStreamNetwork(Strategy):
             values, memory = unwound(values, circle[1]), Memory()
         if is_due:
             self.periods = periods_in(values, series.calendar.gap)
-        forecasts = Quantiles(self._quantiles(series, values, memory, np.array(steps)))
+        forecasts = Quantiles(self._quantiles(series, values, memory, steps))
         return [wound(forecast, *circle) for forecast in forecasts] if circle else forecasts
 
-    def _quantiles(self, series: Series, values: Floats, memory: Memory, steps: Integers) -> Floats:
-        calendar, order = series.calendar, steps.argsort()
-        region, steps = calendar.region, steps[order]
-        times, targets = region.to_local(series.times), region.to_local(calendar.times_after(series.times[-1], steps))
+    def _quantiles(self, series: Series, values: Floats, memory: Memory, steps: Sequence[int]) -> Floats:
+        calendar, (ascending, leads, places) = series.calendar, _ordered(tuple(steps))
+        region = calendar.region
+        times = region.to_local(series.times)
+        targets = region.to_local(calendar.times_after(series.times.item(-1), ascending))
         holidays = NOTHING
         if region.holiday_code:
             first = int(times[-1] // DAY) - HOLIDAYS_BACK
             days = min(int(targets[-1] // DAY) + 1, int(times[-1] // DAY) + HOLIDAYS_AHEAD) - first
             holidays = _holidays(region, first, days)
         past = Past(times, values, calendar.gap, self.periods, memory, holidays)
-        inputs, candidates, frames = described(past, steps.astype(float), targets)
-        return quantiles_from(run(load_layers(__name__, INPUTS), inputs), candidates, frames)[order.argsort()]
+        inputs, candidates, frames = described(past, leads, targets)
+        quantiles = quantiles_from(run(_layers(), inputs), candidates, frames)
+        return quantiles if places is None else quantiles[places]
 
     def to_arrays(self) -> State:
         return {"periods": self.periods, "circle": np.array(self.circle or (), float), "next_review": self.next_review}
@@ -73,6 +75,18 @@ class CrossStreamNetwork(Strategy):
         require(len(circle) == 0 or (len(circle) == 2 and circle[1] > 0), "circle")
         require(((self.periods >= 0) & (self.periods < MAX_RECENT_POINTS)).all(), "periods")
         self.circle = (circle[0], circle[1]) if circle else None
+
+
+@cache
+def _layers() -> Layers:
+    return load_layers(__name__, INPUTS)
+
+
+@lru_cache(maxsize=256)
+def _ordered(steps: tuple[int, ...]) -> tuple[Integers, Floats, Integers | None]:
+    """The steps in ascending order, also as floats, and where each has gone if any has moved."""
+    ascending = np.sort(steps)
+    return ascending, ascending.astype(float), None if steps == tuple(ascending) else ascending.searchsorted(steps)
 
 
 @lru_cache(maxsize=32)

@@ -61,13 +61,16 @@ def _closest(distances: Floats) -> Integers:
     for index in range(len(sample)):
         sample[index] = distances[scattered(index, len(sample), size)]
     cut_off = sample[ascending_order(sample)[min(3 * KEPT * len(sample) // (2 * size), len(sample) - 1)]]
-    chosen, near = np.empty(3 * KEPT + 1, np.int64), np.empty(3 * KEPT + 1, np.float32)
-    found = 0
-    for index in range(size - 1, -1, -1):
-        chosen[found], near[found] = index, distances[index]
-        found = min(found + (distances[index] <= cut_off), 3 * KEPT)
-    order = ascending_order(near[:found])
-    for place in range(found):
+    chosen, found = np.empty(size + 1, np.uint32), np.uint64(0)
+    for age in range(size):
+        index = np.uint64(size - 1 - age)
+        chosen[found] = index
+        found += np.uint64(distances[index] <= cut_off)
+    near = np.empty(min(np.int64(found), 3 * KEPT), np.float32)
+    for place in range(len(near)):
+        near[place] = distances[chosen[place]]
+    order = ascending_order(near)
+    for place in range(len(near)):
         order[place] = chosen[order[place]]
     return order
 

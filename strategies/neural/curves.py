@@ -6,7 +6,7 @@ from strategies.compiled import Floats, Integers, vector_kernel
 from strategies.distribution import LEVELS
 from strategies.neural.analogs import BY_PATTERN, scattered
 from strategies.neural.cycles import Cycle, turns_back
-from strategies.numerics import ascending_order
+from strategies.numerics import ascending_order, count_below
 
 INNER_LEVELS = LEVELS[1:-1].copy()
 NEAR_LEVELS, MIDDLE_LEVELS, FAR_LEVELS, CHANGES, ERRORS, FIRST_ANALOG = range(6)
@@ -19,21 +19,18 @@ SAMPLES = 128
 
 @vector_kernel
 def fill_curve(samples: Floats, curve: Floats) -> None:
-    """Fill `curve` with the samples' quantiles. They are sorted by counting, which has no branches."""
+    """Fill `curve` with the samples' quantiles."""
     size = len(samples)
-    ordered = np.full(size, np.nan, np.float32)
+    ordered, ranks, value = np.full(size + 1, -np.inf, np.float32), count_below(samples), np.float32(-np.inf)
     for index in range(size):
-        value, rank = samples[index], np.int32(0)
-        for other in range(size):
-            rank = np.int32(rank + np.int32(samples[other] < value))
-        ordered[rank] = value
-    for index in range(1, size):
+        ordered[np.uint32(ranks[index])] = samples[index]
+    for index in range(size + 1):
         # Equal samples share the first of their ranks.
-        ordered[index] = ordered[index] if ordered[index] == ordered[index] else ordered[index - 1]
+        ordered[index] = value = max(value, ordered[index])
     for index in range(len(INNER_LEVELS)):
         position = min(max(INNER_LEVELS[index] * size - 0.5, 0.0), size - 1.0)
-        left = int(position)
-        low, high = ordered[left], ordered[min(left + 1, size - 1)]
+        left = np.uint32(position)
+        low, high = ordered[left], ordered[left + np.uint32(1)]
         curve[index] = low + (position - left) * (high - low)
 
 

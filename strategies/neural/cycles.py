@@ -55,34 +55,32 @@ def lay_out(
     """
     count, nothing = len(scaled), older[:0]
     by_rows = _row_positions(times, count, gap, leads)
-    cycles = []
-    for period in periods:
-        start = by_rows[count - 1] - replayed - MAX_TURNS * period
-        cycles.append(_cycle(by_rows, scaled, nothing, 0, period, start, ONE_CLASS, holidays))
+    now = by_rows[count - 1] - replayed
+    sharp = _cycle(by_rows, scaled, nothing, 0, periods[SHARP], now - MAX_TURNS * periods[SHARP], ONE_CLASS, holidays)
+    broad = _cycle(by_rows, scaled, nothing, 0, periods[BROAD], now - MAX_TURNS * periods[BROAD], ONE_CLASS, holidays)
     if gap < MIN_DAILY_GAP:
         bins_in_a_cell = min(max(round(gap / FIVE_MINUTES), 1), 4)
         period = DAY // (FIVE_MINUTES * bins_in_a_cell) if len(older) else round(DAY / max(gap, FIVE_MINUTES))
         positions = _clock_positions(times, count, gap, DAY / period)
         cells, first = _merged(older, older_last, bins_in_a_cell)
-        day = _cycle(positions, scaled, cells, first, period, positions[count - 1] - 100 * period, ONE_CLASS, holidays)
-        cycles.append(day)
-        first_day = round((positions[count - 1] - day.positions[count - 1]) / period)
-        for classing in (BY_KIND_OF_DAY, BY_WEEKDAY):
-            cycles.append(_reclassed(day, count, first_day, classing, holidays))
+        minor = _cycle(positions, scaled, cells, first, period, positions[count - 1] - 100 * period, ONE_CLASS, holidays)
+        first_day = round((positions[count - 1] - minor.positions[count - 1]) / period)
+        like_days = _reclassed(minor, count, first_day, BY_KIND_OF_DAY, holidays)
+        major = _reclassed(minor, count, first_day, BY_WEEKDAY, holidays)
     elif gap < MIN_WEEKLY_GAP:
         days, in_month, in_year = _date_positions(times)
-        cycles[BROAD] = _cycle(in_month, scaled, nothing, 0, 31, in_month[count - 1] - 2600, ONE_CLASS, holidays)
-        for classing in (BY_WEEKDAY, BY_KIND_OF_DAY):
-            cycles.append(_cycle(days, scaled, nothing, 0, 1, days[count - 1] - 3000, classing, holidays))
-        cycles.append(_cycle(in_year, scaled, nothing, 0, 366, in_year[count - 1] - 3000, ONE_CLASS, holidays))
+        broad = _cycle(in_month, scaled, nothing, 0, 31, in_month[count - 1] - 2600, ONE_CLASS, holidays)
+        minor = _cycle(days, scaled, nothing, 0, 1, days[count - 1] - 3000, BY_WEEKDAY, holidays)
+        like_days = _cycle(days, scaled, nothing, 0, 1, days[count - 1] - 3000, BY_KIND_OF_DAY, holidays)
+        major = _cycle(in_year, scaled, nothing, 0, 366, in_year[count - 1] - 3000, ONE_CLASS, holidays)
     else:
-        period = round(YEAR / gap)
-        positions = (times - times[count - 1]) * (period / YEAR)
-        for index in range(len(times) if period < 30 else 0):
-            positions[index] = round(positions[index])
-        for own in (period, 0, 0):
-            cycles.append(_cycle(positions, scaled, nothing, 0, own * (own > 1), -3000.0, ONE_CLASS, holidays))
-    return cycles
+        period, positions = round(YEAR / gap), np.empty(len(times))
+        for index in range(len(times)):
+            position = (times[index] - times[count - 1]) * (period / YEAR)
+            positions[index] = np.rint(position) if period < 30 else position
+        minor = _cycle(positions, scaled, nothing, 0, period * (period > 1), -3000.0, ONE_CLASS, holidays)
+        like_days = major = _cycle(positions, scaled, nothing, 0, 0, -3000.0, ONE_CLASS, holidays)
+    return [sharp, broad, minor, like_days, major]
 
 
 @kernel
@@ -93,11 +91,13 @@ def _row_positions(times: Floats, count: int, gap: float, leads: Floats) -> Floa
         gaps = (times[index] - times[index - 1]) / gap
         whole += abs(gaps - round(gaps)) < 0.2 and gaps > 0.5
     is_regular = whole > 0.9 * min(count - 1, 64) and times[count - 1] - times[0] < 1.3 * gap * count
-    positions[0] = position = 0.0
-    for index in range(1, count):
-        apart = times[index] - times[index - 1]
-        position += np.rint(apart / gap) if is_regular and apart > 1.5 * gap else 1.0
-        positions[index] = position
+    positions[0], rows, row, later = 0.0, np.empty(count - 1, np.int64), 0, times[1:]
+    for index in range(count - 1):
+        apart = later[index] - times[index]
+        rows[index] = np.int64(np.rint(apart / gap)) if is_regular and apart > 1.5 * gap else 1
+    for index in range(count - 1):
+        row += rows[index]
+        positions[index + 1] = row
     for target in range(len(leads)):
         positions[count + target] = positions[count - 1] + leads[target]
     return positions
@@ -180,13 +180,15 @@ def _cycle(
     own = np.empty(len(positions))
     for index in range(len(positions)):
         own[index] = positions[index] - origin
-    current, total, filled = -1, 0.0, 0
+    current, total, filled = np.uint64(len(cells)), 0.0, 0
     for index in range(count):
         if -0.5 <= own[index] < len(cells) - 0.5:
-            if int(own[index] + 0.5) != current:
-                current, total, filled = int(own[index] + 0.5), 0.0, 0
-            total, filled = total + scaled[index], filled + 1
-            cells[current] = total / filled
+            cell = np.uint64(own[index] + 0.5)
+            if cell != current:
+                current, total, filled, cells[cell] = cell, float(scaled[index]), 1, scaled[index]
+            else:
+                total, filled = total + scaled[index], filled + 1
+                cells[cell] = total / filled
     plain = Cycle(cells, period, np.zeros(0, np.int64), own, np.zeros(0, np.int64))
     return _reclassed(plain, count, first_turn, classing, holidays)
 

@@ -68,13 +68,14 @@ def _deviations(cycle: Cycle, window: float) -> tuple[Floats, Floats, float, flo
     weight = fading = TURN_FADING ** min(period / 200, 1)
     for turn in range(turns - 1, -1, -1):
         kind, start = cycle.classes[turn], np.uint64(turn * period)
-        for phase in range(np.uint64(period)):
-            cell = left[start + phase]
-            seen, value = 1.0 if cell == cell else 0.0, cell if cell == cell else 0.0
-            moments[kind, 0, phase] += seen
-            moments[kind, 1, phase] += weight * seen
-            moments[kind, 2, phase] += weight * value
-            moments[kind, 3, phase] += weight * value * value
+        cells, counts, weights = left[start:], moments[kind, 0], moments[kind, 1]
+        for phase in range(period):
+            seen = 1.0 if cells[phase] == cells[phase] else 0.0
+            counts[phase], weights[phase] = counts[phase] + seen, weights[phase] + weight * seen
+        totals, squares = moments[kind, 2], moments[kind, 3]
+        for phase in range(period):
+            value = float(cells[phase]) if cells[phase] == cells[phase] else 0.0
+            totals[phase], squares[phase] = totals[phase] + weight * value, squares[phase] + weight * value * value
         weight *= fading
     profile = np.zeros((2, period), np.float32)
     for kind in range(2):

@@ -96,9 +96,10 @@ def _grown(exponent: Any) -> Any:
     """exp(x) - 1, in arithmetic that has vector instructions."""
     part = max(exponent, np.float32(-8)) / np.float32(16)
     factor = np.float32(1) + part * (np.float32(1) + part * (np.float32(0.5) + part / np.float32(6)))
-    for _ in range(4):
-        factor *= factor
-    return factor - np.float32(1)
+    square = factor * factor
+    fourth = square * square
+    eighth = fourth * fourth
+    return eighth * eighth - np.float32(1)
 
 
 @vector_kernel

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from strategies.compiled import Floats, vector_kernel
+from strategies.compiled import Floats, Integers, vector_kernel, with_scratch
 from strategies.neural.curves import (
     CURVES,
     ERRORS_IN_PHASE,
@@ -43,38 +43,42 @@ from strategies.neural.view import MIN_SLOW_GAP, Rows, View, view_of
 MAX_DISTANCE = 200.0
 """No candidate lies more than this many units from the anchor."""
 
+Description = tuple[Floats, Floats, Floats]
+"""A row for each target: of inputs, of candidates, and of its origin and unit in the stream's own terms.
+A unit of 0 means that nothing has ever moved."""
 
+
+@with_scratch
 @vector_kernel
-def describe(
-    points: Rows, bins: Rows, older: Floats, older_last: int, holidays: Floats, inputs: Floats, candidates: Floats
-) -> Floats:
-    """Fill a zeroed row of `inputs` and `candidates` for each target. Returns each one's origin and unit.
-
-    The first arguments are `view_of`'s. A unit of 0 means that nothing has ever moved, and the row is left alone.
-    """
+def describe(points: Rows, bins: Rows, older: Floats, older_last: int, holidays: Floats, into: Description) -> None:
+    """Fill a zeroed row for each target. The first arguments are `view_of`'s."""
     leads = bins[4] if len(bins[1]) else points[4]
-    frames, steps = np.zeros((len(leads), 2)), np.zeros(len(leads), np.int64)
+    steps = np.zeros(len(leads), np.int64)
     for target in range(len(leads)):
-        frames[target, 0] = points[1][-1]
+        into[2][target, 0] = points[1][-1]
     if len(points[1]) < 2:
-        return frames
+        return
     view = view_of(points, bins, older, older_last, holidays)
     for target in range(len(leads) if view.scale else 0):
         steps[target] = replayed_step(leads[target], view.seasons, view.size)
-    for first in range(len(leads)):
-        step, summary = steps[first], view.summary
-        if step == 0:
-            continue
-        past = replay(view.tracks, view.seasons, summary.medians, summary.analogs, view.points.noise, view.floor, step)
-        for target in range(first, len(leads)):
-            if steps[target] == step:
-                row, own = np.frombuffer(inputs[target], INPUTS)[0], np.frombuffer(candidates[target], CANDIDATES)[0]
-                origin, unit = _describe_target(view, past, target, max(leads[target], 0.5), step, row, own)
-                squash(inputs[target, :FIRST_RATIO])
-                soft_log(inputs[target, FIRST_RATIO:FIRST_PLAIN])
-                frames[target, 0], frames[target, 1] = view.centre + view.scale * origin, view.scale * unit
-                steps[target] = 0
-    return frames
+    for target in range(len(leads)):
+        if steps[target]:
+            _describe_at_step(view, steps[target], steps, leads, into)
+
+
+@vector_kernel
+def _describe_at_step(view: View, step: int, steps: Integers, leads: Floats, into: Description) -> None:
+    """Describe the targets that are judged at `step`, and set their `steps` to 0."""
+    (inputs, candidates, frames), summary = into, view.summary
+    past = replay(view.tracks, view.seasons, summary.medians, summary.analogs, view.points.noise, view.floor, step)
+    for target in range(len(leads)):
+        if steps[target] == step:
+            row, own = np.frombuffer(inputs[target], INPUTS)[0], np.frombuffer(candidates[target], CANDIDATES)[0]
+            origin, unit = _describe_target(view, past, target, max(leads[target], 0.5), step, row, own)
+            squash(inputs[target, :FIRST_RATIO])
+            soft_log(inputs[target, FIRST_RATIO:FIRST_PLAIN])
+            frames[target, 0], frames[target, 1] = view.centre + view.scale * origin, view.scale * unit
+            steps[target] = 0
 
 
 @vector_kernel

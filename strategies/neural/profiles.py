@@ -5,6 +5,7 @@ import numpy as np
 from strategies.compiled import Floats, vector_kernel
 from strategies.neural.cycles import Cycle, turns_back
 from strategies.neural.tracks import TINY
+from strategies.numerics import copy_into
 
 LAST, FAST, SLOW, ROBUST, SMOOTH, SPREAD = range(6)
 """The newest turn's value; a fast mean over turns; a slow, clipped one; one that ignores lone turns; the slow one
@@ -15,6 +16,7 @@ FAST_RATE = 0.45
 FROM_FAST, FROM_ROBUST, FROM_SMOOTH, FROM_SMOOTH_LONG, RATIO, LONG_RATIO = range(6)
 """Running means of the series' distance from a profile, and its running ratios to the slow and the smooth one."""
 RESIDUALS = 6
+MIN_RUN = 4
 
 
 @vector_kernel
@@ -28,17 +30,16 @@ def profiles_of(cycle: Cycle, needed_from: int) -> Floats:
         start, earlier = turn * period, newest[own] * period
         newest[own], seen[own] = turn, seen[own] + 1
         if earlier < 0:
-            for cell in range(start, start + period):
-                for profile in range(SMOOTH):
-                    profiles[profile, cell] = cells[cell]
-                profiles[SPREAD, cell] = 0
+            for profile in range(SMOOTH):
+                copy_into(cells[start : start + period], profiles[profile, start:])
+            spreads = profiles[SPREAD, start:]
+            for cell in range(period):
+                spreads[cell] = 0
         else:
             _next_turn(cells, profiles, start, earlier, period, seen[own])
     needed_from = min(max(needed_from - period // 8, 0), len(cells))
     reach = (period + 20) // 40
-    slow, smooth = profiles[SLOW], profiles[SMOOTH]
-    for cell in range(len(cells)):
-        smooth[cell] = slow[cell]
+    copy_into(profiles[SLOW], profiles[SMOOTH])
     _smooth(profiles[SLOW, needed_from:], reach, profiles[SMOOTH, needed_from:])
     return profiles
 
@@ -80,13 +81,14 @@ def _smooth(values: Floats, reach: int, into: Floats) -> None:
     if reach == 0 or size <= 0:
         return
     totals = np.zeros(size, np.float32)
-    for tap in range(2 * reach + 1):
-        weight, shifted = np.float32((reach + 1 - abs(tap - reach)) / (reach + 1) ** 2), values[tap:]
+    for tap in range(reach):
+        weight, early, late = np.float32((tap + 1) / (reach + 1) ** 2), values[tap:], values[2 * reach - tap :]
         for index in range(size):
-            totals[index] += weight * shifted[index]
-    middle = into[reach:]
+            totals[index] += weight * (early[index] + late[index])
+    weight, own, middle = np.float32(1 / (reach + 1)), values[reach:], into[reach:]
     for index in range(size):
-        middle[index] = totals[index] if totals[index] == totals[index] else middle[index]
+        total, plain = totals[index] + weight * own[index], middle[index]
+        middle[index] = total if total == total else plain
 
 
 @vector_kernel
@@ -109,9 +111,11 @@ def expect(cycle: Cycle, profiles: Floats, values: Floats, first: int, step: int
 
     `values` are the points from number `first` on. Where the cycle said nothing, the value known then stands in.
     """
-    positions, period = cycle.positions[first:], cycle.period
-    back, turn_ends, lead_low, lead_high = 0, -np.inf, 0.0, 0.0
-    for point in range(start, len(values)):
+    positions, period, point = cycle.positions[first:], cycle.period, start
+    back, turn_ends, lead_low, lead_high, has_classes = 0, -np.inf, 0.0, 0.0, False
+    for own in cycle.classes:
+        has_classes |= own != 0
+    while point < len(values):
         origin = max(point - step, 0)
         position, lead = positions[point], positions[point] - positions[origin]
         if position >= turn_ends or not lead_low < lead <= lead_high:
@@ -120,13 +124,52 @@ def expect(cycle: Cycle, profiles: Floats, values: Floats, first: int, step: int
             back = turns_back(cycle, position, cycle.classes[turn], positions[origin]) if inside else 0
             turn_ends, lead_high = (turn + 1) * period - 0.5, period * np.ceil(lead / period - 1e-6) + 1e-6
             lead_low = lead_high - period
-        source = position - back * period
+        source, run = position - back * period, 1
+        if back and source > -1e-3 and point >= step:
+            # Points that are a cell apart are read together.
+            limit = min(turn_ends - position if has_classes else np.inf, len(cycle.cells) - 2 - source)
+            run = _run_length(positions[point : len(values)], positions[origin:], limit)
+        if run >= MIN_RUN:
+            _read_run(profiles, source, back, values[origin : origin + run], into, point)
+            point += run
+            continue
         if back and -0.5 <= source < len(cycle.cells) - 1 and read_profiles(profiles, source, into, point):
             into[READ, point] = back
         else:
             for profile in range(READ):
                 into[profile, point] = values[origin]
             into[READ, point] = 0
+        point += 1
+
+
+@vector_kernel
+def _run_length(positions: Floats, origins: Floats, limit: float) -> int:
+    """How many of the positions, and of their origins, are each a cell after the last, and under `limit` cells on."""
+    run = 1
+    while run < len(positions) and run < limit:
+        if max(abs(positions[run] - positions[0] - run), abs(origins[run] - origins[0] - run)) > 1e-6:
+            break
+        run += 1
+    return run
+
+
+@vector_kernel
+def _read_run(profiles: Floats, position: float, back: int, stand_ins: Floats, into: Floats, column: int) -> None:
+    """`read_profiles` at successive cells, one for each of the values that stand in where a cell is empty."""
+    left = int(position + 1e-3)
+    along = np.float32(position - left)
+    right = left + (1 if along > 1e-3 else 0)
+    for profile in range(READ):
+        lefts, rights, row = profiles[profile, left:], profiles[profile, right:], into[profile, column:]
+        for point in range(len(stand_ins)):
+            low, high, stand_in = lefts[point], rights[point], stand_ins[point]
+            low = low if low == low else high
+            high = high if high == high else low
+            row[point] = low + along * (high - low) if low == low else stand_in
+    lefts, rights, row = profiles[LAST, left:], profiles[LAST, right:], into[READ, column:]
+    for point in range(len(stand_ins)):
+        low, high = lefts[point], rights[point]
+        row[point] = np.float32(back) if (low == low) | (high == high) else np.float32(0)
 
 
 @vector_kernel

@@ -7,7 +7,7 @@ from strategies.neural.cycles import CYCLES, MINOR
 from strategies.neural.experts import FIRST_REGRESSION
 from strategies.neural.profiles import FAST, FROM_SMOOTH_LONG, READ, ROBUST, SLOW, SMOOTH
 from strategies.neural.tracks import MEAN_4, MEAN_10, MEAN_33, MEAN_125, MEDIAN, ROBUST_SLOW, VALUE, VOLATILITY
-from strategies.numerics import solve_ridge
+from strategies.numerics import LANES, copy_into, padded, solve_ridge
 
 LAGS = 7
 SMOOTHERS = np.array([MEAN_4, MEAN_10, MEAN_33, MEAN_125, MEDIAN, ROBUST_SLOW])
@@ -33,12 +33,17 @@ def regress(rows: Floats, tracks: Floats, step: int, typical_change: float, unex
         # Wild times and wild outcomes count for less, which aims the fit nearer the median than the mean.
         wildness = abs(outcomes[origin]) * usual + (unrest[origin] + abs(rows[0, origin])) * calm
         weights[origin] = np.float32(1) / np.sqrt(np.float32(1) + wildness * wildness)
-    for term in range(terms + 1):
-        row = rows[term]
-        for origin in range(size):
-            row[origin] *= weights[origin]
+    # The older and the newer origins are each padded to whole vectors.
     split = size - min(HELD_OUT, size // 3)
-    older, newer = _products(rows, terms + 1, 0, split), _products(rows, terms + 1, split, size)
+    first, middle, end = padded(split) - split, padded(split), padded(split) + padded(size - split)
+    weighted = np.empty((terms + 1, end), np.float32)
+    for term in range(terms + 1):
+        row, padded_row, into = rows[term], weighted[term], weighted[term, first:]
+        for lane in range(LANES):
+            padded_row[lane] = padded_row[end - LANES + lane] = 0
+        for origin in range(size):
+            into[origin] = row[origin] * weights[origin]
+    older, newer = _products(weighted, terms + 1, 0, middle), _products(weighted, terms + 1, middle, end)
     for term in range(terms):
         # A term that has hardly varied must not get a huge coefficient.
         older[term, term] += 1e-5 * size + 1e-6 * (older[terms, terms] + newer[terms, terms])
@@ -49,21 +54,16 @@ def regress(rows: Floats, tracks: Floats, step: int, typical_change: float, unex
     _add(older, newer, 8.0)
     recent = solve_ridge(older, older[terms, :terms], 2 * ridge)
     shown = min(judged, size)
-    fits, coefficients = np.zeros((2, shown), np.float32), np.empty((2, terms))
+    coefficients, origins = np.empty((2, terms)), tracks[VALUE, start + size - judged : start + size]
+    copy_into(origins, past[FIRST_REGRESSION])
+    copy_into(origins, past[FIRST_REGRESSION + 1])
+    fair, fitted = past[FIRST_REGRESSION, judged - shown :], past[FIRST_REGRESSION + 1, judged - shown :]
     for term in range(terms):
         coefficients[0, term], coefficients[1, term] = whole[term], recent[term]
-        row, first, second = rows[term, size - shown :], np.float32(tested[term]), np.float32(whole[term])
+        row, without, with_newest = rows[term, size - shown :], np.float32(tested[term]), np.float32(whole[term])
         for origin in range(shown):
-            fits[0, origin] += first * row[origin]
-        for origin in range(shown):
-            fits[1, origin] += second * row[origin]
-    for fit in range(2):
-        replayed, origins = past[FIRST_REGRESSION + fit], tracks[VALUE, start + size - judged :]
-        for origin in range(judged):
-            replayed[origin] = origins[origin]
-        replayed, scales = replayed[judged - shown :], weights[size - shown :]
-        for origin in range(shown):
-            replayed[origin] += fits[fit, origin] / scales[origin]
+            fair[origin] += without * row[origin]
+            fitted[origin] += with_newest * row[origin]
     return coefficients
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from strategies.compiled import Floats, Integers, vector_kernel
 from strategies.neural.curves import CURVES, INNER_LEVELS, step_curves
-from strategies.neural.cycles import CYCLES, MINOR, SHARP, Cycle
+from strategies.neural.cycles import BROAD, CYCLES, LIKE_DAYS, MAJOR, MINOR, SHARP, Cycle
 from strategies.neural.experts import (
     EXPERTS,
     FIRST_REGRESSION,
@@ -24,6 +24,7 @@ from strategies.neural.experts import (
 from strategies.neural.profiles import READ, RESIDUALS, expect, profiles_of, residuals_of
 from strategies.neural.regression import LAGS, MIN_ORIGINS, regress, regressors
 from strategies.neural.tracks import VALUE
+from strategies.numerics import copy_into
 
 MAX_EXACT_STEP = 64
 """Further steps are replayed at the nearest of a few, and without the regressions."""
@@ -71,16 +72,29 @@ def seasons_of(cycles: list[Cycle], scaled: Floats, size: int, zero: float) -> S
         np.empty((CYCLES, READ + 1, size), np.float32),
         np.empty((CYCLES, RESIDUALS, size), np.float32),
     )
-    has_cycle, shape_errors, profiles = np.zeros(CYCLES, np.float32), np.zeros((CYCLES, 2)), []
+    has_cycle, shape_errors = np.zeros(CYCLES, np.float32), np.zeros((CYCLES, 2))
+    profiles = [
+        _profiles(cycles, SHARP, first),
+        _profiles(cycles, BROAD, first),
+        _profiles(cycles, MINOR, first),
+        _profiles(cycles, LIKE_DAYS, first),
+        _profiles(cycles, MAJOR, first),
+    ]
     for index, cycle in enumerate(cycles):
-        turns = 1 if index <= MINOR and cycle.period > 1 else 15
-        profiles.append(profiles_of(cycle, int(cycle.positions[first]) - turns * cycle.period - 1))
         if cycle.period:
             has_cycle[index] = 1
             expect(cycle, profiles[index], scaled[first:], first, 1, 0, expected[index])
             quick, slow = residuals_of(scaled[first:], expected[index], zero, residuals[index])
             shape_errors[index, 0], shape_errors[index, 1] = quick, slow
     return Seasons(cycles, profiles, has_cycle, expected, residuals, shape_errors)
+
+
+@vector_kernel
+def _profiles(cycles: list[Cycle], index: int, first: int) -> Floats:
+    """One cycle's profiles, for reading at the points from number `first` on."""
+    cycle = cycles[index]
+    turns = 1 if index <= MINOR and cycle.period > 1 else 15
+    return profiles_of(cycle, int(cycle.positions[first]) - turns * cycle.period - 1)
 
 
 @vector_kernel
@@ -127,8 +141,10 @@ def replay(
             predict_seasonal(values, now, residuals, then[cycle], zero, size - step - judged, size - judged, own)
             for expert in range(first, first + PER_CYCLE):
                 active[expert] = 1
-            for back in then[cycle, READ, size - judged :]:
-                coverage[cycle] += min(back, np.float32(1)) / np.float32(judged)
+            backs, covered = then[cycle, READ, size - judged :], 0
+            for origin in range(judged):
+                covered += backs[origin] > 0
+            coverage[cycle] = covered / judged
     outcomes = values[size - judged :]
     score(errors[VALUE], outcomes, 1e9, scores[VALUE])
     naive = best = scores[VALUE, LONG] + 1e-6
@@ -161,11 +177,15 @@ def replay(
 @vector_kernel
 def _targets(seasons: Seasons, values: Floats, step: int, start: int) -> Floats:
     """What each cycle said of each point from `start` on, `step` points before it."""
-    size, then = len(values), seasons.expected
+    size, now, then, is_copied = len(values), seasons.expected, seasons.expected, False
     for index, cycle in enumerate(seasons.cycles):
         count = len(cycle.positions) - len(cycle.target_classes)
         # Within one turn it says the same as it did a point before.
         if cycle.period and step > points_in_a_turn(cycle, count) + 0.01:
-            then = then.copy() if then is seasons.expected else then
+            if not is_copied:
+                then, is_copied = np.empty(now.shape, np.float32), True
+                for other in range(CYCLES):
+                    if seasons.has_cycle[other]:
+                        copy_into(now[other].ravel(), then[other].ravel())
             expect(cycle, seasons.profiles[index], values, count - size, step, start, then[index])
     return then

@@ -8,7 +8,7 @@ import numpy as np
 from strategies.compiled import Floats, Integers, kernel
 from strategies.memory import BIN_LEAD, DAY, FIVE_MINUTES, HOUR, MINUTE, Memory, Tier
 from strategies.network import input_width
-from strategies.neural.features import describe
+from strategies.neural.features import Description, describe
 from strategies.neural.inputs import CANDIDATES, INPUTS
 from strategies.neural.periods import find_periods
 from strategies.neural.scaling import standardised
@@ -18,6 +18,7 @@ WIDTHS = (MINUTE, FIVE_MINUTES, HOUR, DAY)
 MAX_STEP, MAX_SLOW_STEP = 96, 750
 """A target further ahead than this many rows moves to wider bins. Rows half an hour apart still show the day."""
 MIN_BINS = 48
+_INPUTS, _CANDIDATES = input_width(INPUTS), input_width(CANDIDATES)
 NOTHING: Floats = np.empty(0)
 NO_ROWS: Rows = (NOTHING, NOTHING, 1.0, np.zeros(2, np.int64), NOTHING)
 
@@ -32,15 +33,6 @@ class Past(NamedTuple):
     memory: Memory
     holidays: Floats
     """Local day numbers."""
-
-
-class Description(NamedTuple):
-    """A row for each target."""
-
-    inputs: Floats
-    candidates: Floats
-    frames: Floats
-    """The origin and the unit, in the stream's own terms."""
 
 
 class Bins(NamedTuple):
@@ -59,16 +51,16 @@ def periods_in(values: Floats, gap: float) -> Integers:
 
 def described(past: Past, steps: Floats, times: Floats) -> Description:
     """The targets, which lie ascending `steps` points ahead at the given local times."""
-    inputs = np.zeros((len(steps), input_width(INPUTS)), np.float32)
-    candidates = np.zeros((len(steps), input_width(CANDIDATES)), np.float32)
+    inputs = np.zeros((len(steps), _INPUTS), np.float32)
+    candidates = np.zeros((len(steps), _CANDIDATES), np.float32)
     tier = past.memory.tiers.get(FIVE_MINUTES)
     older, older_last = (tier.means.astype(float), tier.last) if tier else (NOTHING, 0)
-    frames, end = [], 0
+    frames, end = np.zeros((len(steps), 2)), 0
     for size, bins in _views(past, older, steps, times):
         own = slice(end, end := end + size)
         points = (np.concatenate((past.times, times[own])), past.values, past.gap, past.periods, steps[own])
-        frames.append(describe(points, bins, older, older_last, past.holidays, inputs[own], candidates[own]))
-    return Description(inputs, candidates, frames[0] if len(frames) == 1 else np.concatenate(frames))
+        describe(points, bins, older, older_last, past.holidays, (inputs[own], candidates[own], frames[own]))
+    return inputs, candidates, frames
 
 
 def _views(past: Past, older: Floats, steps: Floats, times: Floats) -> Iterator[tuple[int, Rows]]:

@@ -1,18 +1,19 @@
 import numpy as np
 import pytest
 
-from strategies.network import dense, load_layers, packed_layer, run, save_weights
+from strategies.network import load_layers, packed_layer, run, save_weights
 
 INPUTS = np.dtype([("level", "f4"), ("lags", "f4", 3)])
 
 
 @pytest.mark.parametrize("rows", [1, 3, 4, 9])
-def test_a_layer_matches_numpy(rows):
+def test_a_network_matches_numpy(rows):
     rng = np.random.default_rng(0)
     inputs, weights, biases = (rng.standard_normal(shape, np.float32) for shape in ((rows, 37), (5, 37), 5))
-    assert dense(inputs, *packed_layer(weights, biases), 0.0) == pytest.approx(
-        (inputs @ weights.T + biases).clip(0), abs=2e-3
-    )
+    inputs[rng.random(inputs.shape) < 0.6] = 0
+    later, later_biases = rng.standard_normal((19, 5), np.float32), rng.standard_normal(19, np.float32)
+    outputs = run((packed_layer(weights, biases), packed_layer(later, later_biases)), inputs)
+    assert outputs == pytest.approx((inputs @ weights.T + biases).clip(0) @ later.T + later_biases, abs=2e-3)
 
 
 @pytest.fixture
