@@ -88,7 +88,7 @@ def with_scratch(compiled: Function) -> Function:
     """Have a kernel, and all that it calls, take its arrays from scratch memory, which is far quicker than the heap.
 
     It may return only numbers, make arrays only by `np.empty`, `np.zeros` and `np.full`, and need no more than
-    `compiler.scratch.SIZE` at once. Its inner kernels give their memory back if they too return only numbers.
+    `SCRATCH_BYTES` at once. Its inner kernels give their memory back if they too return only numbers.
     """
     cast(Kernel, compiled).uses_scratch = True
     return compiled

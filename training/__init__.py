@@ -1,1 +1,1 @@
-"""Makes the shipped weights from synthetic series. See docs/forecasting.md."""
+"""Makes the shipped weights from synthetic series. See docs/strategies.md."""

@@ -74,11 +74,13 @@ class ForecastScorer:
         self.scores_by_horizon: dict[Horizon, HorizonScores] = {}
 
     def record_forecast(self, series: Series, result: GroupForecast, scenarios: Floats) -> None:
-        forecast, horizon = result.forecast, Horizon(series.name, result.forecast.delay)
-        scores = self.scores_by_horizon.get(horizon) or self.scores_by_horizon.setdefault(horizon, HorizonScores())
+        forecast = result.forecast
+        scores = self.scores_by_horizon.get(key := (series.name, forecast.delay))  # type: ignore[call-overload]
+        if scores is None:
+            scores = self.scores_by_horizon[Horizon(*key)] = HorizonScores()
         unplaced = scenarios if self._terms.rules == "nearest" else forecast.scenarios(len(scenarios))
-        made_at = series.times[-1]
-        scores.forecasts.append((made_at + LATENCY + forecast.delay, unplaced, made_at, series.values[-1]))
+        made_at = series.times.item(-1)
+        scores.forecasts.append((made_at + LATENCY + forecast.delay, unplaced, made_at, series.values.item(-1)))
 
     def record_arrival(self, stream: Stream) -> None:
         time, truth = stream.times[-1], stream.values[-1]
@@ -91,13 +93,13 @@ class ForecastScorer:
             live_at, scenarios, made_at, last_known = scores.forecasts[0]
             if live_at <= time:
                 crps, percentile = score_scenarios(scenarios, truth, self._rng.random())
-                earned = self._player.earnings.get(pool.horizon) or Earnings()
+                earned = self._player.earnings.get(pool.horizon)
                 scores.made_at.append(made_at)
                 scores.met_at.append(time)
                 scores.crps.append(crps)
                 scores.naive.append(abs(truth - last_known))
                 scores.percentiles.append(percentile)
-                scores.running_skill.append(earned.skill)
+                scores.running_skill.append(earned.skill if earned else 0.0)
                 scores.overlaps += len(scores.forecasts)
 
     def result(self, horizon: Horizon, weights: dict[str, float]) -> HorizonResult:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from crawler.errors import InputError
 from crawler.game.bounds import UNBOUNDED, Bounds
-from crawler.game.grid import Grid, snap_all_but_atoms
+from crawler.game.grid import Grid, quantiles_on_grid
 from strategies.calendars import UTC, Region
 from strategies.compiled import Floats
 from strategies.distribution import Distribution, even_levels
@@ -57,7 +57,6 @@ class Forecast(NamedTuple):
         return float(self.scenarios(1)[0])
 
     def ascending_quantiles(self, levels: Floats) -> Floats:
-        """`quantiles` for an array of levels that is known to be valid and ascending."""
-        return snap_all_but_atoms(
-            self.distribution.quantiles(levels), self.distribution.values, *self.grid, *self.bounds
-        )
+        """`quantiles` for a float64 array of levels that is known to be valid and ascending."""
+        knots, (step, origin, scale), (low, high) = self.distribution, self.grid, self.bounds
+        return quantiles_on_grid(knots.values, knots.levels, levels, step, origin, scale, low, high)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from strategies.compiled import Floats, kernel
+from strategies.knots import quantiles_at
 
 
 class Grid(NamedTuple):
@@ -34,10 +35,11 @@ def snapped(value: float, step: float, origin: float, scale: float) -> float:
 
 
 @kernel
-def snap_all_but_atoms(
-    found: Floats, knots: Floats, step: float, origin: float, scale: float, low: float, high: float
+def quantiles_on_grid(
+    knots: Floats, levels: Floats, wanted: Floats, step: float, origin: float, scale: float, low: float, high: float
 ) -> Floats:
-    """Move ascending quantiles onto the grid, in place and within the bounds. An atom of `knots` is exact already."""
+    """The quantiles at ascending levels, moved onto the grid and within the bounds. An atom is exact already."""
+    found = quantiles_at(knots, levels, wanted)
     knot = 0
     for index in range(len(found) if step else 0):
         while knot < len(knots) - 1 and knots[knot] < found[index]:

@@ -83,7 +83,7 @@ class Crawler:
                 DISCOVERY_RETRY_SECONDS * interval_scale,
                 due=lambda: self._discover_at,
             ),
-            Job("dispatch", self._dispatch, DISPATCH_SECONDS, due=self._next_due),
+            Job("dispatch", self._dispatch, DISPATCH_SECONDS, due=self._next_due, waits=False),
             Job("rewards", self.sync_rewards, REWARD_SECONDS * interval_scale),
             Job("cancel", self.context.positions.send_cancels, 2.0, due=lambda: -math.inf if owed else math.inf),
             self._refits.job(),

@@ -1,6 +1,7 @@
 """Periodic jobs, which APScheduler drives live and the virtual driver in a backtest, and background tasks."""
 
 import asyncio
+import contextlib
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,7 @@ from crawler.errors import OUT_OF_MEMORY
 log = structlog.get_logger()
 
 MAX_RUN_SECONDS = 120.0
+_NO_LIMIT = contextlib.nullcontext()
 
 
 @dataclass(frozen=True)
@@ -26,11 +28,13 @@ class Job:
     """When there is next anything to do, if the job knows. It lets a virtual clock skip idle runs."""
     wall_clock: bool = False
     """Whether `every` is in real seconds even when the clock runs fast."""
+    waits: bool = True
+    """False if it never awaits anything, so that it cannot hang and needs no timer."""
 
     async def attempt(self) -> None:
         """Run once. A run that fails or hangs is logged, and does not cost the next one."""
         try:
-            async with asyncio.timeout(MAX_RUN_SECONDS):
+            async with asyncio.timeout(MAX_RUN_SECONDS) if self.waits else _NO_LIMIT:
                 await self.run()
         except MemoryError:
             log.error("job_failed", job=self.name, reason=OUT_OF_MEMORY)

@@ -4,6 +4,7 @@ import asyncio
 import math
 import selectors
 from collections.abc import Callable, Coroutine, Sequence
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from crawler.runtime.jobs import Job, TaskSet
@@ -37,6 +38,15 @@ class _VirtualLoop(asyncio.SelectorEventLoop):
         return self._driver.now()
 
 
+@dataclass(slots=True)
+class _Schedule:
+    """When a job may next run, which is never while it is running, and the future that lets it."""
+
+    job: Job
+    allowed_at: float = -math.inf
+    turn: asyncio.Future[None] = field(default_factory=asyncio.Future)
+
+
 class VirtualDriver:
     """A clock and a scheduler in one. Sleeps and time-outs in the driven code take virtual time too."""
 
@@ -44,8 +54,7 @@ class VirtualDriver:
 
     def __init__(self, start: float) -> None:
         self._now = start
-        self._jobs: Sequence[Job] = ()
-        self._last_started: list[float] = []
+        self._schedules: list[_Schedule] = []
         self._tasks = TaskSet()
 
     def now(self) -> float:
@@ -61,30 +70,35 @@ class VirtualDriver:
 
     async def drive(self, jobs: Sequence[Job], until: float) -> None:
         """Run the jobs until the given time. Those due together run one after another, in order."""
-        self._jobs, self._last_started = jobs, [-math.inf] * len(jobs)
+        self._schedules = [_Schedule(job) for job in jobs]
+        for schedule in self._schedules:
+            self._tasks.start(self._repeat(schedule))
         try:
             await asyncio.sleep(until - self._now)
         finally:
-            self._jobs = ()
+            self._schedules = []
             await self._tasks.cancel()
 
     def skip_ahead(self, until_next_timer: float) -> None:
         """Advance the clock to the next timer or job, and start that job."""
-        first, soonest = None, self._now + until_next_timer
-        for index, job in enumerate(self._jobs):
-            due = self._last_started[index] + job.every
-            if job.due is not None and due < soonest:
-                due = max(due, job.due())
+        now = self._now
+        first, soonest = None, now + until_next_timer
+        for schedule in self._schedules:
+            due = schedule.allowed_at
+            if due < soonest and schedule.job.due is not None and (wanted_at := schedule.job.due()) > due:
+                due = wanted_at
             if due < soonest:
-                first, soonest = index, max(due, self._now)
+                first, soonest = schedule, due if due > now else now
         if soonest == math.inf:
             raise RuntimeError("Everything is waiting, and nothing is due.")
         self._now = soonest
         if first is not None:
-            self._last_started[first] = math.inf
-            self._tasks.start(self._attempt(first))
+            first.allowed_at = math.inf
+            first.turn.set_result(None)
 
-    async def _attempt(self, index: int) -> None:
-        started = self._now
-        await self._jobs[index].attempt()
-        self._last_started[index] = started
+    async def _repeat(self, schedule: _Schedule) -> None:
+        while True:
+            await schedule.turn
+            started = self._now
+            await schedule.job.attempt()
+            schedule.allowed_at, schedule.turn = started + schedule.job.every, asyncio.Future()

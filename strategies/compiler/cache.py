@@ -22,7 +22,7 @@ from numba.core.serialize import dumps
 
 from strategies import source_digests
 from strategies.compiled import Kernel
-from strategies.compiler import scratch  # noqa: F401  (cached code refers to its memory)
+from strategies.compiler import symbols  # noqa: F401  (cached code needs them)
 
 _CHECKSUM_BYTES = 32
 

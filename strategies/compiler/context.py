@@ -5,14 +5,17 @@ import operator
 from functools import cache, partial
 from typing import Any
 
+import numpy as np
 from numba.core import types
 from numba.core.cpu import CPUContext
+from numba.core.pythonapi import PythonAPI
 from numba.core.registry import cpu_target
 from numba.core.runtime.context import NRTContext
 from numba.np.arrayobj import fix_integer_index, load_item, store_item
 
 from strategies.compiler import scratch
 from strategies.compiler.primitives import emit_view
+from strategies.compiler.symbols import ARRAY_TYPE
 
 
 def new_context() -> Any:
@@ -27,6 +30,9 @@ class _Context(CPUContext):
     @property
     def nrt(self) -> NRTContext:
         return _Runtime(self, True) if self.enable_nrt else scratch.Lists(self, False)
+
+    def get_python_api(self, builder: Any) -> PythonAPI:
+        return _PythonApi(self, builder)
 
     def get_function(self, function: Any, signature: Any, _firstcall: bool = True) -> Any:
         key = getattr(function, "typing_key", None)
@@ -67,6 +73,16 @@ class _Context(CPUContext):
 
     def _field(self, builder: Any, array_type: Any, array: Any, name: str, *inner: int) -> Any:
         return builder.extract_value(array, [self.data_model_manager[array_type].get_field_position(name), *inner])
+
+
+class _PythonApi(PythonAPI):
+    """Numba's would call Python to unpickle the class of each array that a kernel returns."""
+
+    def serialize_object(self, value: Any) -> Any:
+        return value if value is np.ndarray else super().serialize_object(value)
+
+    def unserialize(self, serialised: Any) -> Any:
+        return self.get_c_object(ARRAY_TYPE) if serialised is np.ndarray else super().unserialize(serialised)
 
 
 class _Runtime(NRTContext):

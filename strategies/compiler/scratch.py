@@ -4,25 +4,19 @@ Nothing on it has a reference count. A kernel that returns only numbers gives ba
 That is safe because an array holds only numbers, a list cannot be changed, and the interpreter's lock is held.
 """
 
-import mmap
 from typing import Any
 
-import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.lowering import Lower
 from numba.core.runtime.context import NRTContext
 from numba.np.arrayobj import get_itemsize, populate_array
 
-SIZE = 24 * 2**20
-"""Bytes of address space. Only the pages that have been used take memory."""
-CACHE_LINE = 64
-_SYMBOL, _TOP, _END = "strategies_scratch_bounds", 0, 1
-_WORD = ir.IntType(64)
+from strategies.compiler.symbols import SCRATCH_BOUNDS, SCRATCH_BYTES
 
-_MEMORY = np.frombuffer(mmap.mmap(-1, SIZE, mmap.MAP_PRIVATE), np.uint8)
-_BOUNDS = np.array([_MEMORY.ctypes.data, _MEMORY.ctypes.data + SIZE], np.uint64)
-binding.add_symbol(_SYMBOL, _BOUNDS.ctypes.data)
+CACHE_LINE = 64
+_TOP, _END = 0, 1
+_WORD = ir.IntType(64)
 
 
 class Lowering(Lower):
@@ -53,8 +47,8 @@ def new_array(context: Any, builder: Any, array_type: Any, shape: list[Any]) -> 
     for length in reversed(shape):
         strides.insert(0, builder.mul(strides[0], length))
         for factor in (length, strides[0]):
-            too_big = builder.or_(too_big, builder.icmp_unsigned(">", factor, _WORD(SIZE)))
-    data = _take(context, builder, builder.select(too_big, _WORD(2 * SIZE), strides[0]))
+            too_big = builder.or_(too_big, builder.icmp_unsigned(">", factor, _WORD(SCRATCH_BYTES)))
+    data = _take(context, builder, builder.select(too_big, _WORD(2 * SCRATCH_BYTES), strides[0]))
     array = context.make_array(array_type)(context, builder)
     return populate_array(array, builder.bitcast(data, array.data.type), shape, strides[1:], strides[-1], None)
 
@@ -85,5 +79,6 @@ def _take(context: Any, builder: Any, size: Any) -> Any:
 
 
 def _bound(builder: Any, which: int) -> Any:
-    bounds = builder.module.globals.get(_SYMBOL) or ir.GlobalVariable(builder.module, ir.ArrayType(_WORD, 2), _SYMBOL)
+    module = builder.module
+    bounds = module.globals.get(SCRATCH_BOUNDS) or ir.GlobalVariable(module, ir.ArrayType(_WORD, 2), SCRATCH_BOUNDS)
     return cgutils.gep_inbounds(builder, bounds, 0, which)

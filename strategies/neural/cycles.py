@@ -63,7 +63,9 @@ def lay_out(
         period = DAY // (FIVE_MINUTES * bins_in_a_cell) if len(older) else round(DAY / max(gap, FIVE_MINUTES))
         positions = _clock_positions(times, count, gap, DAY / period)
         cells, first = _merged(older, older_last, bins_in_a_cell)
-        minor = _cycle(positions, scaled, cells, first, period, positions[count - 1] - 100 * period, ONE_CLASS, holidays)
+        minor = _cycle(
+            positions, scaled, cells, first, period, positions[count - 1] - 100 * period, ONE_CLASS, holidays
+        )
         first_day = round((positions[count - 1] - minor.positions[count - 1]) / period)
         like_days = _reclassed(minor, count, first_day, BY_KIND_OF_DAY, holidays)
         major = _reclassed(minor, count, first_day, BY_WEEKDAY, holidays)

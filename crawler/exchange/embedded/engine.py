@@ -125,8 +125,9 @@ class Engine:
         pool = self.pool(horizon)
         if scenarios.shape != (self.terms.scenarios,):
             raise Refused(f"a submission is exactly {self.terms.scenarios} numbers")
-        ordered = np.sort(scenarios)
-        if not (ordered[0] >= -MAX_VALUE and ordered[-1] <= MAX_VALUE):
+        ordered = scenarios.copy()
+        ordered.sort()
+        if not (ordered.item(0) >= -MAX_VALUE and ordered.item(-1) <= MAX_VALUE):
             raise Refused(f"scenarios must be numbers no larger than {MAX_VALUE:g}")
         player = self.players[code]
         if self.is_bankrupt(player) and not _may_stay(player, horizon):
@@ -255,8 +256,9 @@ class Engine:
 
     def _arrive(self, stream: Stream, value: float, time: float) -> None:
         for pool in stream.pools.values():
-            self._expire(pool.promote(time))
-            if len(competitors := stream.competitors(pool)) > 1:
+            if pool.quarantine:
+                self._expire(pool.promote(time))
+            if len(pool.live) > 1 and len(competitors := stream.competitors(pool)) > 1:
                 self._settle(pool, competitors, value, stream.budget)
         stream.times.append(time)
         stream.values.append(value)
@@ -270,7 +272,8 @@ class Engine:
     def _enqueue(self, pool: Pool, code: str, scenarios: Floats | None) -> None:
         now = self.clock.now()
         # Arrivals do the promoting; this only keeps the queue short on a stream that has none.
-        self._expire(pool.promote(now - PROMOTION_SLACK))
+        if pool.quarantine and pool.quarantine[0].live_at <= now - PROMOTION_SLACK:
+            self._expire(pool.promote(now - PROMOTION_SLACK))
         self.last_serial += 1
         entry = PoolEntry(self.last_serial, code, math.floor(now) + pool.horizon.delay, scenarios)
         self.hold(pool, entry)

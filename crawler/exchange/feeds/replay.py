@@ -35,7 +35,7 @@ class Replay:
             self._queue(index, past)
 
     def job(self, every: float = 0.1) -> Job:
-        return Job("replay", self._publish, every, due=self.next_time)
+        return Job("replay", self._publish, every, due=self.next_time, waits=False)
 
     def next_time(self) -> float:
         return self._next[0][0] if self._next else math.inf
