@@ -43,12 +43,13 @@ def is_plain_name(name: str) -> bool:
 def stream_names(labels: list[str]) -> list[str]:
     """A distinct, valid stream name for each label, such as a file's stem."""
     names: dict[str, None] = {}
+    copies: dict[str, int] = {}  # labels in other scripts all share a few stems
     for label in labels:
         stem = re.sub(r"[^A-Za-z0-9_~.-]", "_", label.removesuffix(".json"))[:190] or "_"
-        name, copy = f"{stem}.json", 1
+        name = f"{stem}.json"
         while name in names:
-            copy += 1
-            name = f"{stem}-{copy}.json"
+            copies[stem] = copies.get(stem, 1) + 1
+            name = f"{stem}-{copies[stem]}.json"
         names[name] = None
     return list(names)
 

@@ -87,7 +87,7 @@ class Crawler:
             Job("rewards", self.sync_rewards, REWARD_SECONDS * interval_scale),
             Job("cancel", self.context.positions.send_cancels, 2.0, due=lambda: -math.inf if owed else math.inf),
             self._refits.job(),
-            overload_job(self.context, self._queue, interval_scale),
+            overload_job(self.context, self._queue, interval_scale, self.progress),
             self.watcher.job(interval_scale),
         ]
 
