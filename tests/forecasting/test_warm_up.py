@@ -30,11 +30,11 @@ WATCHED = Targets.parse(horizons=["10m", "1d", "1w"], steps=1)
 @pytest.fixture
 def calls(monkeypatch):
     """Each kernel that Python calls, with its arguments' types. Workers' calls are left out."""
-    seen, call = set(), Kernel.__call__
+    seen = set()
 
     def record(kernel, *arguments):
         seen.add((kernel.__module__, kernel.function.__name__, *(_writable(numba.typeof(each)) for each in arguments)))
-        return call(kernel, *arguments)
+        return kernel.dispatcher(*arguments)
 
     monkeypatch.setattr(Kernel, "__call__", record)
     return seen
