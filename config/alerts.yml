@@ -1,22 +1,22 @@
-# Example rules for Prometheus. They expect a scrape job called forecast-crawler, aimed at monitoring.port.
+# Example rules for Prometheus. They expect a job called forecast-crawler that scrapes monitoring.port.
 groups:
   - name: forecast-crawler
     rules:
       - alert: CrawlerDown
-        expr: up{job="forecast-crawler"} == 0 or (crawler_healthy == 0 and crawler_silent_feeds == 0)
+        expr: up{job="forecast-crawler"} == 0 or (crawler_healthy == 0 and crawler_silent_feeds == 0 and crawler_late_streams == 0)
         for: 5m
         annotations:
-          summary: The crawler is not playing, and its stale submissions go on losing.
+          summary: The crawler is down or stuck, so its forecasts, alerts and submissions are stale.
       - alert: CrawlerFeedSilent
         expr: crawler_silent_feeds > 0
         for: 5m
         annotations:
           summary: A feed gives no values, so its forecast is stale. `crawler status` names it.
       - alert: CrawlerFallingBehind
-        expr: rate(crawler_late_turns_total[10m]) > 0.05 * rate(crawler_turns_total[10m])
+        expr: rate(crawler_late_turns_total[10m]) > 0.05 * rate(crawler_turns_total[10m]) or crawler_late_streams > 0
         for: 15m
         annotations:
-          summary: Over 5% of turns are late. Play fewer streams, or add shards.
+          summary: Streams are waiting too long for their turns. Follow fewer streams, or add shards.
       - alert: CrawlerLosing
         expr: delta(crawler_skill[6h]) < 0
         for: 1h
@@ -37,7 +37,8 @@ groups:
         annotations:
           summary: "{{ $value }} series of the feed {{ $labels.feed }} are not watched. Raise its max_series."
 
-  # The watcher's own alerts, which need no `for`. Remove this group if `watch.notify` names the same Alertmanager.
+  # These pass on the crawler's own alerts, so they need no `for`.
+  # Remove this group if `watch.notify` names the same Alertmanager.
   - name: streams
     rules:
       - alert: Anomaly

@@ -2,14 +2,13 @@
 # Check a file with `crawler check FILE`; a running daemon rereads it on SIGHUP.
 
 exchange:
-  # url: https://exchange.example # play there instead: see player.yaml
+  # url: https://exchange.example # play there instead; see `crawler init player`
   # rules: nearest                # or classic, the original exchange's game
-  rivals: [baseline, official]    # who else plays on the embedded exchange
-  # demo: [machine, datasets, simulations]  # by default all, or none if there are feeds
-  surprise_threshold: 3           # log a point whose z-score is further from zero
+  # rivals: [baseline, official]  # the built-in rivals; if you set this, official also plays your feeds
+  # demo: [machine, datasets, simulations]  # the built-in streams: by default all, or none if you have feeds
+  surprise_threshold: 3           # log each point whose z-score is further than this from zero
 
-# feeds: streams of your own; see publisher.yaml
-# server: let others play here; see exchange.yaml
+# For streams of your own, see `crawler init publisher`. To let others play here, see `crawler init exchange`.
 
 streams:
   include: "*"                    # shell-style patterns: one, or a list

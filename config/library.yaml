@@ -1,5 +1,5 @@
 # Learners, confidence, post-processors and a plugin. The lines that need an extra are commented out.
-# Try it: crawler backtest PANEL.csv --config config/library.yaml
+# Try it on a file of many series: crawler backtest PANEL.csv --config config/library.yaml
 # The streams that one entry matches are a group: they can learn from one another.
 
 strategies:

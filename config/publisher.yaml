@@ -23,7 +23,7 @@ feeds:
   # - name: request_rate
   #   prometheus: http://127.0.0.1:9090
   #   query: sum(rate(http_requests_total[1m]))
-  #   history_days: 35            # how much of its past to start with
+  #   history_days: 35            # how much history to start with
 
   # - name: orders
   #   csv: orders.csv             # rows that are there at the start become history

@@ -3,7 +3,7 @@
 # `crawler strategies` lists what is installed, with the options.
 
 strategies:
-  # Games of chance have no memory, so their levels say it all.
+  # Games of chance have no memory, so only the distribution of past values matters.
   - match: [die, coin]
     use:
       - strategy: kde

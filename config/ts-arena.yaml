@@ -8,7 +8,8 @@ ts_arena:
 
 state_dir: ~/.local/state/forecast-arena
 
-# Both match the series' names. A series that was never negative is otherwise kept at zero or above.
+# The patterns below match the series' names. Without `bounds`, a series that has never been negative is not
+# forecast below zero.
 # bounds: {"*price*": [null, null]}
 # strategies:
 #   - match: "*consumption*"

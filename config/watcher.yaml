@@ -6,7 +6,7 @@ monitoring:
 
 state_dir: ~/.local/state/forecast-watcher
 
-# Each query gives a stream for each of its series, once a minute. SIGHUP takes up any change.
+# Each query gives a stream for each of its series, once a minute. SIGHUP applies any change.
 feeds:
   - name: cpu_percent
     prometheus: &prometheus http://127.0.0.1:9090

@@ -63,7 +63,7 @@ def test_joining_an_exchange(tmp_path, port):
 
 
 def test_forecasting_your_own_numbers(port):
-    check, run, forecast, cdf = walk_through("publishing.md", port)
+    check, run, forecast, cdf = walk_through("feeds.md", port)
     crawler(*check)
     with process(*run) as daemon:
         logged(daemon, "horizons_entered")

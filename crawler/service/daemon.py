@@ -49,7 +49,7 @@ async def play(
         drop_other_shards_rows(process.database, remote_shard)
     terms = config.exchange.assumed_terms() if config.exchange.url else config.exchange.terms()
     watches = bool(config.feeds or config.watch.include)
-    warm_up(terms, lambda: log.info("compiling", note="first start only; about 20 seconds"), watches, config.strategies)
+    warm_up(terms, lambda: log.info("compiling", note="later starts reuse the result"), watches, config.strategies)
     client, clock = await open_connection(process, key, replay, port, shard)
     workers, rng = process.stack.enter_context(contextlib.closing(ProcessWorkers())), np.random.default_rng()
     exchange: Exchange = ShardedExchange(client, remote_shard) if remote_shard else client

@@ -61,6 +61,7 @@ class MetricsCollector(Collector):
         if snapshot.rank:
             yield gauge("crawler_rank", "Its place among the players.", snapshot.rank)
         yield gauge("crawler_backlog", "Streams that are waiting for their turn.", snapshot.progress.backlog)
+        yield gauge("crawler_late_streams", "Streams that have waited too long.", snapshot.progress.late_streams)
         yield counter("crawler_turns", "Turns taken.", snapshot.progress.turns)
         yield counter("crawler_late_turns", "Turns that began over a period late.", snapshot.progress.late_turns)
         yield _labelled(gauge, "crawler_strategy_weight", "Mean weight in the ensembles.", "strategy", self._weights())

@@ -64,7 +64,7 @@ def test_a_wheel_and_git_install_alike_and_the_unit_runs_with_two_writable_folde
             .replace("%C", f"{root}/cache")
         )
 
-    steps = (ROOT / "README.md").read_text().split("## As a service")[1].split("```")[1].splitlines()[3:-1]
+    steps = (ROOT / "docs/operation.md").read_text().split("```")[1].splitlines()[3:-1]
     (root / "etc/systemd/system").mkdir(parents=True)
     call("bash", "-ec", placed("\n".join(steps)), cwd=root)
     unit = placed((root / "etc/systemd/system/forecast-crawler.service").read_text())

@@ -43,7 +43,7 @@ def folder(tmp_path):
     return tmp_path
 
 
-@each_page
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https://)([^)#]*)#?([^)]*)\)", page.read_text()):
         path = page.parent / target if target else page
@@ -83,9 +83,8 @@ def test_configuring(folder):
     assert "crawler.yaml: valid" in shell("".join(blocks("docs/configuration.md", "sh")), folder)
 
 
-def test_the_readmes_author_and_file_rows(folder):
-    rows = re.findall(r"^\| \[(?:Write a strategy|Forecast a file)\].*", PAGES[0].read_text(), re.MULTILINE)
-    shown = shell("\n".join(re.findall(r"`(crawler .*?)`", "".join(rows))), folder)
+def test_the_readme_forecasts_a_file_and_tries_a_strategy(folder):
+    shown = shell("".join(block for block in blocks("README.md", "sh") if "data.csv" in block), folder)
     assert "drift" in shown
     assert "Faults" not in shown
     assert "Forecasts and outcomes" in (folder / "report.html").read_text()
@@ -93,27 +92,25 @@ def test_the_readmes_author_and_file_rows(folder):
 
 def test_coming_from_microcrawler(folder):
     for name, language in (("old.py", "python"), ("old.yaml", "yaml")):
-        (folder / name).write_text(blocks("docs/microcrawler.md", language)[0])
-    result = json.loads(shell(blocks("docs/microcrawler.md", "sh")[0].strip() + " --json", folder))
+        (folder / name).write_text(blocks("docs/plugins.md", language)[-1])
+    result = json.loads(shell(blocks("docs/plugins.md", "sh")[-1].strip() + " --json", folder))
     assert "microcrawler" in result["delays"][0]["weights"]
     assert not result["faults"]
 
 
 def test_forecasting_files_and_panels(folder, capsys):
-    exec(blocks("docs/forecasting.md", "python")[0], {})
+    exec(blocks("docs/api.md", "python")[1], {})
     assert len(capsys.readouterr().out.splitlines()) == 4
-    (folder / "data").mkdir()
-    for copy in ("load.csv", "data/load.csv"):
-        shutil.copy(folder / "data.csv", folder / copy)
+    shutil.copy(folder / "data.csv", folder / "load.csv")
     rows = [f"s{name},{week * 604_800 + 10**9},{name * week % 5}\n" for name in range(1, 10) for week in range(12)]
     (folder / "targets.csv").write_text("series,time,value\n" + "".join(rows))
-    shown = shell(blocks("docs/forecasting.md", "sh")[0] + blocks("docs/groups.md", "sh")[0], folder)
+    shown = shell(blocks("docs/forecasting.md", "sh")[0] + blocks("docs/backtests.md", "sh")[1], folder)
     assert "targets: mean rank correlation" in shown
 
 
 def test_backtesting_from_python(folder, monkeypatch, capsys):
     monkeypatch.chdir(folder)
-    exec(blocks("docs/api.md", "python")[0], {})
+    exec(blocks("docs/api.md", "python")[2], {})
     assert capsys.readouterr().out.count("data.json") == 4
 
 

@@ -1,14 +1,7 @@
 """The sampler of the official `microprediction` crawler, playing as a rival."""
 
 import contextlib
-import functools
-import importlib
-import io
-import sys
-import warnings
 from collections.abc import Sequence
-from types import ModuleType
-from typing import Any
 
 import numpy as np
 
@@ -20,7 +13,6 @@ from crawler.game.names import Horizon
 from crawler.runtime.jobs import Job
 from crawler.runtime.workers import Workers
 from strategies.compiled import Floats
-from strategies.official_package import patch_official_package
 from strategies.z_streams import z_dimension
 
 CODE, NAME = "official", "Official sampler"
@@ -67,27 +59,6 @@ class OfficialRival:
             # A rival that cannot play a stream sits it out.
             with contextlib.suppress(Refused):
                 self._engine.submit(CODE, horizon, scenarios)
-
-
-def official_scenarios(name: str, times: Floats, values: Floats, delay: int, count: int) -> Floats:
-    """The scenarios that the official crawler would submit. It draws on the global random generators."""
-    samplers = _import_samplers()
-    with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
-        scenarios = samplers.fox_sample(values[::-1].tolist(), times[::-1].tolist(), delay, count, name)
-    return np.array(scenarios, float)
-
-
-@functools.cache
-def _import_samplers() -> ModuleType:
-    # One of the package's dependencies would load pandas, 65 MB, merely because it is installed.
-    modules: dict[str, Any] = sys.modules
-    modules.setdefault("pandas", None)
-    try:
-        patch_official_package()
-        return importlib.import_module("microprediction.samplers")
-    finally:
-        if modules["pandas"] is None:
-            del modules["pandas"]
 
 
 def _sample_all(batch: list[_Points], delays: Sequence[int], count: int, seed: int) -> list[tuple[Horizon, Floats]]:
