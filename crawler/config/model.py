@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 class LogSettings(Section):
     """What is logged, and how."""
 
-    level: Literal["debug", "info", "warning", "error"] = Field("info", description="The least that is shown.")
+    level: Literal["debug", "info", "warning", "error"] = Field("info", description="The lowest level that is logged.")
     format: Literal["auto", "console", "json"] = Field(
         "auto", description="By default readable on a terminal, and JSON elsewhere."
     )
@@ -52,7 +52,7 @@ class Config(DataSettings):
     )
     exchange: ExchangeSettings = Field(default_factory=ExchangeSettings)
     server: ServerSettings = Field(default_factory=ServerSettings)
-    feeds: Feeds = Field((), description="Streams of your own. They are always played.")
+    feeds: Feeds = Field((), description="Streams of your own. They are always forecast.")
     watch: WatchSettings = Field(default_factory=WatchSettings)
     ts_arena: ArenaSettings | None = Field(None, description="Enter the rounds of this TS-Arena.")
     streams: StreamSettings = Field(default_factory=StreamSettings)

@@ -20,19 +20,19 @@ class ExchangeSettings(Section):
     allow_plain_http: bool = Field(False, description="Send the key unencrypted to a host other than loopback.")
     moved_from: BaseUrl | None = Field(None, description="The former `url` of this same exchange, to keep the ledger.")
     requests_per_second: float | None = Field(
-        None, ge=0.1, description="The most that are sent to `url`; by default what the host allows, or else 20."
+        None, ge=0.1, description="The highest rate to `url`; by default what the host allows, or else 20."
     )
     timeout: float = Field(10, gt=0, le=30, description="Seconds that one request to `url` may take.")
-    rules: Rules = Field("nearest", description="How arrivals are settled. At `url`, only if the host does not say.")
+    rules: Rules = Field("nearest", description="How points are settled. A host at `url` may state its own.")
     delays: tuple[Annotated[int, Field(ge=1, le=10**9)], ...] = Field(
-        DELAYS, min_length=1, max_length=16, description="The horizons, in seconds."
+        DELAYS, min_length=1, max_length=16, description="The game's delays, in seconds."
     )
     scenarios: int = Field(SCENARIOS, ge=25, le=2000, description="Numbers in one submission.")
     credit: float = Field(1e7, ge=0, description="How far below zero a balance may go before bankruptcy.")
     history: int = Field(2048, ge=10, le=100_000, description="Points kept for each stream.")
-    lifetime_hours: float = Field(100, gt=0, description="A stream lapses after this long without a value.")
+    lifetime_hours: float = Field(100, gt=0, description="A stream is removed after this long without a value.")
     rivals: tuple[Rival, ...] = Field(
-        ("baseline", "official"), description="Who else plays; on feeds, `official` only if it is named here."
+        ("baseline", "official"), description="The built-in rivals. `official` plays feeds only if listed here."
     )
     demo: tuple[Demo, ...] = Field(
         ("machine", "datasets", "simulations"), description="The built-in streams; by default none if there are feeds."
@@ -41,7 +41,7 @@ class ExchangeSettings(Section):
     z_streams: bool | None = Field(
         None, description="Publish z-streams; by default not in a replay or backtest, nor of feeds without a `group`."
     )
-    surprise_threshold: float = Field(3.0, gt=0, description="Log a point whose z-score is further from zero.")
+    surprise_threshold: float = Field(3.0, gt=0, description="Log points with a z-score beyond this.")
 
     @model_validator(mode="after")
     def _key_stays_secret(self) -> Self:

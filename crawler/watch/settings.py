@@ -63,7 +63,9 @@ class AlertRule(Section):
     silence: Silence = Field(True, description="Alert when no value comes: for unusually long, or for this duration.")
     above: float | None = Field(None, description="A limit that the values should stay under.")
     below: float | None = Field(None, description="A limit that they should stay over.")
-    warn_within: Length = Field("1d", validate_default=True, description="Alert when a limit is this near.")
+    warn_within: Length = Field(
+        "1d", validate_default=True, description="Alert if a limit will likely be reached this soon."
+    )
     severity: str = Field("warning", min_length=1, description="The alerts' `severity` label.")
 
     @model_validator(mode="after")

@@ -39,7 +39,7 @@ MAX_PREFIX_LENGTH = 100
 class TokenSettings(Section):
     """Where a feed's token is kept: one of these. It is read again for each request."""
 
-    file: FilePath | None = Field(None, repr=False, description="A file that holds it.")
+    file: FilePath | None = Field(None, repr=False, description="A file that holds the token.")
     env: str | None = Field(None, repr=False, description="The environment variable that holds it.")
     credential: str | None = Field(None, repr=False, description="Its name in the unit's `LoadCredential=`.")
 
@@ -69,7 +69,7 @@ class FeedSettings(Section):
     token: TokenSettings | None = Field(
         None, description="Sent as a bearer token, or in place of `{token}` in `url` or `headers`."
     )
-    history_days: float = Field(35, ge=0, le=3660, description="How much of its past is fetched from Prometheus.")
+    history_days: float = Field(35, ge=0, le=3660, description="How much history is fetched from Prometheus.")
     value_column: str | int | None = Field(None, description="By name, or by position from 1.")
     time_column: str | int | None = Field(None, description="By name, or by position from 1.")
     date_order: Literal["dmy", "mdy"] | None = Field(None, description="How to read 01/02/2024.")

@@ -70,7 +70,7 @@ class ServerSettings(Section):
     )
     tls_certificate: FilePath | None = Field(None, description="Serve HTTPS with the certificate in this PEM file.")
     tls_key: FilePath | None = Field(None, description="Its private key, unless that is in the same file.")
-    requests_per_second: float = Field(5000, ge=1, description="The most that one address may send.")
+    requests_per_second: float = Field(5000, ge=1, description="The highest rate from one address.")
     submissions_per_key: int = Field(1_000_000, ge=1, description="The most that one key has live or in quarantine.")
 
     @field_validator("admit")
