@@ -54,7 +54,5 @@ class OverloadMonitor:
         return bool(playing)
 
 
-def overload_job(context: Context, queue: StreamQueue, interval_scale: float, progress: Progress | None = None) -> Job:
-    return Job(
-        "overload", OverloadMonitor(context, queue, progress or Progress()).review, REVIEW_SECONDS * interval_scale
-    )
+def overload_job(context: Context, queue: StreamQueue, interval_scale: float, progress: Progress) -> Job:
+    return Job("overload", OverloadMonitor(context, queue, progress).review, REVIEW_SECONDS * interval_scale)
