@@ -13,7 +13,7 @@ SHED = "the crawler is overloaded, and serves more valuable streams first"
 ADVICE = "it has waited too long for a turn; narrow `streams` or the query, or add shards"
 REVIEW_SECONDS = 10.0
 GRACE_PERIODS, GRACE_SECONDS = 2, 120.0
-MIN_LOADED_SHARE = 0.01
+MIN_LOADED_SHARE = 0.05
 """Streams that wait for their first turn are not late while this share of them gets it in each GRACE_SECONDS."""
 
 
@@ -26,6 +26,8 @@ class OverloadMonitor:
     def __init__(self, context: Context, queue: StreamQueue, progress: Progress) -> None:
         self._context, self._queue, self._progress = context, queue, progress
         self._unloaded: set[StreamState] = set()
+        self._logged: set[StreamState] = set()
+        """Since the last count, so that the log's count is one of streams."""
         self._counted_at, self._is_loading = -math.inf, True
 
     async def review(self) -> None:
@@ -33,13 +35,14 @@ class OverloadMonitor:
         now, late = context.clock.now(), 0
         if not 0 <= now - self._counted_at < GRACE_SECONDS:
             before, self._unloaded = self._unloaded, {stream for stream, _ in ready if stream.pipeline is None}
-            self._counted_at = now
+            self._counted_at, self._logged = now, set()
             self._is_loading = len(before - self._unloaded) >= MIN_LOADED_SHARE * len(before)
         for stream, due in ready:
             if now - due >= max(GRACE_PERIODS * stream.poller.period, GRACE_SECONDS):
                 is_late = stream.pipeline is not None or not self._is_loading
                 late += is_late
-                if self._shed(stream) or is_late:
+                if (self._shed(stream) or is_late) and stream not in self._logged:
+                    self._logged.add(stream)
                     context.events.fault("overloaded", stream.name, ADVICE)
         self._progress.late_streams = late
 
