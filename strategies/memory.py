@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from strategies.compiled import Floats, kernel
+from strategies.delta_coding import BLOCK, compressed, decompress
 from strategies.state import State, read_array, read_float, read_int, require
 
 MINUTE, FIVE_MINUTES, HOUR, DAY = 60, 300, 3600, 86400
@@ -12,27 +13,28 @@ TIERS = {MINUTE: (2048, 40.0), FIVE_MINUTES: (36 * 288, 1500.0), DAY: (2048, 720
 """For each width in seconds: the bins kept, and the gap between points below which the tier is worth keeping."""
 BIN_LEAD = 7.0
 """Bins start this many seconds early, so that points stamped around a round time all fall in the same one."""
-SPARE_BINS = 64
 
 
 class Tier:
     """The means of the points in consecutive bins of one width, oldest first. A bin with no point holds NaN."""
 
-    __slots__ = ("_buffer", "_size", "count", "last", "total", "width")
+    __slots__ = ("_code", "_coded", "_newest", "_size", "count", "last", "total", "width")
 
     def __init__(
         self, width: int, means: Floats | None = None, last: int = 0, total: float = 0, count: int = 0
     ) -> None:
         self.width = width
-        self._buffer = np.empty(0, np.float32) if means is None else np.array(means)
-        self._size = len(self._buffer)
+        self._store(np.empty(0, np.float32) if means is None else means)
         self.last, self.total, self.count = last, float(total), count
         """The newest bin's number since 1970, and the sum and number of its points so far."""
 
     @property
     def means(self) -> Floats:
-        """In 32 bits, unless that would blur the stream's moves."""
-        return self._buffer[max(self._size - TIERS[self.width][0], 0) : self._size]
+        """A new array, in 32 bits unless that would blur the stream's moves."""
+        means = np.empty(self._coded + self._size, self._newest.dtype)
+        decompress(self._code, means.view(np.uint32))
+        means[self._coded :] = self._newest[: self._size]
+        return means[-TIERS[self.width][0] :]
 
     def points(self) -> tuple[Floats, Floats]:
         """The local time of the middle of each bin that is not empty, and its mean."""
@@ -46,15 +48,22 @@ class Tier:
         means, last, self.total, self.count, needs_64_bits = _binned(
             local_times, values, recent_values, self.width, capacity, self.last, self.total, self.count
         )
-        start = max(self._size + last - self.last - len(means), 0) if self._size else 0
-        if start + len(means) > len(self._buffer) or (needs_64_bits and self._buffer.itemsize < 8):
-            kept = self._buffer[min(max(start + len(means) - capacity, 0), start) : start]
-            size = len(kept) + len(means)
-            room = min(2 * size, capacity) + SPARE_BINS
-            self._buffer, start = np.empty(room, float if needs_64_bits else kept.dtype), len(kept)
-            self._buffer[:start] = kept
-        self._size, self.last = start + len(means), last
-        self._buffer[start : self._size] = means
+        start = self._size + last - self.last - len(means) if self._size else 0
+        if start + len(means) > len(self._newest) or (needs_64_bits and self._newest.itemsize < 8):
+            kept = self.means[: -1 if start < self._size else None]
+            joined = np.concatenate([kept, means], dtype=float if needs_64_bits else kept.dtype, casting="same_kind")
+            self._store(joined[-capacity:])
+        else:
+            self._size = start + len(means)
+            self._newest[start : self._size] = means
+        self.last = last
+
+    def _store(self, means: Floats) -> None:
+        """The older means are compressed, since they are most of a watched stream's memory."""
+        self._coded = max(len(means) - 1, 0) // BLOCK * BLOCK
+        self._code = compressed(np.ascontiguousarray(means[: self._coded]).view(np.uint32)).copy()
+        self._size, self._newest = len(means) - self._coded, np.empty(2 * BLOCK, means.dtype)
+        self._newest[: self._size] = means[self._coded :]
 
     def state(self) -> State:
         return {"width": self.width, "means": self.means, "last": self.last, "total": self.total, "count": self.count}
@@ -93,13 +102,13 @@ class Memory:
         earlier = Memory()
         for width, tier in self.tiers.items():
             last = int((local_times[-1] + BIN_LEAD) // width)
-            kept = len(tier.means) - max(tier.last - last, 0)
+            means = tier.means
+            kept = len(means) - max(tier.last - last, 0)
             if kept > 0:
                 # The stored mean of the last bin may hold later points.
                 inside = values[local_times + BIN_LEAD >= last * width]
-                cut = Tier(width, tier.means[:kept], min(last, tier.last), inside.sum(), len(inside))
-                cut.means[-1] = inside.mean()
-                earlier.tiers[width] = cut
+                means[kept - 1] = inside.mean()
+                earlier.tiers[width] = Tier(width, means[:kept], min(last, tier.last), inside.sum(), len(inside))
         return earlier
 
 

@@ -18,7 +18,7 @@ from strategies.state import State, read_array, read_float, read_int, require
 CALENDAR_REVIEW = 32
 """The most points between two estimates of the calendar."""
 _MAX_TIME = 1e12
-_SPARE_POINTS = 128
+_SPARE_POINTS = 64
 _STAMPS: WeakValueDictionary[int, Floats] = WeakValueDictionary()
 """Arrays of stamps, by the hash of those that they were made with. NaN marks their free room."""
 
