@@ -168,7 +168,7 @@ class Crawler:
     async def _run_turns(self) -> None:
         context, progress = self.context, self.progress
         while turn := self._queue.take():
-            stream, was_due = turn
+            (stream, was_due), progress.backlog = turn, progress.backlog - 1
             if context.streams.get(stream.name) is stream:
                 progress.turns += 1
                 lateness, period = context.clock.now() - was_due, stream.listing.facts.period or stream.poller.period

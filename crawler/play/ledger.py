@@ -110,12 +110,7 @@ class Ledger:
         return gone
 
     def totals(self) -> Earnings:
-        entries = self.entries.values()
-        return Earnings(
-            sum(entry.total for entry in entries),
-            sum(entry.subsidy for entry in entries),
-            sum(entry.settlements for entry in entries),
-        )
+        return Earnings(*(sum(map(attrgetter(name), self.entries.values())) for name in Earnings._fields))
 
     def write(self, connection: sqlite3.Connection) -> None:
         rows = ((key, _columns(self.entries[key]) if key in self.entries else None) for key in self._changed)

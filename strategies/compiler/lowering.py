@@ -41,7 +41,7 @@ PASSES = (
     typed_passes.PreLowerStripPhis,
     typed_passes.IRLegalization,
 )
-"""Numba's passes before lowering, without those for comprehensions, inner functions and `with`, which kernels may not use."""
+"""Numba's first passes, less those for comprehensions, inner functions and `with`, which kernels may not use."""
 _SIGNATURES: dict[Any, Any] = {}
 
 

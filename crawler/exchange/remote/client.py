@@ -13,7 +13,15 @@ from urllib.parse import quote
 import numpy as np
 import structlog
 
-from crawler.exchange.batch_format import FLOAT, FLOAT_BYTES, MAX_POINTS, POINTS_ROUTE, SUBMISSIONS_ROUTE, write_item
+from crawler.exchange.batch_format import (
+    FLOAT,
+    FLOAT_BYTES,
+    MAX_ITEMS,
+    MAX_POINTS,
+    POINTS_ROUTE,
+    SUBMISSIONS_ROUTE,
+    write_item,
+)
 from crawler.exchange.interface import (
     NO_FACTS,
     Account,
@@ -53,7 +61,7 @@ log = structlog.get_logger()
 
 POINTS_IN_A_SMALL_REPLY = 2**14
 POINT_BYTES = 2 * FLOAT_BYTES
-CONCURRENCY, BATCHED_CONCURRENCY = 32, 64
+CONCURRENCY, BATCHED_CONCURRENCY = 32, MAX_ITEMS
 
 SHARE_OF_ALLOWANCE = 0.9
 USEFUL_DIFFICULTY = 11
