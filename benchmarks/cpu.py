@@ -1,7 +1,10 @@
-"""CPU for one new point (update, four forecasts, placement), beside peers in the same run."""
+"""CPU for one new point (update, four forecasts, placement) and for a backtest's row, beside peers in the same run."""
 
+import os
+import subprocess
+import sys
 import time
-from collections import Counter
+from collections import defaultdict
 from pathlib import Path
 
 import click
@@ -42,21 +45,33 @@ def theirs(stream: Recording, peer: str) -> float:
     return (time.process_time() - started) / (len(PEER_ROWS) * PEER_BATCH)
 
 
+def backtest_row(paths: tuple[Path, ...], rows: int) -> float:
+    """Seconds a row for the whole command, from its start to its tables."""
+    before = sum(os.times()[2:4])
+    command = [sys.executable, "-m", "crawler", "backtest", *paths, "--rivals", "none", "--jobs", "1"]
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    return (sum(os.times()[2:4]) - before) / rows
+
+
 @click.command(help=__doc__)
 @click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--chronos", is_flag=True, help="Time Chronos-2 as well.")
 def main(paths: tuple[Path, ...], chronos: bool) -> None:
-    streams = [each for each in read_recordings(paths) if len(each.times) >= LAST]
+    recordings = read_recordings(paths)
+    streams = [each for each in recordings if len(each.times) >= LAST]
     players = {"nearest": ours, "classic": ours, "official": theirs} | ({"chronos": theirs} if chronos else {})
-    seconds: Counter[str] = Counter()
+    seconds: dict[str, float] = defaultdict(float)
     with threadpool_limits(1):
         for index, stream in enumerate([streams[0], *streams]):
             for name, timer in players.items():
                 # The first pass only loads and compiles.
                 seconds[name] += timer(stream, name) / len(streams) * (index > 0)
+    rows = sum(len(each.times) for each in recordings)
+    seconds["backtest"] = [backtest_row(paths, rows) for _ in range(2)][-1]
+    peers = [name for name, timer in players.items() if timer is theirs]
     for name, spent in seconds.items():
-        shares = [f"1/{seconds[peer] / spent:.0f} of {peer}" for peer in players if players[peer] is theirs]
-        print(f"{name:9} {1000 * spent:7.3f} ms", *(shares if players[name] is ours else ()), sep="  ")
+        shares = [f"1/{seconds[peer] / spent:.1f} of {peer}" for peer in peers if name not in peers]
+        print(f"{name:9} {1000 * spent:7.3f} ms", *shares, sep="  ")
 
 
 if __name__ == "__main__":

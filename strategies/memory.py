@@ -19,6 +19,8 @@ class Tier:
     """The means of the points in consecutive bins of one width, oldest first. A bin with no point holds NaN."""
 
     __slots__ = ("_code", "_coded", "_newest", "_size", "count", "last", "total", "width")
+    _newest: Floats
+    _size: int
 
     def __init__(
         self, width: int, means: Floats | None = None, last: int = 0, total: float = 0, count: int = 0

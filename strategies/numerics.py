@@ -10,7 +10,7 @@ LANES = 16
 
 
 @kernel
-def copy_into(source: Floats, into: Floats) -> None:
+def copy_into(source: np.ndarray, into: np.ndarray) -> None:
     """Copy the source to the start of `into`."""
     for index in range(len(source)):
         into[index] = source[index]

@@ -1,7 +1,7 @@
 """A small network, trained beforehand across synthetic streams, that turns simple forecasts into a distribution."""
 
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from strategies.compiled import Floats, Integers
 from strategies.contract import Series, Strategy
 from strategies.distribution import Distribution, Quantiles
 from strategies.memory import DAY, Memory
-from strategies.network import Layers, load_layers, run
+from strategies.network import load_network, run
 from strategies.neural.breaks import resets_on_schedule
 from strategies.neural.circle import find_circle, unwound, wound
 from strategies.neural.head import quantiles_from
@@ -63,7 +63,7 @@ class CrossStreamNetwork(Strategy):
             holidays = _holidays(region, first, days)
         past = Past(times, values, calendar.gap, self.periods, memory, holidays)
         inputs, candidates, frames = described(past, leads, targets)
-        quantiles = quantiles_from(run(_layers(), inputs), candidates, frames)
+        quantiles = quantiles_from(run(load_network(__name__, INPUTS), inputs), candidates, frames)
         return quantiles if places is None else quantiles[places]
 
     def to_arrays(self) -> State:
@@ -75,11 +75,6 @@ class CrossStreamNetwork(Strategy):
         require(len(circle) == 0 or (len(circle) == 2 and circle[1] > 0), "circle")
         require(((self.periods >= 0) & (self.periods < MAX_RECENT_POINTS)).all(), "periods")
         self.circle = (circle[0], circle[1]) if circle else None
-
-
-@cache
-def _layers() -> Layers:
-    return load_layers(__name__, INPUTS)
 
 
 @lru_cache(maxsize=256)

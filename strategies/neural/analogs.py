@@ -63,10 +63,10 @@ def _closest(distances: Floats) -> Integers:
     cut_off = sample[ascending_order(sample)[min(3 * KEPT * len(sample) // (2 * size), len(sample) - 1)]]
     chosen, found = np.empty(size + 1, np.uint32), np.uint64(0)
     for age in range(size):
-        index = np.uint64(size - 1 - age)
-        chosen[found] = index
-        found += np.uint64(distances[index] <= cut_off)
-    near = np.empty(min(np.int64(found), 3 * KEPT), np.float32)
+        at = np.uint64(size - 1 - age)
+        chosen[found] = at
+        found += np.uint64(distances[at] <= cut_off)
+    near = np.empty(len(chosen[:found][: 3 * KEPT]), np.float32)
     for place in range(len(near)):
         near[place] = distances[chosen[place]]
     order = ascending_order(near)

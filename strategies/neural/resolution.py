@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from strategies.compiled import Floats, Integers, kernel
+from strategies.compiled import Floats, Integers, kernel, with_scratch
 from strategies.memory import BIN_LEAD, DAY, FIVE_MINUTES, HOUR, MINUTE, Memory, Tier
 from strategies.network import input_width
 from strategies.neural.features import Description, describe
@@ -13,11 +13,14 @@ from strategies.neural.inputs import CANDIDATES, INPUTS
 from strategies.neural.periods import find_periods
 from strategies.neural.scaling import standardised
 from strategies.neural.view import MIN_SLOW_GAP, SLOW_TRACKED, Rows
+from strategies.numerics import copy_into
 
 WIDTHS = (MINUTE, FIVE_MINUTES, HOUR, DAY)
 MAX_STEP, MAX_SLOW_STEP = 96, 750
 """A target further ahead than this many rows moves to wider bins. Rows half an hour apart still show the day."""
 MIN_BINS = 48
+MAX_AT_ONCE = 2048
+"""Targets. Each takes about a kilobyte of scratch memory."""
 _INPUTS, _CANDIDATES = input_width(INPUTS), input_width(CANDIDATES)
 NOTHING: Floats = np.empty(0)
 NO_ROWS: Rows = (NOTHING, NOTHING, 1.0, np.zeros(2, np.int64), NOTHING)
@@ -46,11 +49,23 @@ class Bins(NamedTuple):
 
 def periods_in(values: Floats, gap: float) -> Integers:
     """The periods that autocorrelation finds."""
-    return find_periods(standardised(values, NOTHING, gap, 0.0)[0], gap)
+    _find_periods(values, gap, periods := np.empty(2, np.int64))
+    return periods
+
+
+@with_scratch
+@kernel
+def _find_periods(values: Floats, gap: float, into: Integers) -> None:
+    copy_into(find_periods(standardised(values, values[:0], gap, 0.0)[0], gap), into)
 
 
 def described(past: Past, steps: Floats, times: Floats) -> Description:
     """The targets, which lie ascending `steps` points ahead at the given local times."""
+    if len(steps) > MAX_AT_ONCE:
+        half = len(steps) // 2
+        parts = described(past, steps[:half], times[:half]), described(past, steps[half:], times[half:])
+        inputs, candidates, frames = map(np.concatenate, zip(*parts, strict=True))
+        return inputs, candidates, frames
     inputs = np.zeros((len(steps), _INPUTS), np.float32)
     candidates = np.zeros((len(steps), _CANDIDATES), np.float32)
     tier = past.memory.tiers.get(FIVE_MINUTES)

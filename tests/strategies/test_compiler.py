@@ -1,11 +1,13 @@
 """Our way of compiling, held to Python's own answers."""
 
+import sys
 import tracemalloc
 
 import numpy as np
 import pytest
 
-from strategies.compiled import kernel
+from strategies.compiled import kernel, with_scratch
+from strategies.compiler.symbols import SCRATCH_BYTES
 
 
 @kernel
@@ -65,3 +67,65 @@ def test_arrays_are_freed_when_nothing_refers_to_them():
     finally:
         tracemalloc.stop()
     assert held == pytest.approx(2 * kept.nbytes, rel=0.05)
+
+
+@kernel
+def ramp(size):
+    numbers = np.empty(size)
+    for index in range(size):
+        numbers[index] = index
+    return numbers
+
+
+@kernel
+def total_of_ramps(size):
+    total = 0.0
+    for numbers in [ramp(size), ramp(size + 1)]:
+        for number in numbers:
+            total += number
+    return total
+
+
+@with_scratch
+@kernel
+def repeated_totals(size, times, into):
+    kept, total = ramp(len(into)), 0.0
+    for _ in range(times):
+        total += total_of_ramps(size)
+    for index in range(len(into)):
+        into.ravel()[index] = kept[index]
+    return total
+
+
+def test_scratch_memory_is_reused_but_not_while_it_is_held():
+    size, into = SCRATCH_BYTES // 8 // 3, np.zeros(5)
+    assert repeated_totals(size, 4, into) == 4 * size**2
+    assert into.tolist() == [0, 1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("size", [SCRATCH_BYTES // 8 // 2, 2**61 + 1])
+def test_scratch_memory_that_runs_out_is_an_error_and_is_given_back(size):
+    with pytest.raises(MemoryError, match="scratch"):
+        repeated_totals(size, 1, np.zeros(5))
+    assert repeated_totals(SCRATCH_BYTES // 8 // 3, 1, np.zeros(5))
+
+
+def test_nothing_in_scratch_memory_can_outlive_its_kernel():
+    def returns_an_array():
+        return np.zeros(1)
+
+    def changes_a_list():
+        [np.zeros(1)][0] = np.zeros(2)
+
+    for function, reason in ((returns_an_array, "only numbers"), (changes_a_list, "cannot be changed")):
+        with pytest.raises(TypeError, match=reason):
+            with_scratch(kernel(function))()
+
+
+def test_calls_leave_reference_counts_as_they_were():
+    into = np.zeros(5)
+    repeated_totals(1, 1, into), arrays(1)
+    before = sys.getrefcount(into), sys.getrefcount(np.ndarray)
+    for _ in range(100):
+        repeated_totals(1, 1, into), arrays(1)
+    assert (sys.getrefcount(into), sys.getrefcount(np.ndarray)) == before

@@ -48,3 +48,15 @@ def test_sorting_and_solving_match_numpy():
     design, target = rng.standard_normal((50, 6)), rng.standard_normal(50)
     solved = solve_ridge(design.T @ design, design.T @ target, 0.0)
     assert solved == pytest.approx(np.linalg.lstsq(design, target)[0])
+
+
+@pytest.mark.parametrize("size", [1, 2, 7, 8, 9, 31, 34])
+def test_ridge_regression_matches_numpy_and_drops_a_feature_that_never_varied(size):
+    rng = np.random.default_rng(size)
+    design, target = rng.normal(size=(80, size)), rng.normal(size=80)
+    gram, moment = design.T @ design, design.T @ target
+    expected = np.linalg.solve(gram + 0.1 * np.diag(gram.diagonal()), moment)
+    assert solve_ridge(np.tril(gram), moment, 0.1) == pytest.approx(expected)
+    at = size // 2
+    padded = np.insert(np.insert(np.tril(gram), at, 0, axis=0), at, 0, axis=1)
+    assert solve_ridge(padded, np.insert(moment, at, 0), 0.1) == pytest.approx(np.insert(expected, at, 0))

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from strategies.network import load_layers, packed_layer, run, save_weights
+from strategies.network import load_network, packed_network, run, save_weights
 
 INPUTS = np.dtype([("level", "f4"), ("lags", "f4", 3)])
 
@@ -12,7 +12,7 @@ def test_a_network_matches_numpy(rows):
     inputs, weights, biases = (rng.standard_normal(shape, np.float32) for shape in ((rows, 37), (5, 37), 5))
     inputs[rng.random(inputs.shape) < 0.6] = 0
     later, later_biases = rng.standard_normal((19, 5), np.float32), rng.standard_normal(19, np.float32)
-    outputs = run((packed_layer(weights, biases), packed_layer(later, later_biases)), inputs)
+    outputs = run(packed_network([weights, biases, later, later_biases]), inputs)
     assert outputs == pytest.approx((inputs @ weights.T + biases).clip(0) @ later.T + later_biases, abs=2e-3)
 
 
@@ -26,7 +26,7 @@ def test_blocks_reach_the_network_in_their_declared_order(weights):
     blocks = np.zeros(1, INPUTS)
     blocks["lags"], blocks["level"] = [10, 0, 1], 100
     rows = blocks.view(np.float32).reshape(1, -1)
-    assert run(load_layers("strategies", INPUTS, weights), rows).item() == pytest.approx(124.5, abs=0.01)
+    assert run(load_network("strategies", INPUTS, weights), rows).item() == pytest.approx(124.5, abs=0.01)
 
 
 @pytest.mark.parametrize(
@@ -40,4 +40,4 @@ def test_blocks_reach_the_network_in_their_declared_order(weights):
 )
 def test_weights_for_other_inputs_are_refused(weights, blocks, message):
     with pytest.raises(ValueError, match=message):
-        load_layers("strategies", np.dtype(blocks), weights)
+        load_network("strategies", np.dtype(blocks), weights)

@@ -12,7 +12,7 @@ from crawler.forecasting.history import History
 from strategies import Series
 from strategies.calendars import Region
 from strategies.memory import DAY, Memory
-from strategies.network import block_widths, load_layers, run
+from strategies.network import block_widths, load_network, run
 from strategies.neural import CrossStreamNetwork
 from strategies.neural.breaks import resets_on_schedule
 from strategies.neural.cycles import BROAD, MAJOR, lay_out
@@ -183,7 +183,7 @@ def test_every_kind_of_game_stream_gets_a_sane_forecast():
 
 
 def test_synthetic_streams_of_every_kind_get_calibrated_forecasts():
-    layers, inside = load_layers("strategies.neural", INPUTS), []
+    layers, inside = load_network("strategies.neural", INPUTS), []
     for past, steps, times, outcomes in islice(moments(np.random.default_rng(99)), 1000):
         inputs, candidates, frames = described(past, steps, times)
         quantiles = quantiles_from(run(layers, inputs), candidates, frames)
@@ -202,7 +202,7 @@ def golden_rows():
     blocks = zip(widths, np.split(inputs, np.cumsum(list(widths.values()))[:-1], axis=1), strict=True)
     # Each value counts by its place, so that a block in another order gives another sum.
     sums = {name: (block @ np.linspace(1, 2, block.shape[1]) / block.shape[1]).tolist() for name, block in blocks}
-    quantiles = quantiles_from(run(load_layers("strategies.neural", INPUTS), inputs), candidates, frames)
+    quantiles = quantiles_from(run(load_network("strategies.neural", INPUTS), inputs), candidates, frames)
     return sums | {"quantiles": quantiles[:, [5, 14, 23]].ravel().tolist()}
 
 
@@ -258,3 +258,11 @@ def test_odd_streams_get_finite_forecasts_at_any_step(seed):
         for forecast in CrossStreamNetwork().forecast(history.series, steps.tolist()):
             assert np.isfinite(forecast.values).all()
             assert (np.diff(forecast.values) >= 0).all()
+
+
+def test_a_forecast_is_the_same_whichever_other_steps_are_asked_for():
+    rows = np.arange(2048.0)
+    series = Series("s", 60 * rows, np.sin(rows / 9) + np.random.default_rng(0).normal(size=2048), 2048)
+    many, some = CrossStreamNetwork().forecast(series, range(1, 30_001)), [30_000, 1, 97, 15_000, 15_001]
+    for step, alone in zip(some, CrossStreamNetwork().forecast(series, some), strict=True):
+        assert alone.values == pytest.approx(many[step - 1].values, abs=1e-4)

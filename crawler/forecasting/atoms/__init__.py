@@ -8,7 +8,7 @@ from crawler.forecasting.atoms.recurrence import RECENT, recurrence_statistics
 from strategies.compiled import Floats, Integers, kernel
 from strategies.distribution import Packed
 from strategies.knots import append_knots
-from strategies.network import load_layers, run
+from strategies.network import load_network, run
 
 MIN_PROBABILITY = 0.002
 
@@ -36,7 +36,7 @@ class Atoms:
         atoms, features, atom_edges = _all_candidates(values, levels, edges, tick, steps, *self._statistics)
         if not len(atoms):
             return forecasts
-        return _all_inserted(*forecasts, atoms, run(load_layers(__name__, INPUTS), features), atom_edges)
+        return _all_inserted(*forecasts, atoms, run(load_network(__name__, INPUTS), features), atom_edges)
 
 
 @kernel
