@@ -139,7 +139,9 @@ def _play(tasks: list[_Task], jobs: int, on_progress: Callable[[float], None]) -
     sizes = [_rows(task.recordings) for task in tasks]
     total = sum(sizes)
     if total - max(sizes) < MIN_ROWS_FOR_PARALLEL or effective_n_jobs(jobs) == 1:
-        return _outside_event_loop(lambda: [play_group(*task, lambda: on_progress(1 / total)) for task in tasks])
+        return _outside_event_loop(
+            lambda: [play_group(*task, lambda rows: on_progress(rows / total)) for task in tasks]
+        )
     results = []
     played = Parallel(jobs, return_as="generator")(delayed(play_group)(*task) for task in tasks)
     for size, result in zip(sizes, played, strict=True):

@@ -1,6 +1,7 @@
 """One group of recorded streams, played by the daemon's own code on a virtual clock."""
 
 import contextlib
+import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -41,6 +42,7 @@ from strategies.compiled import Floats
 
 PLAYER = "crawler"
 POINTS_BETWEEN_SYNCS = 4
+ROWS_A_REPORT = 16
 
 
 @dataclass(frozen=True)
@@ -169,7 +171,7 @@ def play_group(
     scenario_files: dict[str, Path],
     options: ReportOptions | None = None,
     keep_outcomes: bool = False,
-    on_row: Callable[[], None] | None = None,
+    on_rows: Callable[[int], None] | None = None,
 ) -> RunResult:
     """Play one group of recordings, and write the scenarios of the streams in `scenario_files`."""
     run = BacktestRun(recordings, plan, settings)
@@ -178,8 +180,9 @@ def play_group(
         run.record_predictions()
     if options:
         run.record_report_data(options)
-    if on_row:
-        run.engine.on_arrival.append(lambda stream: on_row())
+    if on_rows:
+        rows = itertools.count(1)
+        run.engine.on_arrival.append(lambda stream: None if next(rows) % ROWS_A_REPORT else on_rows(ROWS_A_REPORT))
     result = run.play(keep_outcomes)
     for name, scenarios in recorded.items():
         np.savez(scenario_files[name], scenarios=scenarios)

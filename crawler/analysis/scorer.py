@@ -3,6 +3,7 @@
 from array import array
 from collections import deque
 from dataclasses import dataclass, field
+from itertools import chain, count
 
 import numpy as np
 
@@ -70,7 +71,8 @@ class ForecastScorer:
     """A listener to a backtest's forecasts and arrivals, which scores each arrival against the live forecast."""
 
     def __init__(self, terms: Terms, player: Player, rng: np.random.Generator) -> None:
-        self._terms, self._player, self._rng = terms, player, rng
+        self._terms, self._player = terms, player
+        self._tie_breaks = chain.from_iterable(rng.random(256).tolist() for _ in count())
         self.scores_by_horizon: dict[Horizon, HorizonScores] = {}
 
     def record_forecast(self, series: Series, result: GroupForecast, scenarios: Floats) -> None:
@@ -88,11 +90,12 @@ class ForecastScorer:
             scores = self.scores_by_horizon.get(pool.horizon)
             if scores is None:
                 continue
-            while len(scores.forecasts) > 1 and scores.forecasts[1][0] <= time:
-                scores.forecasts.popleft()
-            live_at, scenarios, made_at, last_known = scores.forecasts[0]
+            forecasts = scores.forecasts
+            while len(forecasts) > 1 and forecasts[1][0] <= time:
+                forecasts.popleft()
+            live_at, scenarios, made_at, last_known = forecasts[0]
             if live_at <= time:
-                crps, percentile = score_scenarios(scenarios, truth, self._rng.random())
+                crps, percentile = score_scenarios(scenarios, truth, next(self._tie_breaks))
                 earned = self._player.earnings.get(pool.horizon)
                 scores.made_at.append(made_at)
                 scores.met_at.append(time)
@@ -100,7 +103,7 @@ class ForecastScorer:
                 scores.naive.append(abs(truth - last_known))
                 scores.percentiles.append(percentile)
                 scores.running_skill.append(earned.skill if earned else 0.0)
-                scores.overlaps += len(scores.forecasts)
+                scores.overlaps += len(forecasts)
 
     def result(self, horizon: Horizon, weights: dict[str, float]) -> HorizonResult:
         scores = self.scores_by_horizon.get(horizon) or HorizonScores()

@@ -1,5 +1,6 @@
 """A stream's cleaned points: the recent ones as they came, with its calendar and its long memory."""
 
+import math
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -142,7 +143,7 @@ class History:
         start, end = self._end, self._end + len(times)
         room = self._times[start:end]
         # Another stream that shares the stamps may have added these, or others.
-        fits = len(room) == len(times) and (room.tobytes() == times.tobytes() or np.isnan(room[0]))
+        fits = len(room) == len(times) and (math.isnan(room.item(0)) or room.tobytes() == times.tobytes())
         if fits:
             room[:], self._values[start:end] = times, values
         else:

@@ -17,8 +17,6 @@ FIRST_PROBE = 0.001
 MAX_GAPS = 15
 FEW_GAPS, MAX_WAIT_IF_FEW = 4, 45.0
 """A period judged from a few gaps may be far out, as when one of them is a pause or a wrong stamp."""
-MIN_ALIGNED_PERIOD = 30.0
-"""Streams this slow are polled on whole seconds, so that many share a request and find the processor's caches warm."""
 
 
 class PollScheduler:
@@ -76,8 +74,7 @@ class PollScheduler:
                 self._closure, self._follows_calendar = max(gap - self.period, 0.0), True
         # Small jitter is waited out; a truly irregular stream is asked early and then again.
         expected = self.period + min(self.period - self.short_gap, 0.5) if self.is_regular else self.short_gap
-        due = now + self._wait_until(self._stamp + self._lag + self._closure + expected - now)
-        return float(math.ceil(due)) if self.period >= MIN_ALIGNED_PERIOD else due
+        return now + self._wait_until(self._stamp + self._lag + self._closure + expected - now)
 
     def record_miss(self, now: float) -> float:
         """Record a poll that brought nothing. Returns when to poll next: later, the longer the point is overdue."""

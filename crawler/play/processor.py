@@ -1,6 +1,7 @@
 """The path from a stream's new point to its submissions, and the one policy for failures on the way."""
 
 import asyncio
+import math
 from collections import deque
 from collections.abc import Callable, Iterator
 
@@ -23,6 +24,8 @@ from crawler.runtime.workers import Workers
 
 SHORT_HISTORY = "it has fewer points than streams.min_history"
 UNCERTAIN = "its forecast is among the least certain"
+MANY_STREAMS, MIN_ALIGNED_PERIOD = 200, 30.0
+"""Of so many streams, the slow ones are polled on whole seconds, so that more share each request and each wake-up."""
 
 
 class StreamProcessor:
@@ -64,7 +67,8 @@ class StreamProcessor:
             self._fail(stream, error, claimed)
         else:
             if not stream.announced:
-                self._queue.schedule(stream, next_poll)
+                is_aligned = len(self._context.streams) >= MANY_STREAMS and stream.poller.period >= MIN_ALIGNED_PERIOD
+                self._queue.schedule(stream, math.ceil(next_poll) if is_aligned else next_poll)
 
     async def stop(self) -> None:
         await self.groups.stop()

@@ -123,3 +123,16 @@ def test_on_recorded_streams_it_beats_both_rivals_and_a_seed_replays_it(rules):
     assert len(board) == 3
     assert board[0][0] is first.player
     assert first.records == second.records
+
+
+def test_many_slow_streams_are_polled_together_and_still_answered_soon(monkeypatch):
+    monkeypatch.setattr("crawler.play.processor.MANY_STREAMS", 8)
+    values, starts = np.arange(60.0) % 7, START - 1780 + np.arange(8) / 10
+    recordings = [make_recording(f"s{index}.json", values, 60, start=start) for index, start in enumerate(starts)]
+    world, answers = World(recordings, {"strategies": [{"use": ["kde"]}]}).run(600), []
+    world.crawler.on_forecast.append(lambda series, *_: answers.append((world.driver.now(), series.times[-1])))
+    world.run(300)
+    times, stamps = np.array(answers).T
+    assert len(set(stamps)) == 40
+    assert len(set(times)) <= 10
+    assert (times - stamps).max() < 2

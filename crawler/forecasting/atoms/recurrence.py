@@ -42,8 +42,9 @@ def recurrence_statistics(values: Floats, order: Integers) -> tuple[Floats, Floa
             returns[2] += DECAY_WEIGHTS[SLOW, weights] * (points[point, 0] == left)
             own[VISITS] += 1
             left = points[point - 1, 0] if point else -1
-        for half_life in range(3):
-            own[half_life] += DECAY_WEIGHTS[half_life, weights] / TOTALS[half_life, count - 1]
+        own[FAST] += DECAY_WEIGHTS[FAST, weights] * (1 / TOTALS[FAST, count - 1])
+        own[MEDIUM] += DECAY_WEIGHTS[MEDIUM, weights] * (1 / TOTALS[MEDIUM, count - 1])
+        own[SLOW] += DECAY_WEIGHTS[SLOW, weights] * (1 / TOTALS[SLOW, count - 1])
         own[AGE] = count - 1 - point
     for index in range(size):
         table[index + 1, BELOW] = table[index, BELOW] + table[index, MEDIUM]
