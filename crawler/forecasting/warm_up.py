@@ -139,7 +139,7 @@ def _load_rest(terms: Terms, watches: bool) -> None:
     live_slot(spans := new_spans(1)[0], 0.0)
     claim_slot(spans, 0.0, 1, True)
     distribution = Distribution.mixture([forecast.distribution], [1.0])
-    distribution.cdf(0.0)
+    distribution.cdf(distribution.median)
     is_valid(distribution.values, distribution.levels)
     for assignment in default_assignments():
         _load_assignment(assignment)
