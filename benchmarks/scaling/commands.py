@@ -75,4 +75,6 @@ def commands(streams: int) -> Timings:
         yield from timed("--help", "strategies", "schema", "check feeds.yaml", "check drift.py")
         lines = ("key", "status", "status s1", "status --json", "report", "export", "export balances", "withdraw s1")
         yield from timed(*(f"{line} --config c.yaml" for line in lines))
-        yield from timed("exchange --config idle.yaml --port 0 --duration 0.1", "export standings --config c.yaml")
+        # Only once, since it discards the replayed streams that lie in the future.
+        yield from timed("exchange --config idle.yaml --port 0 --duration 0.1", repeats=1)
+        yield from timed("export standings --config c.yaml")
