@@ -76,7 +76,7 @@ class History:
 
     def extend(self, times: Floats, values: Floats) -> None:
         """Add usable points, at least one."""
-        series, new = self.series, len(times)
+        series, new, local_times = self.series, len(times), self.region.to_local(times)
         series.count += new
         is_due = series.count >= self._next_review or 0 < series.count - MAX_RECENT_POINTS <= new
         if is_due and series.count > MAX_RECENT_POINTS:
@@ -89,8 +89,9 @@ class History:
             self._next_review = series.count + min(CALENDAR_REVIEW, series.count // 8)
         elif series.count > MAX_RECENT_POINTS:
             # Tiers start only at a review, which an infinite gap ensures.
-            series.memory.extend(self.region.to_local(series.times[-new:]), series.values, new, np.inf)
-        self._detect(times, values)
+            series.memory.extend(local_times, series.values, new, np.inf)
+        if self.detector:
+            self.detector.observe(times, local_times, values)
 
     def state(self) -> dict[str, State]:
         """The history as named parts, each of which is stored on its own and only when it has changed."""
@@ -113,7 +114,7 @@ class History:
         series.count = read_int(recent, "count", len(times))
         self._keep(times, values)
         if self.detector and not self.detector.restore(parts.get("detector"), self.last_time):
-            self._detect(times, values)
+            self.detector.observe(times, self.region.to_local(times), values)
         if "tiers" not in recent:
             self.lowest, self.highest = float(values.min()), float(values.max())
             if series.count > MAX_RECENT_POINTS:
@@ -131,10 +132,6 @@ class History:
         for tier in series.memory.tiers.values():
             tier.last += int(shift / tier.width)
         series.learn_calendar(self.region)
-
-    def _detect(self, times: Floats, values: Floats) -> None:
-        if self.detector:
-            self.detector.observe(times, self.region.to_local(times), values)
 
     def _remember(self, times: Floats, values: Floats, new: int) -> None:
         self.series.memory.extend(self.region.to_local(times), values, new, usual_gap(times) or np.inf)

@@ -178,7 +178,8 @@ class Crawler:
             self._queue.finish(stream)
             progress.heartbeats += 1
             # An exchange in this process never makes us wait, and the other jobs must get to run.
-            await asyncio.sleep(0)
+            if progress.backlog:
+                await asyncio.sleep(0)
         self.groups.start_due_batches()
 
     @contextlib.contextmanager
