@@ -3,9 +3,7 @@
 Each yields, for every row from `first` on, an array [delay, scenario] made from the rows so far.
 """
 
-import contextlib
 import functools
-import io
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -14,11 +12,11 @@ import numpy as np
 from scipy.interpolate import make_interp_spline
 from scipy.special import ndtr, ndtri
 
+from crawler.exchange.embedded.official import official_scenarios
 from crawler.game.rules import DELAYS, SCENARIOS
 from strategies.calendars import LATENCY
 from strategies.compiled import Floats
 from strategies.distribution import even_levels
-from strategies.official_package import patch_official_package
 
 LEVELS = even_levels(SCENARIOS)
 CHRONOS_CONTEXT, CHRONOS_MAX_CONTEXT = 500, 8192
@@ -114,15 +112,6 @@ def garch(times: Floats, values: Floats, first: int) -> Iterator[Floats]:
             paths = fitted.forecast(horizon=columns.max() + 1, start=start - 1, method="simulation", simulations=900)
         for row, simulated in enumerate(paths.simulations.values, start):
             yield values[row] + unit * np.quantile(simulated.cumsum(axis=1)[:, columns], LEVELS, axis=0).T
-
-
-def official_scenarios(name: str, times: Floats, values: Floats, delay: int, count: int) -> Floats:
-    """The scenarios that the official crawler would submit. It draws on the global random generators."""
-    patch_official_package()
-    from microprediction.samplers import fox_sample
-
-    with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
-        return np.array(fox_sample(values[::-1].tolist(), times[::-1].tolist(), delay, count, name), float)
 
 
 def official(times: Floats, values: Floats, first: int) -> Iterator[Floats]:

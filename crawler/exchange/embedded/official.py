@@ -1,18 +1,26 @@
 """The sampler of the official `microprediction` crawler, playing as a rival."""
 
 import contextlib
+import functools
+import importlib
+import io
+import random
+import sys
+import warnings
 from collections.abc import Sequence
+from types import ModuleType
+from typing import Any
 
 import numpy as np
 
 from crawler.exchange.embedded.engine import Engine
-from crawler.exchange.embedded.official_sampler import OfficialSampler
 from crawler.exchange.embedded.state import Stream
 from crawler.exchange.interface import Refused
 from crawler.game.names import Horizon
 from crawler.runtime.jobs import Job
 from crawler.runtime.workers import Workers
 from strategies.compiled import Floats
+from strategies.official_package import patch_official_package
 from strategies.z_streams import z_dimension
 
 CODE, NAME = "official", "Official sampler"
@@ -25,7 +33,7 @@ _Points = tuple[str, Floats, Floats]
 
 
 class OfficialRival:
-    """A built-in player that submits the official sampler's scenarios. When behind, it skips to the newest points."""
+    """A built-in player that has `workers` run the official sampler. When behind, it skips to the newest points."""
 
     def __init__(self, engine: Engine, workers: Workers, rng: np.random.Generator) -> None:
         self._engine, self._workers, self._rng = engine, workers, rng
@@ -38,7 +46,7 @@ class OfficialRival:
 
     def _on_arrival(self, stream: Stream) -> None:
         engine, facts = self._engine, self._engine.facts.get(stream.name)
-        # It takes more CPU than the crawler, so it plays a user's feeds only if it was asked for.
+        # It takes far more CPU than the crawler, so it plays a user's feeds only if it was asked for.
         if facts and facts.feed and (facts.is_discovered or "rivals" not in engine.settings.model_fields_set):
             return
         entered_z_stream = z_dimension(stream.name) and CODE in stream.pools[self._engine.terms.delays[0]].newest
@@ -61,10 +69,33 @@ class OfficialRival:
                 self._engine.submit(CODE, horizon, scenarios)
 
 
+def official_scenarios(name: str, times: Floats, values: Floats, delay: int, count: int) -> Floats:
+    """The scenarios that the official crawler would submit. It draws on the global random generators."""
+    samplers = _import_samplers()
+    with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
+        scenarios = samplers.fox_sample(values[::-1].tolist(), times[::-1].tolist(), delay, count, name)
+    return np.array(scenarios, float)
+
+
+@functools.cache
+def _import_samplers() -> ModuleType:
+    # One of the package's dependencies would load pandas, 65 MB, merely because it is installed.
+    modules: dict[str, Any] = sys.modules
+    modules.setdefault("pandas", None)
+    try:
+        patch_official_package()
+        return importlib.import_module("microprediction.samplers")
+    finally:
+        if modules["pandas"] is None:
+            del modules["pandas"]
+
+
 def _sample_all(batch: list[_Points], delays: Sequence[int], count: int, seed: int) -> list[tuple[Horizon, Floats]]:
-    sampler = OfficialSampler(seed)
-    return [
-        (Horizon(name, delay), sampler.scenarios(name, times, values, delay, count))
-        for name, times, values in batch
-        for delay in delays
-    ]
+    random.seed(seed)
+    np.random.seed(seed)
+    answers = []
+    for name, times, values in batch:
+        for delay in delays:
+            with contextlib.suppress(ArithmeticError, LookupError, ValueError):
+                answers.append((Horizon(name, delay), official_scenarios(name, times, values, delay, count)))
+    return answers
