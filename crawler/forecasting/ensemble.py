@@ -12,6 +12,7 @@ from crawler.forecasting.pending import SLOTS
 from strategies.compiled import Floats, Integers, kernel, vector_kernel
 from strategies.distribution import even_levels
 from strategies.knots import mix, quantiles_at
+from strategies.numerics import copy_into
 
 SUMMARY_LEVELS = even_levels(16)
 SPARE_ROWS = 8
@@ -46,7 +47,7 @@ class Ensemble:
 
     def weights(self) -> Floats:
         """The weights [track, member], which sum to 1 on each track."""
-        return np.array([_weights(self.log_priors, regrets) for regrets in self.regrets])
+        return _all_weights(self.log_priors, self.regrets)
 
     def scores(self) -> Floats:
         """Each member's own recent CRPS on each track; NaN until one of its forecasts has matured."""
@@ -66,6 +67,14 @@ def _weights(log_priors: Floats, regrets: Floats) -> Floats:
         total += weights[member]
     for member in range(len(weights)):
         weights[member] /= total
+    return weights
+
+
+@kernel
+def _all_weights(log_priors: Floats, regrets: Floats) -> Floats:
+    weights = np.empty(regrets.shape)
+    for track in range(len(regrets)):
+        copy_into(_weights(log_priors, regrets[track]), weights[track])
     return weights
 
 

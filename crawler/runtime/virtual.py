@@ -97,8 +97,9 @@ class VirtualDriver:
             first.turn.set_result(None)
 
     async def _repeat(self, schedule: _Schedule) -> None:
+        loop = asyncio.get_running_loop()
         while True:
             await schedule.turn
             started = self._now
             await schedule.job.attempt()
-            schedule.allowed_at, schedule.turn = started + schedule.job.every, asyncio.Future()
+            schedule.allowed_at, schedule.turn = started + schedule.job.every, loop.create_future()

@@ -30,6 +30,7 @@ def quantiles_from(outputs: Floats, candidates: Floats, frames: Floats) -> Float
     """[target, level], where `frames` holds each target's origin and unit."""
     found = np.zeros((len(outputs), len(LEVELS)))
     priors, weights = np.empty(WEIGHED, np.float32), np.empty(WEIGHED, np.float32)
+    blends = np.empty(len(INNER_LEVELS))
     for row in range(len(outputs)):
         own, output, inner = np.frombuffer(candidates[row], CANDIDATES)[0], outputs[row], found[row, 1:-1]
         for index in range(WEIGHED):
@@ -48,10 +49,13 @@ def quantiles_from(outputs: Floats, candidates: Floats, frames: Floats) -> Float
             for expert in range(EXPERTS):
                 location += weights[expert] * own.forecasts[expert]
             for level in range(len(inner)):
-                blend = location
-                for curve in range(CURVES if ZONES[zone, level] else 0):
-                    blend += weights[EXPERTS + curve] * own.curves[curve, level]
-                inner[level] += ZONES[zone, level] * blend / total
+                blends[level] = location
+            for curve in range(CURVES):
+                weight, quantiles = weights[EXPERTS + curve], own.curves[curve]
+                for level in range(len(inner) if weight else 0):
+                    blends[level] += weight * quantiles[level]
+            for level in range(len(inner)):
+                inner[level] += ZONES[zone, level] * blends[level] * (1 / total)
         width, offset = np.exp(min(output[-1], MAX_LOG_WIDTH)), 0.0
         for index in range(OFFSETS):
             offset += output[FIRST_OFFSET + index] * own.offsets[index]

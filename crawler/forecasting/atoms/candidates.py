@@ -3,7 +3,7 @@
 import numpy as np
 
 from crawler.forecasting.atoms.recurrence import AGE, BELOW, DECAY_WEIGHTS, FAST, MEDIUM, RECENT, SLOW, VISITS
-from strategies.compiled import Floats, Integers, kernel
+from strategies.compiled import Floats, Integers, kernel, vector_kernel
 from strategies.knots import mass_below, quantiles_at
 from strategies.network import input_width
 
@@ -81,8 +81,8 @@ def candidates(
     threshold, chosen = MIN_ESTIMATE / 1.3, MAX_CANDIDATES + 1
     while chosen > MAX_CANDIDATES:
         threshold, chosen = threshold * 1.3, 0
-        for estimate in estimates:
-            chosen += 1 if estimate > threshold else 0
+        for index in range(size):
+            chosen += estimates[index] > threshold
 
     body = quantiles_at(values, levels, _BODY)
     width = body[1] - body[0] + tick
@@ -129,7 +129,7 @@ def candidates(
     return atoms, features
 
 
-@kernel
+@vector_kernel
 def _persistence(points: Integers, size: int, step: int) -> tuple[Floats, Floats]:
     """How often each value has come `step` points after the present one, and five measures of persistence.
 
@@ -140,21 +140,24 @@ def _persistence(points: Integers, size: int, step: int) -> tuple[Floats, Floats
     last, run = points[count - 1, 0], points[count - 1, 1]
     followers, persistence = np.zeros(size), np.zeros(5)
     all_weight = late_weight = run_weight = last_weight = 1e-9
+    overall = lately = after_run = 0.0
+    slows, mediums = DECAY_WEIGHTS[SLOW, RECENT - count + step :], DECAY_WEIGHTS[MEDIUM, RECENT - count + step :]
+    later = points[step:]
     for origin in range(count - step):
-        same = points[origin + step, 0] == points[origin, 0]
-        place, earlier_run = RECENT - count + origin + step, points[origin, 1]
-        slow, medium = DECAY_WEIGHTS[SLOW, place], DECAY_WEIGHTS[MEDIUM, place]
+        same, earlier_run = later[origin, 0] == points[origin, 0], points[origin, 1]
+        slow, late = slows[origin], mediums[origin] * mediums[origin]
         shorter, longer = min(run, earlier_run), max(run, earlier_run)
-        alike = slow * (shorter == longer or (shorter > 5 and longer < 2 * shorter))
-        from_here = slow * (points[origin, 0] == last)
-        persistence[0] += slow * same
-        persistence[1] += medium * medium * same
-        persistence[2] += alike * same
-        followers[points[origin + step, 0]] += from_here
-        all_weight, late_weight = all_weight + slow, late_weight + medium * medium
-        run_weight, last_weight = run_weight + alike, last_weight + from_here
-    persistence[0], persistence[1] = persistence[0] / all_weight, persistence[1] / late_weight
-    persistence[2] = (persistence[2] + persistence[0]) / (run_weight + 1)
+        alike = slow if (shorter == longer) | ((shorter > 5) & (longer < 2 * shorter)) else 0.0
+        overall += slow if same else 0.0
+        lately += late if same else 0.0
+        after_run += alike if same else 0.0
+        all_weight, late_weight, run_weight = all_weight + slow, late_weight + late, run_weight + alike
+    for origin in range(count - step):
+        if points[origin, 0] == last:
+            followers[later[origin, 0]] += slows[origin]
+            last_weight += slows[origin]
+    persistence[0], persistence[1] = overall / all_weight, lately / late_weight
+    persistence[2] = (after_run + persistence[0]) / (run_weight + 1)
     persistence[3], persistence[4] = 1 / (1 + run_weight), 1 / (1 + last_weight)
     for index in range(size):
         followers[index] /= last_weight + 0.5
