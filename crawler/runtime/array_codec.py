@@ -1,7 +1,7 @@
 """Turns nested dicts and lists of arrays and scalars into bytes, and back, without pickle.
 
 The bytes are a line of JSON, followed by the arrays' contents. In the JSON an array is
-{"$array": [dtype, shape, offset]}. A long array of 64-bit floats also has "packed", its length once its bytes have been
+{"$array": [dtype, shape, offset]}. A long array of floats also has "packed", its length once its bytes have been
 grouped by significance and deflated.
 """
 
@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-MIN_PACKED_SIZE = 256
+MIN_PACKED_SIZES = {"<f8": 256, "<f4": 4096}
 
 
 def encode(state: dict[str, Any]) -> tuple[int, bytes]:
@@ -23,8 +23,8 @@ def encode(state: dict[str, Any]) -> tuple[int, bytes]:
         if isinstance(array, np.generic):
             return array.item()
         offset = len(contents)
-        is_packed = array.dtype == float and array.size >= MIN_PACKED_SIZE
-        planes = np.frombuffer(array.tobytes(), np.uint8).reshape(-1, 8).T if is_packed else None
+        is_packed = array.size >= MIN_PACKED_SIZES.get(array.dtype.str, math.inf)
+        planes = np.frombuffer(array.tobytes(), np.uint8).reshape(-1, array.itemsize).T if is_packed else None
         contents.extend(array.tobytes() if planes is None else zlib.compress(planes.tobytes(), 1))
         packed = {"packed": len(contents) - offset} if is_packed else {}
         return {"$array": [array.dtype.str, array.shape, offset], **packed}
@@ -47,7 +47,8 @@ def decode(checksum: int, encoded: bytes) -> dict[str, Any]:
         start, size = end + 1 + offset, math.prod(shape)
         if "packed" not in item:
             return np.frombuffer(encoded, dtype, size, start).reshape(shape)
-        planes = zlib.decompressobj().decompress(encoded[start : start + item["packed"]], 8 * size + 1)
-        return np.frombuffer(np.frombuffer(planes, np.uint8).reshape(8, size).T.tobytes(), dtype).reshape(shape)
+        width = np.dtype(dtype).itemsize
+        planes = zlib.decompressobj().decompress(encoded[start : start + item["packed"]], width * size + 1)
+        return np.frombuffer(np.frombuffer(planes, np.uint8).reshape(width, size).T.tobytes(), dtype).reshape(shape)
 
     return json.loads(encoded[:end], object_hook=dereference)
