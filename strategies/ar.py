@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import Field
 
-from strategies.compiled import Floats, Integers, kernel
+from strategies.compiled import Floats, Integers, kernel, with_scratch
 from strategies.contract import Series, StrategyOptions
 from strategies.lags import Lags
 from strategies.numerics import median, solve_ridge
@@ -141,6 +141,7 @@ def _features(ages: Integers, centre: float, values: Floats, origin: int, featur
     return anchor
 
 
+@with_scratch
 @kernel
 def _predict(ages: Integers, sums: Floats, values: Floats) -> float:
     features = np.empty(len(ages) + 1)
@@ -158,6 +159,7 @@ def _replay(ages: Integers, sums: Floats, values: Floats, origin_ages: Integers)
     return predictions
 
 
+@with_scratch
 @kernel
 def _update(ages: Integers, sums: Floats, values: Floats, step: int, new: int, memory: int) -> None:
     """Add the last `new` points to the decayed sums, and solve for the coefficients."""

@@ -64,13 +64,14 @@ def packed_network(parameters: Sequence[Floats]) -> Network:
 def run(network: Network, inputs: Floats) -> Floats:
     """The outputs for float32 inputs [row, feature]: ReLU layers, and then a linear one."""
     outputs = np.empty((len(inputs), network[0].item(-1)), np.float32)
-    _run(network, inputs, outputs)
+    run_into(network, inputs, outputs)
     return outputs
 
 
 @with_scratch
 @vector_kernel
-def _run(network: Network, inputs: Floats, into: Floats) -> None:
+def run_into(network: Network, inputs: Floats, into: Floats) -> None:
+    """`run`, as a kernel can call it."""
     for first in range(0, len(inputs), ROWS_AT_ONCE):
         _run_rows(network, inputs[first : first + ROWS_AT_ONCE], into[first : first + ROWS_AT_ONCE])
 

@@ -13,8 +13,8 @@ from strategies.network import block_widths, input_width
 from strategies.neural import head
 from strategies.neural.curves import CURVES, INNER_LEVELS
 from strategies.neural.experts import EXPERTS
+from strategies.neural.inference import described
 from strategies.neural.inputs import CANDIDATES, INPUTS
-from strategies.neural.resolution import described
 from training.fitting import fit, make_shards, perceptron, save
 from training.sampling import moments
 

@@ -14,7 +14,7 @@ from crawler.forecasting.targets import IS_TRACKED, STEP, TRACK, Targets
 from crawler.game.bounds import Bounds, confined
 from crawler.game.grid import Grid
 from strategies import Series
-from strategies.compiled import Floats, Integers, kernel
+from strategies.compiled import Floats, Integers, kernel, with_scratch
 from strategies.distribution import Packed
 from strategies.knots import append_knots, quantiles_at
 from strategies.state import State, read_array, read_float, read_int, require
@@ -95,6 +95,7 @@ class Combiner:
         }
 
 
+@with_scratch
 @kernel
 def _score_matured(
     times: Floats,

@@ -1,8 +1,9 @@
 """Scores a forecast's scenarios against the truth."""
 
-from strategies.compiled import Floats, vector_kernel
+from strategies.compiled import Floats, vector_kernel, with_scratch
 
 
+@with_scratch
 @vector_kernel
 def score_scenarios(ordered: Floats, truth: float, tie_break: float) -> tuple[float, float]:
     """The CRPS of ascending scenarios, and the truth's percentile among them, with ties broken by a random number."""

@@ -58,4 +58,5 @@ class OverloadMonitor:
 
 
 def overload_job(context: Context, queue: StreamQueue, interval_scale: float, progress: Progress) -> Job:
-    return Job("overload", OverloadMonitor(context, queue, progress).review, REVIEW_SECONDS * interval_scale)
+    review = OverloadMonitor(context, queue, progress).review
+    return Job("overload", review, REVIEW_SECONDS * interval_scale, waits=False)

@@ -6,6 +6,9 @@ from typing import Any
 from llvmlite import binding as llvm
 from numba.core.codegen import JITCodeLibrary
 
+MAX_INLINED_BLOCKS = 60
+"""A longer function gains nothing from inlining, and would be optimised again in each of its callers."""
+
 
 class Unoptimised(JITCodeLibrary):
     """One function's IR, and a list of the libraries that it calls."""
@@ -44,6 +47,9 @@ class Executable(Unoptimised):
         for symbol in (*module.functions, *module.global_variables):
             if not symbol.is_declaration and symbol.name not in (self._entry_point, self._environment):
                 symbol.linkage = "internal"
+        for function in module.functions:
+            if sum(1 for _ in function.blocks) > MAX_INLINED_BLOCKS:
+                function.add_function_attribute("noinline")
         _optimise(module, self._codegen._tm)
         self._finalize_final_module()
 

@@ -39,7 +39,6 @@ PASSES = (
     untyped_passes.ReconstructSSA,
     typed_passes.NopythonTypeInference,
     typed_passes.PreLowerStripPhis,
-    typed_passes.IRLegalization,
 )
 """Numba's first passes, less those for comprehensions, inner functions and `with`, which kernels may not use."""
 _SIGNATURES: dict[Any, Any] = {}
@@ -101,8 +100,11 @@ def _lowered(kernel: Kernel, argument_types: tuple[Any, ...], uses_heap: bool) -
 class _Pipeline(compiler.CompilerBase):
     def define_pipelines(self) -> list[PassManager]:
         manager = PassManager("kernel")
-        lowering = typed_passes.NativeLowering if self.state.flags.nrt else _ScratchLowering
-        for each in (*PASSES, lowering, typed_passes.NoPythonBackend):
+        # Legalization marks where each variable dies, which matters only to reference counts.
+        last = (
+            (typed_passes.IRLegalization, typed_passes.NativeLowering) if self.state.flags.nrt else (_ScratchLowering,)
+        )
+        for each in (*PASSES, *last, typed_passes.NoPythonBackend):
             manager.add_pass(each)
         manager.finalize()
         return [manager]

@@ -10,12 +10,12 @@ from strategies.compiled import Floats, Integers
 from strategies.contract import Series, Strategy
 from strategies.distribution import Distribution, Quantiles
 from strategies.memory import DAY, Memory
-from strategies.network import load_network, run
+from strategies.network import load_network
 from strategies.neural.breaks import resets_on_schedule
 from strategies.neural.circle import find_circle, unwound, wound
-from strategies.neural.head import quantiles_from
+from strategies.neural.inference import forecast_quantiles
 from strategies.neural.inputs import INPUTS
-from strategies.neural.resolution import NOTHING, Past, described, periods_in
+from strategies.neural.resolution import NOTHING, Past, periods_in
 from strategies.series import MAX_RECENT_POINTS
 from strategies.state import State, read_array, read_int, require
 
@@ -62,8 +62,7 @@ class CrossStreamNetwork(Strategy):
             days = min(int(targets[-1] // DAY) + 1, int(times[-1] // DAY) + HOLIDAYS_AHEAD) - first
             holidays = _holidays(region, first, days)
         past = Past(times, values, calendar.gap, self.periods, memory, holidays)
-        inputs, candidates, frames = described(past, leads, targets)
-        quantiles = quantiles_from(run(load_network(__name__, INPUTS), inputs), candidates, frames)
+        quantiles = forecast_quantiles(load_network(__name__, INPUTS), past, leads, targets)
         return quantiles if places is None else quantiles[places]
 
     def to_arrays(self) -> State:

@@ -1,4 +1,4 @@
-"""Chooses for each target whether it is forecast on the points or on bins, and describes it there."""
+"""Chooses for each target whether it is forecast on the points or on bins."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -7,9 +7,6 @@ import numpy as np
 
 from strategies.compiled import Floats, Integers, kernel, with_scratch
 from strategies.memory import BIN_LEAD, DAY, FIVE_MINUTES, HOUR, MINUTE, Memory, Tier
-from strategies.network import input_width
-from strategies.neural.features import Description, describe
-from strategies.neural.inputs import CANDIDATES, INPUTS
 from strategies.neural.periods import find_periods
 from strategies.neural.scaling import standardised
 from strategies.neural.view import MIN_SLOW_GAP, SLOW_TRACKED, Rows
@@ -19,9 +16,8 @@ WIDTHS = (MINUTE, FIVE_MINUTES, HOUR, DAY)
 MAX_STEP, MAX_SLOW_STEP = 96, 750
 """A target further ahead than this many rows moves to wider bins. Rows half an hour apart still show the day."""
 MIN_BINS = 48
-MAX_AT_ONCE = 2048
-"""Targets. Each takes about a kilobyte of scratch memory."""
-_INPUTS, _CANDIDATES = input_width(INPUTS), input_width(CANDIDATES)
+MAX_AT_ONCE = 768
+"""Targets. Each takes about 8 kB of scratch memory."""
 NOTHING: Floats = np.empty(0)
 NO_ROWS: Rows = (NOTHING, NOTHING, 1.0, np.zeros(2, np.int64), NOTHING)
 
@@ -59,23 +55,15 @@ def _find_periods(values: Floats, gap: float, into: Integers) -> None:
     copy_into(find_periods(standardised(values, values[:0], gap, 0.0)[0], gap), into)
 
 
-def described(past: Past, steps: Floats, times: Floats) -> Description:
-    """The targets, which lie ascending `steps` points ahead at the given local times."""
-    if len(steps) > MAX_AT_ONCE:
-        half = len(steps) // 2
-        parts = described(past, steps[:half], times[:half]), described(past, steps[half:], times[half:])
-        inputs, candidates, frames = map(np.concatenate, zip(*parts, strict=True))
-        return inputs, candidates, frames
-    inputs = np.zeros((len(steps), _INPUTS), np.float32)
-    candidates = np.zeros((len(steps), _CANDIDATES), np.float32)
+def runs_of(past: Past, steps: Floats, times: Floats) -> Iterator[tuple[slice, tuple[Rows, Rows, Floats, int, Floats]]]:
+    """The targets in runs that share a view, each with the arguments of `view_of`."""
     tier = past.memory.tiers.get(FIVE_MINUTES)
     older, older_last = (tier.means.astype(float), tier.last) if tier else (NOTHING, 0)
-    frames, end = np.zeros((len(steps), 2)), 0
-    for size, bins in _views(past, older, steps, times):
-        own = slice(end, end := end + size)
-        points = (np.concatenate((past.times, times[own])), past.values, past.gap, past.periods, steps[own])
-        describe(points, bins, older, older_last, past.holidays, (inputs[own], candidates[own], frames[own]))
-    return inputs, candidates, frames
+    for end in range(0, len(steps), MAX_AT_ONCE):
+        for size, bins in _views(past, older, steps[end : end + MAX_AT_ONCE], times[end : end + MAX_AT_ONCE]):
+            own = slice(end, end := end + size)
+            points = (np.concatenate((past.times, times[own])), past.values, past.gap, past.periods, steps[own])
+            yield own, (points, bins, older, older_last, past.holidays)
 
 
 def _views(past: Past, older: Floats, steps: Floats, times: Floats) -> Iterator[tuple[int, Rows]]:

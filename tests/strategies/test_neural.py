@@ -17,9 +17,10 @@ from strategies.neural import CrossStreamNetwork
 from strategies.neural.breaks import resets_on_schedule
 from strategies.neural.cycles import BROAD, MAJOR, lay_out
 from strategies.neural.head import OUTPUTS, quantiles_from
+from strategies.neural.inference import described
 from strategies.neural.inputs import INPUTS
 from strategies.neural.periods import find_periods
-from strategies.neural.resolution import NOTHING, Past, described, periods_in
+from strategies.neural.resolution import NOTHING, Past, periods_in
 from tests.support import ROOT
 from training.sampling import game_moments, moments
 

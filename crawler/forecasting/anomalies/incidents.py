@@ -22,7 +22,7 @@ from crawler.forecasting.anomalies.signals import (
     learn_normal,
     ratio,
 )
-from strategies.compiled import Floats, kernel
+from strategies.compiled import Floats, kernel, with_scratch
 
 KINDS = ("", "high", "low", "erratic", "frozen")
 NONE, HIGH, LOW, ERRATIC, FROZEN = range(len(KINDS))
@@ -78,6 +78,7 @@ class Criteria(NamedTuple):
 SENSITIVITY, DIRECTION, MIN_DEVIATION, MIN_SHARE, RESOLVE_SECONDS, ACCEPT_AFTER, COUNTS_FROZEN = range(7)
 
 
+@with_scratch
 @kernel
 def detect(
     times: Floats,
