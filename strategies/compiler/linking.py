@@ -13,6 +13,12 @@ MAX_INLINED_BLOCKS = 60
 class Unoptimised(JITCodeLibrary):
     """One function's IR, and a list of the libraries that it calls."""
 
+    def add_ir_module(self, module: Any) -> None:
+        for function in module.functions:
+            if len(function.blocks) > MAX_INLINED_BLOCKS:
+                function.attributes.add("noinline")
+        super().add_ir_module(module)
+
     def _optimize_functions(self, module: Any) -> None:
         pass
 
@@ -47,9 +53,6 @@ class Executable(Unoptimised):
         for symbol in (*module.functions, *module.global_variables):
             if not symbol.is_declaration and symbol.name not in (self._entry_point, self._environment):
                 symbol.linkage = "internal"
-        for function in module.functions:
-            if sum(1 for _ in function.blocks) > MAX_INLINED_BLOCKS:
-                function.add_function_attribute("noinline")
         _optimise(module, self._codegen._tm)
         self._finalize_final_module()
 
