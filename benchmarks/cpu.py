@@ -67,7 +67,8 @@ def main(paths: tuple[Path, ...], chronos: bool) -> None:
                 # The first pass only loads and compiles.
                 seconds[name] += timer(stream, name) / len(streams) * (index > 0)
     rows = sum(len(each.times) for each in recordings)
-    seconds["backtest"] = [backtest_row(paths, rows) for _ in range(2)][-1]
+    backtest_row(paths, rows)  # compiles
+    seconds["backtest"] = backtest_row(paths, rows)
     peers = [name for name, timer in players.items() if timer is theirs]
     for name, spent in seconds.items():
         shares = [f"1/{seconds[peer] / spent:.1f} of {peer}" for peer in peers if name not in peers]

@@ -1,13 +1,7 @@
 """Times `crawler run` on Prometheus feeds of one series each, which are played as well as watched."""
 
 import contextlib
-import json
-import multiprocessing
-import re
-import socket
 import sqlite3
-import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -15,7 +9,7 @@ import click
 import psutil
 
 from benchmarks import watching
-from benchmarks.watching import cpu, gauge, get, reached
+from benchmarks.watching import cpu, get, reached
 from crawler.runtime.database import FILE_NAME
 
 
@@ -24,12 +18,6 @@ def usage(daemon: psutil.Process) -> tuple[float, float, int]:
 
 
 def measure(daemon: psutil.Process, url: str, state: Path, feeds: int, minutes: int) -> None:
-    while gauge(url, "crawler_turns_total") < feeds:
-        time.sleep(1)
-    reached(f"{feeds:,} feeds forecast", daemon, url)
-    while gauge(url, "crawler_streams_awaiting_history") or gauge(url, "crawler_backlog"):
-        time.sleep(2)
-    reached("History learned", daemon, url)
     time.sleep(60)  # for the last of that to be saved
     before = usage(daemon)
     for _ in range(minutes):
@@ -50,28 +38,13 @@ def measure(daemon: psutil.Process, url: str, state: Path, feeds: int, minutes: 
 @click.option("--minutes", default=10, show_default=True, help="For how long steady running is measured.")
 def main(feeds: int, minutes: int) -> None:
     watching.SHAPES = 1  # the mock makes every shape for each reply
-    with socket.create_server(("127.0.0.1", 0)) as listener, tempfile.TemporaryDirectory() as name:
-        folder, address = Path(name), f"http://127.0.0.1:{listener.getsockname()[1]}"
-        multiprocessing.get_context("fork").Process(target=watching.serve, args=(listener, 1), daemon=True).start()
+    with watching.mock_prometheus(1) as (folder, address):
         entries = [{"name": f"load{each}", "prometheus": address, "query": "1"} for each in range(feeds)]
-        config, log = folder / "c.yaml", folder / "log"
-        config.write_text(json.dumps({"feeds": entries, "monitoring": {"port": 0}, "state_dir": "state"}))
-        with log.open("w") as output:
-            daemon = psutil.Popen([sys.executable, "-m", "crawler", "run", "--config", config], stderr=output)
-        try:
-            while not (found := re.search(r'"monitoring", "url": "(.*?)"', log.read_text())):
-                if daemon.poll() is not None:
-                    raise click.ClickException(log.read_text())
-                time.sleep(0.1)
-            measure(daemon, found[1], folder / "state", feeds, minutes)
-        finally:
-            daemon.terminate()
-            daemon.wait()
+        with watching.running(folder, entries, feeds, pinned=False) as (daemon, url):
+            measure(daemon, url, folder / "state", feeds, minutes)
         with contextlib.closing(sqlite3.connect(folder / "state" / FILE_NAME)) as connection:
             largest = connection.execute("SELECT name, sum(pgsize) FROM dbstat GROUP BY 1 ORDER BY 2 DESC LIMIT 5")
             click.echo(", ".join(f"{table} {size / feeds / 1e3:.0f} kB" for table, size in largest))
-        lines = [json.loads(line) for line in log.read_text().splitlines() if line.startswith("{")]
-        click.echo(f"Warnings: {sorted({each['event'] for each in lines if each['level'] != 'info'})}")
 
 
 if __name__ == "__main__":

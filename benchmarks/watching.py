@@ -112,28 +112,38 @@ def time_prometheus_client(text: str) -> None:
 @click.option("--every", default=60.0, show_default=True, help="Seconds between points. Figures are for 60 points.")
 @click.option("--points", default=5, show_default=True, help="For how many points steady watching is measured.")
 def main(series: int, copied: bool, every: float, points: int) -> None:
-    with socket.create_server(("127.0.0.1", 0)) as listener, tempfile.TemporaryDirectory() as name:
-        folder, address = Path(name), f"http://127.0.0.1:{listener.getsockname()[1]}"
-        multiprocessing.get_context("fork").Process(target=serve, args=(listener, series), daemon=True).start()
+    with mock_prometheus(series) as (folder, address):
+        feed = {"name": "load", "prometheus": address, "every": every, "discover": True}
+
+        def discovering(count: int) -> list[dict]:
+            return [feed | {"query": str(count), "max_series": count}]
+
         if copied:
-            with running(folder, address, SHAPES, every):
+            with running(folder, discovering(SHAPES), SHAPES):
                 pass
             copy_series(folder / "state", series)
-        with running(folder, address, series, every) as (daemon, url):
+        with running(folder, discovering(series), series) as (daemon, url):
             measure(daemon, url, folder / "state", series, every, points)
 
 
 @contextlib.contextmanager
-def running(folder: Path, address: str, series: int, every: float) -> Iterator[tuple[psutil.Process, str]]:
-    """A daemon on one core that has learned its series' past, and the address of its metrics."""
-    feed = {"name": "load", "prometheus": address, "query": str(series), "every": every}
-    feed |= {"discover": True, "max_series": series}
+def mock_prometheus(series: int) -> Iterator[tuple[Path, str]]:
+    """An empty folder, and the address of a mock that has so many series."""
+    with socket.create_server(("127.0.0.1", 0)) as listener, tempfile.TemporaryDirectory() as name:
+        multiprocessing.get_context("fork").Process(target=serve, args=(listener, series), daemon=True).start()
+        yield Path(name), f"http://127.0.0.1:{listener.getsockname()[1]}"
+
+
+@contextlib.contextmanager
+def running(folder: Path, feeds: list[dict], series: int, pinned: bool = True) -> Iterator[tuple[psutil.Process, str]]:
+    """A daemon, on one core if `pinned`, that has learned its series' past, and the address of its metrics."""
     config, log = folder / "c.yaml", folder / "log"
-    config.write_text(json.dumps({"feeds": [feed], "monitoring": {"port": 0}, "state_dir": "state"}))
+    config.write_text(json.dumps({"feeds": feeds, "monitoring": {"port": 0}, "state_dir": "state"}))
     with log.open("w") as output:
         daemon = psutil.Popen([sys.executable, "-m", "crawler", "run", "--config", config], stderr=output)
     try:
-        daemon.cpu_affinity(daemon.cpu_affinity()[-1:])
+        if pinned:
+            daemon.cpu_affinity(daemon.cpu_affinity()[-1:])
         while not (found := re.search(r'"monitoring", "url": "(.*?)"', log.read_text())):
             if daemon.poll() is not None:
                 raise click.ClickException(log.read_text())

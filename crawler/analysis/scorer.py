@@ -76,10 +76,8 @@ class ForecastScorer:
         self.scores_by_horizon: dict[Horizon, HorizonScores] = {}
 
     def record_forecast(self, series: Series, result: GroupForecast, scenarios: Floats) -> None:
-        forecast = result.forecast
-        scores = self.scores_by_horizon.get(key := (series.name, forecast.delay))  # type: ignore[call-overload]
-        if scores is None:
-            scores = self.scores_by_horizon[Horizon(*key)] = HorizonScores()
+        forecast, horizon = result.forecast, Horizon(series.name, result.forecast.delay)
+        scores = self.scores_by_horizon.get(horizon) or self.scores_by_horizon.setdefault(horizon, HorizonScores())
         unplaced = scenarios if self._terms.rules == "nearest" else forecast.scenarios(len(scenarios))
         made_at = series.times.item(-1)
         scores.forecasts.append((made_at + LATENCY + forecast.delay, unplaced, made_at, series.values.item(-1)))

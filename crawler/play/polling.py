@@ -1,11 +1,12 @@
 """When to ask for a stream's next point."""
 
 import math
-from array import array
-from operator import sub
+
+import numpy as np
 
 from strategies.calendars import Calendar
 from strategies.compiled import Floats
+from strategies.gaps import usual_gap
 
 DEFAULT_PERIOD = 2.0
 MIN_WAIT = 0.25
@@ -41,7 +42,7 @@ class PollScheduler:
 
     def __init__(self) -> None:
         self.period = self.short_gap = DEFAULT_PERIOD
-        self._times = array("d")
+        self._times: Floats = np.empty(0)
         self._stamp = self._missed_at = -math.inf
         self._lag = MARGIN
         self._closure = 0.0
@@ -51,7 +52,7 @@ class PollScheduler:
 
     def record_points(self, times: Floats, now: float, calendar: Calendar | None = None) -> float:
         """Record the stamps of points that a poll at `now` brought. Returns when to poll next."""
-        times = times[-MAX_GAPS - 1 :].astype(float)
+        times = times[-MAX_GAPS - 1 :]
         if self._stamp > -math.inf:
             if self._missed_at > -math.inf:
                 self._lag = max(self._lag, self._missed_at - times.item(0) + MARGIN)
@@ -61,10 +62,9 @@ class PollScheduler:
                 self._probe = min(1.6 * self._probe, self.period / 4)
         self._stamp, self._missed_at = times.item(-1), -math.inf
         self._lag = min(self._lag, now - self._stamp)
-        self._times.frombytes(times.tobytes())
-        del self._times[: -MAX_GAPS - 1]
-        gaps = sorted(map(sub, self._times[1:], self._times)) or [0.0]
-        self.period, self.short_gap = gaps[len(gaps) // 2] or DEFAULT_PERIOD, gaps[len(gaps) // 4] or DEFAULT_PERIOD
+        self._times = np.concatenate((self._times, times))[-MAX_GAPS - 1 :].copy()
+        self.period = usual_gap(self._times) or DEFAULT_PERIOD
+        self.short_gap = usual_gap(self._times, level=0.25) or DEFAULT_PERIOD
         self._closure, self._follows_calendar = 0.0, False
         if calendar and calendar.has_closures:
             gap = float(calendar.times_after(self._stamp, 1)) - self._stamp

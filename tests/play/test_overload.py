@@ -77,29 +77,28 @@ def test_streams_that_never_get_a_first_turn_are_reported():
     assert "overloaded" in health.trouble()
 
 
-def test_a_trickle_of_first_turns_is_no_slow_start():
-    world, health = watching(100, 0)
+def slow_to_start(streams, seconds):
+    """A world in which the first request for each stream takes so long."""
+    world, health = watching(streams, 0)
     points = world.exchange.client.points
 
     async def slow_at_first(stream, count):
-        await asyncio.sleep(50 * (count > 1000))
+        await asyncio.sleep(seconds * (count > 1000))
         return await points(stream, count)
 
     world.exchange.points = slow_at_first
+    return world, health
+
+
+def test_a_trickle_of_first_turns_is_no_slow_start():
+    world, health = slow_to_start(100, 50)
     world.run(300)
     assert "overloaded" in health.trouble()
     assert 90 < world.events.faults["overloaded"] < 100, "each stream is counted once"
 
 
 def test_a_slow_start_is_no_overload():
-    world, _ = watching(30, 0)
-    points = world.exchange.client.points
-
-    async def slow_at_first(stream, count):
-        await asyncio.sleep(20 * (count > 1000))
-        return await points(stream, count)
-
-    world.exchange.points, seen = slow_at_first, []
+    (world, _), seen = slow_to_start(30, 20), []
 
     async def look():
         seen.append(world.crawler.snapshot().progress)

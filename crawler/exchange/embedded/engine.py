@@ -256,9 +256,8 @@ class Engine:
 
     def _arrive(self, stream: Stream, value: float, time: float) -> None:
         for pool in stream.pools.values():
-            if pool.quarantine:
-                self._expire(pool.promote(time))
-            if len(pool.live) > 1 and len(competitors := stream.competitors(pool)) > 1:
+            self._expire(pool.promote(time))
+            if len(competitors := stream.competitors(pool)) > 1:
                 self._settle(pool, competitors, value, stream.budget)
         stream.times.append(time)
         stream.values.append(value)
@@ -272,8 +271,7 @@ class Engine:
     def _enqueue(self, pool: Pool, code: str, scenarios: Floats | None) -> None:
         now = self.clock.now()
         # Arrivals do the promoting; this only keeps the queue short on a stream that has none.
-        if pool.quarantine and pool.quarantine[0].live_at <= now - PROMOTION_SLACK:
-            self._expire(pool.promote(now - PROMOTION_SLACK))
+        self._expire(pool.promote(now - PROMOTION_SLACK))
         self.last_serial += 1
         entry = PoolEntry(self.last_serial, code, math.floor(now) + pool.horizon.delay, scenarios)
         self.hold(pool, entry)
